@@ -1,0 +1,25 @@
+# Finds the ROCm that this build serves.
+#   hsarr_rocm_headers   <hsa/...>
+#   hsarr_real_runtime   the real libhsa-runtime64, which only tests and benchmarks link
+#   HSARR_ROCM_LIB_DIR   the folder that holds it
+
+set(ROCM_PATH "$ENV{ROCM_PATH}" CACHE PATH "The ROCm to build against (default: /opt/rocm, then the system's)")
+
+find_path(HSARR_HSA_INCLUDE_DIR hsa/hsa_api_trace.h HINTS "${ROCM_PATH}/include" /opt/rocm/include)
+if(NOT HSARR_HSA_INCLUDE_DIR)
+  message(FATAL_ERROR "The HSA headers are missing. Install libhsa-runtime-dev, or set ROCM_PATH.")
+endif()
+find_library(HSARR_HSA_LIBRARY hsa-runtime64 HINTS "${HSARR_HSA_INCLUDE_DIR}/../lib")
+cmake_path(GET HSARR_HSA_LIBRARY PARENT_PATH HSARR_ROCM_LIB_DIR)
+message(STATUS "hsarr: HSA headers from ${HSARR_HSA_INCLUDE_DIR}")
+
+# A ROCm prefix can also hold its own zstd or libelf headers, so only hsa/ goes on the search path.
+file(MAKE_DIRECTORY "${PROJECT_BINARY_DIR}/rocm")
+file(CREATE_LINK "${HSARR_HSA_INCLUDE_DIR}/hsa" "${PROJECT_BINARY_DIR}/rocm/hsa" SYMBOLIC)
+add_library(hsarr_rocm_headers INTERFACE)
+target_include_directories(hsarr_rocm_headers SYSTEM INTERFACE "$<BUILD_INTERFACE:${PROJECT_BINARY_DIR}/rocm>")
+
+add_library(hsarr_real_runtime INTERFACE)
+target_link_libraries(hsarr_real_runtime INTERFACE hsarr_rocm_headers "${HSARR_HSA_LIBRARY}")
+# Its own dependencies are its packager's concern, and may be newer than the linker's defaults.
+target_link_options(hsarr_real_runtime INTERFACE LINKER:--allow-shlib-undefined)

@@ -1,0 +1,72 @@
+// Where the catalog's functions stand in this build's tables, and their C types.
+#pragma once
+
+#include <hsarr/api/catalog.h>
+#include <hsarr/api/hsa.h>
+
+#include <string>
+
+namespace hsarr::api {
+
+using LoaderTable = hsa_ven_amd_loader_1_03_pfn_t;
+
+// NOLINTBEGIN(readability-identifier-naming): named after the enumerators of Table.
+namespace table_type {
+using core = CoreApiTable;
+using amd = AmdExtTable;
+using finalizer = FinalizerExtTable;
+using image = ImageExtTable;
+using pc_sampling = PcSamplingExtTable;
+using loader = LoaderTable;
+#ifdef HSA_TOOLS_API_TABLE_MAJOR_VERSION
+using tools = ToolsApiTable;
+#endif
+}  // namespace table_type
+// NOLINTEND(readability-identifier-naming)
+
+template <Function F>
+struct SignatureOf;
+#define HSARR_SLOT(name, table, member, arity)                               \
+  template <>                                                                \
+  struct SignatureOf<Function::name> {                                       \
+    using Type = std::remove_pointer_t<decltype(table_type::table::member)>; \
+  };
+#define HSARR_CALLBACK(name, signature, ...) \
+  template <>                                \
+  struct SignatureOf<Function::name> {       \
+    using Type = signature;                  \
+  };
+#include <hsarr/api/callbacks.def>
+#include <hsarr/api/slots.def>
+#undef HSARR_SLOT
+#undef HSARR_CALLBACK
+
+// The C type of a function that this build serves, or of a callback.
+template <Function F>
+using Signature = typename SignatureOf<F>::Type;
+
+// The functions that this build serves, without the callbacks.
+std::span<const Function> served_functions();
+
+// A sub-table, or null if the root is too short to have it or it is absent. The simulator offers
+// PC sampling on every build, so this may find a table that the headers' HsaApiTable lacks.
+ApiTableVersion* find_table(const HsaApiTable& root, Table table);
+
+// A function's slot, or null if the table does not reach it by its stated size and version.
+void** find_slot(const HsaApiTable& root, Function function);
+void** find_slot(LoaderTable* table, size_t table_bytes, Function function);
+
+// The function now in a slot, or null.
+template <Function F>
+Signature<F>* find_entry(const HsaApiTable& root) {
+  void** slot = find_slot(root, F);
+  return slot ? reinterpret_cast<Signature<F>*>(*slot) : nullptr;
+}
+
+// Why this build cannot be sure which function is in which of a runtime's slots, if it cannot.
+std::optional<std::string> layout_mismatch(const HsaApiTable& root);
+
+// Calls `target`, which has the function's C type, with arguments packed into words.
+Word invoke(Function function, void* target, const Word* args);
+
+}  // namespace hsarr::api

@@ -1,0 +1,38 @@
+// Entry points with the C type of any catalog function, which pack their arguments into words and
+// hand them to one ordinary function. They neither catch nor forbid exceptions: one thrown by a
+// program's callback crosses them, as it crosses ROCr.
+#pragma once
+
+#include <hsarr/api/slots.h>
+
+namespace hsarr::api {
+
+// May change `args` before passing them on.
+using CallHandler = Word(Function function, Word* args);
+
+template <CallHandler* Handler, Function F, class = Signature<F>>
+struct Thunk;
+
+template <CallHandler* Handler, Function F, class Result, class... Args>
+struct Thunk<Handler, F, Result(Args...)> {
+  static Result call(Args... args) {
+    std::array<Word, sizeof...(Args) + 1> words{to_word(args)...};
+    return from_word<Result>(Handler(F, words.data()));
+  }
+};
+
+// Null for a function that this build does not serve.
+template <CallHandler* Handler>
+void* thunk_for(Function function) {
+  switch (function) {
+#define HSARR_SLOT(name, ...) \
+  case Function::name:        \
+    return reinterpret_cast<void*>(&Thunk<Handler, Function::name>::call);
+#include <hsarr/api/slots.def>
+#undef HSARR_SLOT
+    default:
+      return nullptr;
+  }
+}
+
+}  // namespace hsarr::api

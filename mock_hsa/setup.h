@@ -1,0 +1,20 @@
+// What the simulator is told before it opens. Unlike the seam, this is private to the project.
+#pragma once
+
+#include <hsarr/mock/seam.h>
+
+#include <memory>
+
+#include "core/machine/machine.h"
+
+namespace hsarr::mock {
+
+// Simulates exactly this machine from the next opening hsa_init on: nothing is defaulted, and
+// ROCR_VISIBLE_DEVICES hides nothing. Null goes back to HSARR_MACHINE.
+HSARR_MOCK_API void use_machine(std::shared_ptr<const machine::Machine> machine);
+
+// The machine that is, or would be, simulated: the one given above, or else the one that
+// HSARR_MACHINE names, before any of its GPUs are hidden.
+HSARR_MOCK_API std::shared_ptr<const machine::Machine> current_machine();
+
+}  // namespace hsarr::mock

@@ -1,0 +1,20 @@
+find_package(GTest REQUIRED)
+find_package(rapidcheck REQUIRED)
+include(GoogleTest)
+
+add_subdirectory(support)
+
+# hsarr_test(NAME SOURCES ... [LIBRARIES ...] [LABELS ...] [ENVIRONMENT VAR=value ...])
+# A GoogleTest program whose tests each run in a process of their own.
+function(hsarr_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES;LABELS;ENVIRONMENT")
+  add_executable(${name} ${arg_SOURCES})
+  target_link_libraries(${name} PRIVATE ${arg_LIBRARIES} hsarr_test_support GTest::gtest_main)
+  # Optimising test code only costs build time.
+  target_compile_options(${name} PRIVATE -O0)
+  gtest_add_tests(TARGET ${name} TEST_LIST tests)
+  set_tests_properties(${tests} PROPERTIES TIMEOUT 120 LABELS "${arg_LABELS}"
+                       ENVIRONMENT "${arg_ENVIRONMENT}" SKIP_REGULAR_EXPRESSION "\\[  SKIPPED \\]")
+endfunction()
+
+add_subdirectory(api)
