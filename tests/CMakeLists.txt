@@ -18,3 +18,4 @@ function(hsarr_test name)
 endfunction()
 
 add_subdirectory(api)
+add_subdirectory(standin)
