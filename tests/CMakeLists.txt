@@ -19,3 +19,4 @@ endfunction()
 
 add_subdirectory(api)
 add_subdirectory(standin)
+add_subdirectory(simulator_memory)

@@ -39,3 +39,4 @@ target_include_directories(hsarr_api PUBLIC
   "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>"
   "$<BUILD_INTERFACE:${CMAKE_CURRENT_BINARY_DIR}/include>")
 target_link_libraries(hsarr_api PUBLIC hsarr_rocm_headers fmt::fmt)
+add_subdirectory(code_object)
