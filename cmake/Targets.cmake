@@ -20,6 +20,9 @@ if(HSARR_SANITIZE)
 endif()
 include_directories("${PROJECT_SOURCE_DIR}")
 
+# What must be generated before clang-tidy can read every source.
+add_custom_target(hsarr_generated_sources)
+
 # hsarr_shared_library(TARGET OUTPUT_NAME name EXPORTS version-script [SUBDIR dir] SOURCES ...)
 #
 # An installed library that is loaded into other people's processes. It exports only what its

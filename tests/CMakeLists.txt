@@ -4,6 +4,9 @@ include(GoogleTest)
 
 add_subdirectory(support)
 
+# Builds what the tests labelled "simulator" need, which is all that the sanitizer builds run.
+add_custom_target(hsarr_simulator_tests)
+
 # hsarr_test(NAME SOURCES ... [LIBRARIES ...] [LABELS ...] [ENVIRONMENT VAR=value ...])
 # A GoogleTest program whose tests each run in a process of their own.
 function(hsarr_test name)
@@ -15,6 +18,9 @@ function(hsarr_test name)
   gtest_add_tests(TARGET ${name} TEST_LIST tests)
   set_tests_properties(${tests} PROPERTIES TIMEOUT 120 LABELS "${arg_LABELS}"
                        ENVIRONMENT "${arg_ENVIRONMENT}" SKIP_REGULAR_EXPRESSION "\\[  SKIPPED \\]")
+  if("simulator" IN_LIST arg_LABELS)
+    add_dependencies(hsarr_simulator_tests ${name})
+  endif()
 endfunction()
 
 add_subdirectory(api)
