@@ -1,0 +1,25 @@
+hsarr_shared_library(hsarr_simulator OUTPUT_NAME hsarr-simulator EXPORTS simulator.map SOURCES
+  device/clock.cpp
+  queries/agents.cpp
+  queries/extensions.cpp
+  queries/isas.cpp
+  queries/topology.cpp
+  runtime/address_space.cpp
+  runtime/lifecycle.cpp
+  runtime/misuse.cpp
+  runtime/objects.cpp
+  runtime/runtime.cpp
+  runtime/settings.cpp
+  runtime/table.cpp
+  runtime/tools.cpp)
+target_include_directories(hsarr_simulator PUBLIC
+  "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>"
+  "$<BUILD_INTERFACE:$<TARGET_PROPERTY:hsarr_api,INTERFACE_INCLUDE_DIRECTORIES>>")
+target_link_libraries(hsarr_simulator PRIVATE hsarr_machine Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(hsarr_simulator PUBLIC "$<BUILD_INTERFACE:hsarr_rocm_headers>")
+
+hsarr_shared_library(hsarr_runtime OUTPUT_NAME hsa-runtime64 EXPORTS drop_in.map SUBDIR runtime
+  SOURCES drop_in.cpp)
+# The unversioned name is a library of its own, so CMake must not make it a link to this one.
+set_target_properties(hsarr_runtime PROPERTIES SUFFIX .so.1 CXX_VISIBILITY_PRESET default)
+target_link_libraries(hsarr_runtime PUBLIC hsarr_simulator)

@@ -1,0 +1,107 @@
+// libhsa-runtime64.so.1: ROCr's exports, each a jump through the table that tools patch.
+// drop_in.map hides the few slots that ROCr does not export.
+#include <tuple>
+
+#include "mock_hsa/runtime/table.h"
+
+namespace {
+
+template <class>
+struct Parts;
+template <class Returned, class... Args>
+struct Parts<Returned(Args...)> {
+  using Result = Returned;
+  template <size_t Index>
+  using Arg = std::tuple_element_t<Index, std::tuple<Args...>>;
+};
+
+}  // namespace
+
+// NOLINTBEGIN(bugprone-macro-parentheses,readability-inconsistent-declaration-parameter-name)
+#define PARTS(name) Parts<hsarr::api::Signature<hsarr::api::Function::name>>
+#define PARAMETER(name, index) PARTS(name)::Arg<index> arg##index
+#define ARGUMENT(name, index) arg##index
+#define LIST_0(item, name)
+#define LIST_1(item, name) item(name, 0)
+#define LIST_2(item, name) LIST_1(item, name), item(name, 1)
+#define LIST_3(item, name) LIST_2(item, name), item(name, 2)
+#define LIST_4(item, name) LIST_3(item, name), item(name, 3)
+#define LIST_5(item, name) LIST_4(item, name), item(name, 4)
+#define LIST_6(item, name) LIST_5(item, name), item(name, 5)
+#define LIST_7(item, name) LIST_6(item, name), item(name, 6)
+#define LIST_8(item, name) LIST_7(item, name), item(name, 7)
+#define LIST_9(item, name) LIST_8(item, name), item(name, 8)
+#define LIST_10(item, name) LIST_9(item, name), item(name, 9)
+
+#define JUMP(name, slot, arity)                                        \
+  extern "C" PARTS(name)::Result name(LIST_##arity(PARAMETER, name)) { \
+    return hsarr::mock::slot(LIST_##arity(ARGUMENT, name));            \
+  }
+#define EXPORT_core(name, member, arity) JUMP(name, live_tables.core.member, arity)
+#define EXPORT_amd(name, member, arity) JUMP(name, live_tables.amd.member, arity)
+#define EXPORT_finalizer(name, member, arity) JUMP(name, live_tables.finalizer.member, arity)
+#define EXPORT_image(name, member, arity) JUMP(name, live_tables.image.member, arity)
+#define EXPORT_tools(name, member, arity)
+#define EXPORT_loader(name, member, arity)
+#ifdef HSA_VEN_AMD_PC_SAMPLING_H
+// ROCr gives tools a copy of this table, so its exports pass them by.
+#define EXPORT_pc_sampling(name, member, arity) JUMP(name, kBottomTables.pc_sampling.member, arity)
+#else
+#define EXPORT_pc_sampling(name, member, arity)
+#endif
+
+#define HSARR_SLOT(name, table, member, arity) EXPORT_##table(name, member, arity)
+// The headers declare the unexported ones with C++ linkage in the global namespace.
+namespace exports {
+#include <hsarr/api/slots.def>
+}
+
+// HSA 1.0's names for the memory orders.
+#define ALIAS(old, current) extern "C" [[gnu::alias(#current)]] decltype(current) old;
+#define OLD_ACQUIRE(stem) ALIAS(stem##_acquire, stem##_scacquire)
+#define OLD_RELEASE(stem) ALIAS(stem##_release, stem##_screlease)
+#define OLD_ORDERS(stem) \
+  OLD_ACQUIRE(stem) OLD_RELEASE(stem) ALIAS(stem##_acq_rel, stem##_scacq_screl)
+// NOLINTEND(bugprone-macro-parentheses,readability-inconsistent-declaration-parameter-name)
+OLD_ACQUIRE(hsa_queue_load_read_index)
+OLD_ACQUIRE(hsa_queue_load_write_index)
+OLD_ACQUIRE(hsa_signal_load)
+OLD_ACQUIRE(hsa_signal_wait)
+OLD_RELEASE(hsa_queue_store_read_index)
+OLD_RELEASE(hsa_queue_store_write_index)
+OLD_RELEASE(hsa_signal_store)
+OLD_ORDERS(hsa_queue_add_write_index)
+OLD_ORDERS(hsa_queue_cas_write_index)
+OLD_ORDERS(hsa_signal_add)
+OLD_ORDERS(hsa_signal_and)
+OLD_ORDERS(hsa_signal_cas)
+OLD_ORDERS(hsa_signal_exchange)
+OLD_ORDERS(hsa_signal_or)
+OLD_ORDERS(hsa_signal_subtract)
+OLD_ORDERS(hsa_signal_xor)
+
+extern "C" hsa_status_t hsa_amd_image_get_info_max_dim(hsa_agent_t agent,
+                                                       hsa_agent_info_t attribute, void* value) {
+  return hsarr::mock::image_max_dim(agent, attribute, value);
+}
+
+namespace {
+
+// A debugger stops here to learn that the list of code objects is changing.
+[[gnu::noinline]] void code_objects_changing() { asm volatile(""); }
+
+// The revision of the debugger's protocol in ROCm 5, in 6.0 and 6.1, and since.
+constexpr int kDebugVersion = HSA_API_TABLE_MAJOR_VERSION < 2  ? 7
+                              : HSA_API_TABLE_STEP_VERSION < 1 ? 9
+                                                               : 10;
+
+}  // namespace
+
+// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
+r_debug _amdgpu_r_debug = {kDebugVersion, nullptr,
+                           reinterpret_cast<ElfW(Addr)>(&code_objects_changing),
+                           r_debug::RT_CONSISTENT, 0};
+
+[[gnu::constructor]] static void offer_rendezvous() {
+  hsarr::mock::debugger_rendezvous = &_amdgpu_r_debug;
+}

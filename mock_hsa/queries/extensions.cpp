@@ -1,0 +1,265 @@
+// Which extensions there are, their function tables, and what ROCr does where one is absent.
+#include <dlfcn.h>
+#include <hsa/hsa_ven_amd_aqlprofile.h>
+
+#include "mock_hsa/queries/topology.h"
+#include "mock_hsa/runtime/simulated.h"
+#include "mock_hsa/runtime/table.h"
+
+namespace hsarr::mock {
+namespace {
+
+using api::Function;
+
+constexpr uint16_t kPcSampling = 0x203;  // older headers lack it
+
+void require_known(uint16_t extension, const bool* result) {
+  require(extension <= HSA_EXTENSION_STD_LAST ||
+              (extension >= HSA_AMD_FIRST_EXTENSION && extension <= HSA_AMD_LAST_EXTENSION),
+          "there is no such extension");
+  require(result, "the pointer for the result is null");
+}
+
+// Enters at the top of the table, as the exported function does.
+template <Function F, class = api::Signature<F>>
+struct Exported;
+template <Function F, class... Args>
+struct Exported<F, hsa_status_t(Args...)> {
+  static hsa_status_t call(Args... args) { return api::find_entry<F>(live_table())(args...); }
+};
+
+hsa_ext_images_1_pfn_t image_functions() {
+  hsa_ext_images_1_pfn_t table{};
+#define OFFER(name) table.name = &Exported<Function::name>::call
+  OFFER(hsa_ext_image_get_capability);
+  OFFER(hsa_ext_image_data_get_info);
+  OFFER(hsa_ext_image_create);
+  OFFER(hsa_ext_image_destroy);
+  OFFER(hsa_ext_image_copy);
+  OFFER(hsa_ext_image_import);
+  OFFER(hsa_ext_image_export);
+  OFFER(hsa_ext_image_clear);
+  OFFER(hsa_ext_sampler_create);
+  OFFER(hsa_ext_sampler_destroy);
+  OFFER(hsa_ext_image_get_capability_with_layout);
+  OFFER(hsa_ext_image_data_get_info_with_layout);
+  OFFER(hsa_ext_image_create_with_layout);
+#undef OFFER
+  return table;
+}
+
+// Empty if the library is missing, or of another version.
+std::optional<hsa_ven_amd_aqlprofile_pfn_t> aqlprofile_functions() {
+  void* library = dlopen(kAqlProfileLib, RTLD_LAZY);
+  if (!library) return std::nullopt;
+  hsa_ven_amd_aqlprofile_pfn_t table{};
+#define OFFER(name) table.name = reinterpret_cast<decltype(table.name)>(dlsym(library, #name))
+  OFFER(hsa_ven_amd_aqlprofile_version_major);
+  OFFER(hsa_ven_amd_aqlprofile_version_minor);
+  OFFER(hsa_ven_amd_aqlprofile_error_string);
+  OFFER(hsa_ven_amd_aqlprofile_validate_event);
+  OFFER(hsa_ven_amd_aqlprofile_start);
+  OFFER(hsa_ven_amd_aqlprofile_stop);
+  OFFER(hsa_ven_amd_aqlprofile_read);
+  OFFER(hsa_ven_amd_aqlprofile_legacy_get_pm4);
+  OFFER(hsa_ven_amd_aqlprofile_get_info);
+  OFFER(hsa_ven_amd_aqlprofile_iterate_data);
+#undef OFFER
+  const auto version = table.hsa_ven_amd_aqlprofile_version_major;
+  if (!version || version() != HSA_AQLPROFILE_VERSION_MAJOR) return std::nullopt;
+  return table;
+}
+
+// Of version 1.`minor`; 0 if there is no such version.
+size_t table_length(uint16_t extension, uint16_t minor) {
+  constexpr size_t kLoader[] = {
+      sizeof(hsa_ven_amd_loader_1_00_pfn_t), sizeof(hsa_ven_amd_loader_1_01_pfn_t),
+      sizeof(hsa_ven_amd_loader_1_02_pfn_t), sizeof(hsa_ven_amd_loader_1_03_pfn_t)};
+  if (extension == HSA_EXTENSION_AMD_LOADER) return minor < std::size(kLoader) ? kLoader[minor] : 0;
+  if (minor != 0) return 0;
+  switch (extension) {
+    case HSA_EXTENSION_IMAGES:
+      return sizeof(hsa_ext_images_1_00_pfn_t);
+    case HSA_EXTENSION_FINALIZER:
+      return sizeof(hsa_ext_finalizer_1_00_pfn_t);
+    case HSA_EXTENSION_AMD_AQLPROFILE:
+      return sizeof(hsa_ven_amd_aqlprofile_1_00_pfn_t);
+    case kPcSampling:
+      return kPcSampling <= HSA_AMD_LAST_EXTENSION
+                 ? sizeof(PcSamplingExtTable) - sizeof(ApiTableVersion)
+                 : 0;
+    default:
+      return 0;
+  }
+}
+
+template <class Table>
+std::string_view slots_of(const Table& table) {
+  return api::bytes_of(table).substr(sizeof(ApiTableVersion));
+}
+
+}  // namespace
+
+hsa_status_t simulated::hsa_extension_get_name(uint16_t extension, const char** name) {
+  require_open();
+  require(name, "the pointer for the name is null");
+#define NAMED(extension) std::pair<uint16_t, const char*>(extension, #extension)
+  for (const auto& [number, text] :
+       {NAMED(HSA_EXTENSION_FINALIZER), NAMED(HSA_EXTENSION_IMAGES),
+        NAMED(HSA_EXTENSION_PERFORMANCE_COUNTERS), NAMED(HSA_EXTENSION_PROFILING_EVENTS),
+        NAMED(HSA_EXTENSION_AMD_PROFILER), NAMED(HSA_EXTENSION_AMD_LOADER),
+        NAMED(HSA_EXTENSION_AMD_AQLPROFILE)}) {
+    *name = text;
+    if (number == extension) return HSA_STATUS_SUCCESS;
+  }
+#undef NAMED
+  *name = "HSA_EXTENSION_INVALID";
+  refuse(HSA_STATUS_ERROR_INVALID_ARGUMENT, "there is no such extension");
+}
+
+hsa_status_t simulated::hsa_system_extension_supported(uint16_t extension, uint16_t major,
+                                                       uint16_t minor, bool* result) {
+  require_open();
+  require_known(extension, result);
+  *result = major <= 1 && minor == 0 && extension != HSA_EXTENSION_PERFORMANCE_COUNTERS &&
+            extension != HSA_EXTENSION_PROFILING_EVENTS;
+  return HSA_STATUS_SUCCESS;
+}
+
+hsa_status_t simulated::hsa_system_major_extension_supported(uint16_t extension, uint16_t major,
+                                                             uint16_t* minor, bool* result) {
+  require_open();
+  require(minor && result, "a pointer for the answer is null");
+  *result = major == 1 && extension != kPcSampling && table_length(extension, 0) != 0;
+  if (*result) *minor = 0;
+  return HSA_STATUS_SUCCESS;
+}
+
+hsa_status_t simulated::hsa_agent_extension_supported(uint16_t extension, hsa_agent_t agent,
+                                                      uint16_t major, uint16_t minor,
+                                                      bool* result) {
+  uint16_t newest = 0;
+  const hsa_status_t status =
+      simulated::hsa_agent_major_extension_supported(extension, agent, major, &newest, result);
+  *result = *result && minor <= newest;
+  return status;
+}
+
+hsa_status_t simulated::hsa_agent_major_extension_supported(uint16_t extension, hsa_agent_t agent,
+                                                            uint16_t major, uint16_t* minor,
+                                                            bool* result) {
+  const Locked runtime;
+  require_known(extension, result);
+  *result = false;
+  if (runtime->objects.get<Agent>(agent).is_gpu() && major <= 1) {
+    require(minor, "the pointer for the minor version is null");
+    *minor = 0;
+    *result = true;
+  }
+  return HSA_STATUS_SUCCESS;
+}
+
+hsa_status_t simulated::hsa_system_get_extension_table(uint16_t extension, uint16_t major,
+                                                       uint16_t minor, void* table) {
+  return simulated::hsa_system_get_major_extension_table(
+      extension, major, major == 1 ? table_length(extension, minor) : 0, table);
+}
+
+hsa_status_t simulated::hsa_system_get_major_extension_table(uint16_t extension, uint16_t major,
+                                                             size_t length, void* table) {
+  require_open();
+  require(table, "the table is null");
+  require(length != 0, "the table has no length, or no such version exists");
+  const auto give = [&](std::string_view functions) {
+    functions.copy(static_cast<char*>(table), length);
+    return HSA_STATUS_SUCCESS;
+  };
+  if (extension == HSA_EXTENSION_AMD_LOADER && major == 1) {
+    return give(api::bytes_of(kBottomTables.loader));
+  }
+  // For these ROCr compares with the version of its own table, not the extension's.
+  if (extension == HSA_EXTENSION_IMAGES && major == HSA_IMAGE_API_TABLE_MAJOR_VERSION) {
+    return give(api::bytes_of(image_functions()));
+  }
+  if (extension == HSA_EXTENSION_FINALIZER && major == 0) {
+    return give(slots_of(kBottomTables.finalizer));
+  }
+  if (extension == HSA_EXTENSION_AMD_AQLPROFILE && major == hsa_ven_amd_aqlprofile_VERSION_MAJOR) {
+    if (const auto functions = aqlprofile_functions()) return give(api::bytes_of(*functions));
+  }
+  // ROCr fills this one in, and fails all the same.
+  if (extension == kPcSampling && major == 1 && table_length(extension, 0) != 0) {
+    give(slots_of(kBottomTables.pc_sampling));
+  }
+  return HSA_STATUS_ERROR;
+}
+
+// ROCr ships no finalizer, and answers for it as if it had not been initialised.
+
+hsa_status_t simulated::hsa_ext_program_create(hsa_machine_model_t, hsa_profile_t,
+                                               hsa_default_float_rounding_mode_t, const char*,
+                                               hsa_ext_program_t*) {
+  return HSA_STATUS_ERROR_NOT_INITIALIZED;
+}
+
+hsa_status_t simulated::hsa_ext_program_destroy(hsa_ext_program_t) {
+  return HSA_STATUS_ERROR_NOT_INITIALIZED;
+}
+
+hsa_status_t simulated::hsa_ext_program_add_module(hsa_ext_program_t, hsa_ext_module_t) {
+  return HSA_STATUS_ERROR_NOT_INITIALIZED;
+}
+
+hsa_status_t simulated::hsa_ext_program_iterate_modules(
+    hsa_ext_program_t, hsa_status_t (*)(hsa_ext_program_t, hsa_ext_module_t, void*), void*) {
+  return HSA_STATUS_ERROR_NOT_INITIALIZED;
+}
+
+hsa_status_t simulated::hsa_ext_program_get_info(hsa_ext_program_t, hsa_ext_program_info_t, void*) {
+  return HSA_STATUS_ERROR_NOT_INITIALIZED;
+}
+
+hsa_status_t simulated::hsa_ext_program_finalize(hsa_ext_program_t, hsa_isa_t, int32_t,
+                                                 hsa_ext_control_directives_t, const char*,
+                                                 hsa_code_object_type_t, hsa_code_object_t*) {
+  return HSA_STATUS_ERROR_NOT_INITIALIZED;
+}
+
+#if HSA_API_TABLE_MAJOR_VERSION >= 2
+namespace {
+
+// As with a driver that has no streaming performance monitor.
+hsa_status_t without_monitor(hsa_agent_t agent) {
+  get_gpu(*Locked(), agent);
+  return HSA_STATUS_ERROR;
+}
+
+}  // namespace
+
+hsa_status_t simulated::hsa_amd_spm_acquire(hsa_agent_t agent) { return without_monitor(agent); }
+
+hsa_status_t simulated::hsa_amd_spm_release(hsa_agent_t agent) { return without_monitor(agent); }
+
+hsa_status_t simulated::hsa_amd_spm_set_dest_buffer(hsa_agent_t agent, size_t, uint32_t*, uint32_t*,
+                                                    void*, bool*) {
+  return without_monitor(agent);
+}
+#endif
+
+#if HSA_API_TABLE_MAJOR_VERSION >= 3
+// As with firmware that cannot reclaim scratch memory asynchronously.
+hsa_status_t simulated::hsa_amd_agent_set_async_scratch_limit(hsa_agent_t agent, size_t) {
+  get_gpu(*Locked(), agent);
+  return HSA_STATUS_ERROR_INVALID_ARGUMENT;
+}
+#endif
+
+#if HSA_API_TABLE_MAJOR_VERSION >= 3 && HSA_AMD_EXT_API_TABLE_STEP_VERSION >= 4
+// The simulator has nothing to write to ROCr's debugging log.
+hsa_status_t simulated::hsa_amd_enable_logging(uint8_t* flags, void*) {
+  require(flags, "the flags are null");
+  return HSA_STATUS_SUCCESS;
+}
+#endif
+
+}  // namespace hsarr::mock

@@ -1,0 +1,51 @@
+// Where the simulator's memory lives: one reservation at a fixed address, handed out in a fixed
+// order, so that addresses repeat in every run. It costs nothing until it is touched.
+//
+// It holds 32 TiB, or 448 GiB under ThreadSanitizer, which leaves programs no larger gap. Addresses
+// are not used again until the end has been reached, so a stale pointer faults and keeps its name.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+
+namespace hsarr::mock {
+
+constexpr size_t kPageSize = 4096;
+
+constexpr uint64_t round_up(uint64_t value, uint64_t multiple) {
+  return (value + multiple - 1) / multiple * multiple;
+}
+
+// Copies from an address that may not be readable, and says whether it was.
+bool try_read(uint64_t address, void* to, size_t size);
+
+class AddressSpace {
+ public:
+  // The head of the reservation is set aside for signals, and outlives every runtime.
+  static constexpr size_t kSignalBytes = size_t{1} << 30;
+  std::byte* signal_area();
+
+  // Whole pages that cannot be accessed, or null if there is no room. The caller may mprotect them,
+  // or map something over them with MAP_FIXED.
+  void* reserve(size_t size, size_t alignment = kPageSize);
+  // The same, readable, writable and zero.
+  void* allocate(size_t size, size_t alignment = kPageSize);
+  // Takes back what one of those two returned, whatever has been mapped there since.
+  void release(void* base);
+  void release_all();
+
+  // Makes pages as reserve() left them, dropping their contents.
+  static void discard(void* pages, size_t size);
+
+ private:
+  void claim_from_kernel();
+  uintptr_t find_gap(uintptr_t from, size_t size, size_t alignment) const;
+
+  uintptr_t begin_ = 0;  // after the signals
+  uintptr_t end_ = 0;
+  uintptr_t next_ = 0;
+  std::map<uintptr_t, size_t> used_;
+};
+
+}  // namespace hsarr::mock

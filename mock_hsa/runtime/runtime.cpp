@@ -1,0 +1,62 @@
+#include "mock_hsa/runtime/runtime.h"
+
+#include <hsarr/api/process.h>
+#include <pthread.h>
+
+namespace hsarr::mock {
+
+// A child gets a consistent copy of everything, and an unlocked lock.
+Runtime::Runtime() {
+  pthread_atfork([] { immortal<Runtime>().mutex_.lock(); },
+                 [] { immortal<Runtime>().mutex_.unlock(); },
+                 [] {
+                   auto& runtime = immortal<Runtime>();
+                   for (const auto& [key, state] : runtime.parts_) state->forked();
+                   runtime.mutex_.unlock();
+                 });
+}
+
+const Settings& Runtime::settings() {
+  if (!settings_) settings_ = Settings::from_environment();
+  return *settings_;
+}
+
+Settings& Runtime::change_settings() {
+  if (!settings_) settings_ = Settings::from_environment();
+  settings_changed_ = true;
+  return *settings_;
+}
+
+void Runtime::forget_settings() {
+  settings_.reset();
+  settings_changed_ = false;
+}
+
+void Runtime::open() {
+  if (!settings_changed_) settings_ = Settings::from_environment();
+  objects.clear();
+  leaks_at_close.clear();
+  phase_ = Phase::open;
+}
+
+void Runtime::close(Locked& self) {
+  // NOLINTNEXTLINE(modernize-loop-convert): a handler that is still running may add a part.
+  for (size_t at = 0; at < parts_.size(); ++at) parts_[at].second->stop(self);
+  leaks_at_close = objects.leaks();
+  objects.destroy_all();
+  while (!parts_.empty()) {
+    const std::unique_ptr<Part> last = std::move(parts_.back().second);
+    parts_.pop_back();
+  }
+  address_space.release_all();
+  phase_ = Phase::closed;
+  ++generation_;
+}
+
+Locked::Locked(OpenOrNot) : Locked(immortal<Runtime>()) {}
+
+Locked::Locked() : Locked(kOpenOrNot) {
+  require(runtime_.is_open(), "the runtime is not initialised", HSA_STATUS_ERROR_NOT_INITIALIZED);
+}
+
+}  // namespace hsarr::mock

@@ -1,0 +1,130 @@
+// The simulator's state, and the one lock that guards all of it.
+//
+// Only signal values and queue indices are used without the lock. It is not recursive, and is never
+// held while the program's or a tool's code runs: gather what a callback needs, unlock, then call.
+// Another thread may destroy any object meanwhile, so keep handles across that gap, not references.
+#pragma once
+
+#include <mutex>
+
+#include "mock_hsa/runtime/address_space.h"
+#include "mock_hsa/runtime/misuse.h"
+#include "mock_hsa/runtime/objects.h"
+#include "mock_hsa/runtime/settings.h"
+
+namespace hsarr::mock {
+
+class Locked;
+
+// A subsystem's state in one runtime. `runtime->part<Memory>()` makes it on first use, from
+// `Runtime&` if it has such a constructor. It is deleted when the runtime closes, after all
+// objects.
+class Part {
+ public:
+  Part() = default;
+  Part(const Part&) = delete;
+  Part& operator=(const Part&) = delete;
+  virtual ~Part() = default;
+
+  // In the last hsa_shut_down, after the tools have unloaded. May unlock for a while.
+  virtual void stop(Locked& /*runtime*/) {}
+  // In the child of a fork, where no other thread has survived.
+  virtual void forked() {}
+};
+
+class Runtime {
+ public:
+  Runtime();
+
+  Objects objects;
+  AddressSpace address_space;
+  std::vector<Misuse> misuse;
+  std::vector<std::string> leaks_at_close;
+
+  template <class T>
+  T& part() {
+    if (T* existing = find_part<T>()) return *existing;
+    std::unique_ptr<T> made;
+    if constexpr (std::is_constructible_v<T, Runtime&>) {
+      made = std::make_unique<T>(*this);
+    } else {
+      made = std::make_unique<T>();
+    }
+    return static_cast<T&>(*parts_.emplace_back(&kPartKey<T>, std::move(made)).second);
+  }
+
+  // Null if nothing has needed it yet.
+  template <class T>
+  T* find_part() const {
+    for (const auto& [key, state] : parts_) {
+      if (key == &kPartKey<T>) return static_cast<T*>(state.get());
+    }
+    return nullptr;
+  }
+
+  // Until a test changes one, each opening hsa_init reads the environment again.
+  const Settings& settings();
+  Settings& change_settings();
+  void forget_settings();
+
+  bool is_open() const { return phase_ != Phase::closed; }
+  bool is_closing() const { return phase_ == Phase::closing; }
+  // Differs after a close, so that a thread which was unlocked can tell.
+  uint64_t generation() const { return generation_; }
+
+  void open();
+  void begin_closing() { phase_ = Phase::closing; }
+  void close(Locked& self);
+
+ private:
+  friend class Locked;
+  enum class Phase : uint8_t { closed, open, closing };
+  template <class T>
+  static constexpr char kPartKey = 0;
+
+  std::mutex mutex_;
+  Phase phase_ = Phase::closed;
+  uint64_t generation_ = 0;
+  std::vector<std::pair<const char*, std::unique_ptr<Part>>> parts_;
+  std::optional<Settings> settings_;
+  bool settings_changed_ = false;
+};
+
+struct OpenOrNot {};
+constexpr OpenOrNot kOpenOrNot;
+
+// Holds the lock, and is the only way to the runtime. A function that takes `Runtime&` expects the
+// lock to be held and keeps it; one that takes `Locked&` may let go of it for a while.
+class Locked : public std::unique_lock<std::mutex> {
+ public:
+  // Refuses the call with NOT_INITIALIZED unless the runtime is open.
+  Locked();
+  explicit Locked(OpenOrNot);
+
+  Runtime& operator*() const { return runtime_; }
+  Runtime* operator->() const { return &runtime_; }
+
+ private:
+  explicit Locked(Runtime& runtime) : unique_lock(runtime.mutex_), runtime_(runtime) {}
+
+  Runtime& runtime_;
+};
+
+// For a function that needs nothing else of the runtime.
+inline void require_open() { const Locked runtime; }
+
+// Unlocks, and calls back with each handle until one call returns something other than success.
+template <class Handle, class Callback>
+hsa_status_t iterate(Locked& runtime, const std::vector<Handle>& handles, Callback callback) {
+  const std::vector<Handle> copy = handles;  // NOLINT(performance-unnecessary-copy-initialization)
+  runtime.unlock();
+  for (const Handle& handle : copy) {
+    if (const hsa_status_t status = callback(handle); status != HSA_STATUS_SUCCESS) return status;
+  }
+  return HSA_STATUS_SUCCESS;
+}
+
+// The ROCm whose behaviour this build follows where releases differ.
+constexpr bool kRocm6 = HSA_API_TABLE_MAJOR_VERSION >= 2;
+
+}  // namespace hsarr::mock

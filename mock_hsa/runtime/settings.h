@@ -1,0 +1,35 @@
+// What the environment and the control API have asked for. It outlives each runtime.
+#pragma once
+
+#include <hsarr/mock/control.h>
+
+namespace hsarr::mock {
+
+enum class Policy : uint8_t { automatic, stepped, chosen, seeded };
+
+struct AddedTool {
+  std::string name;
+  OnLoad on_load;  // empty if the name is a library's
+  std::function<void()> on_unload;
+};
+
+struct Settings {
+  // Reads HSARR_SEED, HSARR_PACED and HSARR_WATCHDOG. A bad value ends the process.
+  static Settings from_environment();
+
+  Policy policy = Policy::automatic;
+  Chooser chooser;
+  uint64_t seed = 0;
+  Time time = Time::real;
+  std::chrono::milliseconds watchdog{10'000};
+  bool collect_misuse = false;
+  std::optional<size_t> samples_per_dispatch;
+  std::vector<AddedTool> tools;
+};
+
+// Empty if it is not set.
+std::string_view variable(const char* name);
+// False if it is a number that is zero, or off, false, no, n or f in either case.
+bool means_yes(std::string_view value);
+
+}  // namespace hsarr::mock
