@@ -52,9 +52,11 @@ std::optional<Machine> built_in_machine(std::string_view name) {
     Machine machine{wanted, std::string(built_in.driver_version)};
     for (size_t i = 0; i < built_in.cpus; ++i) {
       describe(machine.agents.emplace_back(), *built_in.cpu, Origin::given);
+      add_pools(machine.agents.back(), built_in.cpu->memory_kib * kKiB, Origin::given);
     }
     for (size_t i = 0; i < built_in.gpus; ++i) {
       describe(machine.agents.emplace_back(), *built_in.gpu, Origin::given);
+      add_pools(machine.agents.back(), built_in.gpu->memory_kib * kKiB, Origin::given);
     }
     complete(machine);
     return machine;

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <set>
 
-#include "core/machine/models.h"
+#include "core/machine/check.h"
 
 namespace hsarr::machine {
 namespace {
@@ -123,12 +123,7 @@ void fill_image_limits(const Filler& fill, bool has_images) {
 void complete_gpu(Machine& machine, Agent& gpu, uint64_t nearest_cpu) {
   const Attributes& known = gpu.attributes;
   const Filler fill(gpu.attributes, Domain::agent);
-  if (!gpu.isas.empty()) {
-    fill.bytes(HSA_AGENT_INFO_NAME,
-               processor_of(machine.isas[gpu.isas[0]].attributes.text(HSA_ISA_INFO_NAME)));
-  }
-  const GpuModel& model = nearest_model(known);
-  describe(gpu, model, Origin::defaulted);
+  const GpuModel& model = identify_gpu(machine, gpu);
   const GfxVersion version = gfx_version(known.text(HSA_AGENT_INFO_NAME));
   const uint64_t node = known.get<uint32_t>(HSA_AGENT_INFO_NODE);
 
@@ -281,6 +276,17 @@ void number_nodes(Machine& machine) {
 }
 
 }  // namespace
+
+const GpuModel& identify_gpu(const Machine& machine, Agent& gpu) {
+  if (!gpu.isas.empty()) {
+    const std::string_view isa = machine.isas[gpu.isas[0]].attributes.text(HSA_ISA_INFO_NAME);
+    Filler(gpu.attributes, Domain::agent)
+        .bytes(HSA_AGENT_INFO_NAME, processor_of(isa).substr(0, kLongestName));
+  }
+  const GpuModel& model = nearest_model(gpu.attributes);
+  describe(gpu, model, Origin::defaulted);
+  return model;
+}
 
 void complete(Machine& machine) {
   number_nodes(machine);

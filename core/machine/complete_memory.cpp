@@ -17,11 +17,17 @@ bool is_global(const Pool& pool) {
   return pool.attributes.get<uint32_t>(HSA_AMD_MEMORY_POOL_INFO_SEGMENT) == HSA_AMD_SEGMENT_GLOBAL;
 }
 
+uint64_t usual_memory(const Agent& agent) {
+  const auto available = agent.attributes.get<uint64_t>(HSA_AMD_AGENT_INFO_MEMORY_AVAIL);
+  if (available != 0) return available;
+  const bool gpu = agent.device() == HSA_DEVICE_TYPE_GPU;
+  return (gpu ? nearest_model(agent.attributes).memory_kib : kEpyc7713.memory_kib) * kKiB;
+}
+
 // An agent's global pools are views of one memory, so one that gives no size takes another's.
 void complete_kinds_and_sizes(Agent& agent) {
   const bool gpu = agent.device() == HSA_DEVICE_TYPE_GPU;
-  uint64_t memory =
-      (gpu ? nearest_model(agent.attributes).memory_kib : kEpyc7713.memory_kib) * kKiB;
+  uint64_t memory = usual_memory(agent);
   for (auto pool = agent.pools.rbegin(); pool != agent.pools.rend(); ++pool) {
     Filler(pool->attributes, api::Domain::pool)
         .number(HSA_AMD_MEMORY_POOL_INFO_SEGMENT, HSA_AMD_SEGMENT_GLOBAL);
@@ -31,7 +37,7 @@ void complete_kinds_and_sizes(Agent& agent) {
     const Filler fill(pool.attributes, api::Domain::pool);
     const uint32_t usual_flags = gpu ? kCoarseGrained : kKernarg | kFineGrained;
     fill.number(HSA_AMD_MEMORY_POOL_INFO_GLOBAL_FLAGS, is_global(pool) ? usual_flags : 0);
-    fill.number(HSA_AMD_MEMORY_POOL_INFO_SIZE, is_global(pool) ? memory : 64 * kKiB);
+    fill.number(HSA_AMD_MEMORY_POOL_INFO_SIZE, is_global(pool) ? memory : kGroupMemory);
   }
   if (gpu)
     Filler(agent.attributes, api::Domain::agent).number(HSA_AMD_AGENT_INFO_MEMORY_AVAIL, memory);
@@ -94,6 +100,12 @@ std::vector<PoolIndex> system_pools(const Machine& machine, bool fine_grained) {
 }
 
 }  // namespace
+
+void add_usual_pools(const Machine& machine, Agent& agent) {
+  if (agent.device() > HSA_DEVICE_TYPE_GPU) return;
+  if (agent.device() == HSA_DEVICE_TYPE_GPU) identify_gpu(machine, agent);
+  add_pools(agent, usual_memory(agent), Origin::defaulted);
+}
 
 void complete_memory(Machine& machine) {
   for (Agent& agent : machine.agents) complete_kinds_and_sizes(agent);

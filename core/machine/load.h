@@ -16,6 +16,9 @@ constexpr const char* kDefaultMachine = "mi210";
 // Throws std::runtime_error with a message for the user.
 Machine load_machine(const std::string& name_or_path);
 
+// The same for a file's contents. `name` is for a machine that does not name itself.
+Machine parse_machine(std::string_view text, std::string_view name);
+
 std::vector<std::string_view> built_in_names();
 
 // What a program sees when ROCR_VISIBLE_DEVICES is set; an empty value hides every GPU. GPUs come

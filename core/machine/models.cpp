@@ -32,12 +32,12 @@ const GpuModel kRx7800xt = {"AMD Radeon RX 7800 XT", "gfx1101",
 
 namespace {
 
-void add_pool(Agent& agent, uint32_t flags, uint64_t kib, Origin origin) {
+void add_pool(Agent& agent, uint32_t flags, uint64_t bytes, Origin origin) {
   const Filler fill(agent.pools.emplace_back().attributes, api::Domain::pool, origin);
   fill.number(HSA_AMD_MEMORY_POOL_INFO_SEGMENT,
               flags ? HSA_AMD_SEGMENT_GLOBAL : HSA_AMD_SEGMENT_GROUP);
   fill.number(HSA_AMD_MEMORY_POOL_INFO_GLOBAL_FLAGS, flags);
-  fill.number(HSA_AMD_MEMORY_POOL_INFO_SIZE, kib * kKiB);
+  fill.number(HSA_AMD_MEMORY_POOL_INFO_SIZE, bytes);
 }
 
 }  // namespace
@@ -89,11 +89,6 @@ void describe(Agent& agent, const CpuModel& model, Origin origin) {
   fill.number(HSA_AMD_AGENT_INFO_MAX_CLOCK_FREQUENCY, model.clock_mhz);
   // ROCr scales a CPU's cache as if the driver counted in KiB, which it does only for GPUs.
   fill.number(HSA_AGENT_INFO_CACHE_SIZE, model.l1_bytes * kKiB);
-  if (!agent.pools.empty()) return;
-  for (const uint32_t flags :
-       {kFineGrained, kExtendedFineGrained, kKernarg | kFineGrained, kCoarseGrained}) {
-    add_pool(agent, flags, model.memory_kib, origin);
-  }
 }
 
 void describe(Agent& agent, const GpuModel& model, Origin origin) {
@@ -114,18 +109,26 @@ void describe(Agent& agent, const GpuModel& model, Origin origin) {
   fill.number(HSA_AMD_AGENT_INFO_SVM_DIRECT_HOST_ACCESS, model.coherent_with_host);
   fill.number(HSA_AMD_AGENT_INFO_MEMORY_PROPERTIES, model.apu ? kApuProperty : 0);
 
-  const uint32_t generation = gfx_version(agent.attributes.text(HSA_AGENT_INFO_NAME)).major;
-  const bool rdna = generation >= 10;
+  const bool rdna = gfx_version(agent.attributes.text(HSA_AGENT_INFO_NAME)).major >= 10;
   fill.number(HSA_AGENT_INFO_WAVEFRONT_SIZE, rdna ? 32 : 64);
   fill.number(HSA_AMD_AGENT_INFO_NUM_SIMDS_PER_CU, rdna ? 2 : 4);
   fill.number(HSA_AMD_AGENT_INFO_NUM_SHADER_ARRAYS_PER_SE, rdna ? 2 : 1);
   fill.number(HSA_AMD_AGENT_INFO_MAX_WAVES_PER_CU, 32);
+}
 
-  if (!agent.pools.empty()) return;
-  add_pool(agent, kCoarseGrained, model.memory_kib, origin);
-  if (generation != 12) add_pool(agent, kExtendedFineGrained, model.memory_kib, origin);
-  if (!rdna) add_pool(agent, kFineGrained, model.memory_kib, origin);
-  add_pool(agent, 0, 64, origin);
+void add_pools(Agent& agent, uint64_t bytes, Origin origin) {
+  if (agent.device() == HSA_DEVICE_TYPE_CPU) {
+    for (const uint32_t flags :
+         {kFineGrained, kExtendedFineGrained, kKernarg | kFineGrained, kCoarseGrained}) {
+      add_pool(agent, flags, bytes, origin);
+    }
+    return;
+  }
+  const uint32_t generation = gfx_version(agent.attributes.text(HSA_AGENT_INFO_NAME)).major;
+  add_pool(agent, kCoarseGrained, bytes, origin);
+  if (generation != 12) add_pool(agent, kExtendedFineGrained, bytes, origin);
+  if (generation < 10) add_pool(agent, kFineGrained, bytes, origin);
+  add_pool(agent, 0, kGroupMemory, origin);
 }
 
 }  // namespace hsarr::machine

@@ -58,8 +58,11 @@ std::string_view processor_of(std::string_view isa_name);
 // By chip id, else product name, else processor name, else generation.
 const GpuModel& nearest_model(const Attributes& gpu);
 
-// Give an agent the model's figures where it has none, and its pools if it has none.
+// Give an agent the model's figures where it has none.
 void describe(Agent& agent, const CpuModel& model, Origin origin);
 void describe(Agent& agent, const GpuModel& model, Origin origin);
+
+// Adds the pools that ROCr makes for a CPU or GPU with so much memory.
+void add_pools(Agent& agent, uint64_t bytes, Origin origin);
 
 }  // namespace hsarr::machine

@@ -22,5 +22,6 @@ constexpr uint32_t kExtendedFineGrained = 8;
 constexpr uint8_t kApuProperty = 2;
 
 constexpr uint64_t kKiB = 1024;
+constexpr uint64_t kGroupMemory = 64 * kKiB;
 
 }  // namespace hsarr
