@@ -23,3 +23,5 @@ hsarr_shared_library(hsarr_runtime OUTPUT_NAME hsa-runtime64 EXPORTS drop_in.map
 # The unversioned name is a library of its own, so CMake must not make it a link to this one.
 set_target_properties(hsarr_runtime PROPERTIES SUFFIX .so.1 CXX_VISIBILITY_PRESET default)
 target_link_libraries(hsarr_runtime PUBLIC hsarr_simulator)
+
+add_subdirectory(system)

@@ -1,0 +1,22 @@
+# What tools read around the runtime.
+
+pkg_check_modules(HSARR_DRM REQUIRED libdrm)
+pkg_get_variable(drm_include_dir libdrm includedir)
+
+hsarr_shared_library(hsarr_system OUTPUT_NAME hsarr-system EXPORTS system.map SOURCES
+  file_hooks.cpp files.cpp folder_hooks.cpp kfd.cpp render.cpp topology.cpp tree.cpp)
+target_include_directories(hsarr_system SYSTEM PRIVATE "${drm_include_dir}")
+target_link_libraries(hsarr_system PRIVATE hsarr_simulator hsarr_machine ${CMAKE_DL_LIBS})
+
+hsarr_shared_library(hsarr_aqlprofile OUTPUT_NAME hsa-amd-aqlprofile64 EXPORTS aqlprofile.map
+  SUBDIR runtime SOURCES aqlprofile.cpp)
+set_target_properties(hsarr_aqlprofile PROPERTIES SOVERSION 1)
+target_link_libraries(hsarr_aqlprofile PRIVATE hsarr_rocm_headers)
+
+hsarr_shared_library(hsarr_runtime_unversioned OUTPUT_NAME hsa-runtime64 EXPORTS unversioned.map
+  SUBDIR runtime SOURCES unversioned.cpp)
+set_target_properties(hsarr_runtime_unversioned PROPERTIES INSTALL_RPATH "$ORIGIN;$ORIGIN/..")
+target_link_libraries(hsarr_runtime_unversioned PRIVATE -Wl,--no-as-needed hsarr_runtime)
+
+configure_file(lsmod "${HSARR_LIBRARY_DIR}/shims/lsmod" COPYONLY)
+install(PROGRAMS lsmod DESTINATION "${HSARR_LIBRARY_SUBDIR}/shims")

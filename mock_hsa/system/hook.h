@@ -1,0 +1,54 @@
+// How this library stands in front of libc.
+#pragma once
+
+#include <dlfcn.h>
+
+#include <atomic>
+
+#include "mock_hsa/system/files.h"
+#include "mock_hsa/system/tree.h"
+
+// Defines a function under the symbol `name`, in which `next` is the definition that it hides. The
+// C++ name is another, so that it need not agree with the attributes in libc's headers.
+#define HSARR_HOOK(Result, name, ...)                                               \
+  namespace hook_##name {                                                           \
+    [[maybe_unused]] static constinit Next<Result(__VA_ARGS__)> next(#name);        \
+    __attribute__((visibility("default"))) Result hook(__VA_ARGS__) __asm__(#name); \
+  }                                                                                 \
+  Result hook_##name::hook(__VA_ARGS__)
+
+namespace hsarr::system {
+
+// Looked up on first use, with no lock: hooks run before constructors and inside sanitizers.
+template <class Function>
+class Next {
+ public:
+  explicit constexpr Next(const char* name) : name_(name) {}
+
+  template <class... Arguments>
+  auto operator()(Arguments... arguments) {
+    void* address = address_.load(std::memory_order_relaxed);
+    if (!address) {
+      address = dlsym(RTLD_NEXT, name_);
+      address_.store(address, std::memory_order_relaxed);
+    }
+    return reinterpret_cast<Function*>(address)(arguments...);
+  }
+
+ private:
+  const char* name_;
+  std::atomic<void*> address_{nullptr};
+};
+
+// Calls `ours` with the normal form of a path that is served, and otherwise `real` with the path to
+// give libc.
+template <class Ours, class Real>
+auto route(int folder, const char* path, const Ours& ours, const Real& real)
+    -> decltype(real(path)) {
+  if (!may_be_served(folder, path)) return real(path);
+  const std::optional<std::string> normal = resolve(folder, path);
+  if (!normal) return real(path);
+  return is_served(*normal) ? ours(*normal) : real(normal->c_str());
+}
+
+}  // namespace hsarr::system
