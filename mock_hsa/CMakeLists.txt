@@ -1,5 +1,10 @@
 hsarr_shared_library(hsarr_simulator OUTPUT_NAME hsarr-simulator EXPORTS simulator.map SOURCES
   device/clock.cpp
+  memory/access.cpp
+  memory/memory.cpp
+  memory/pools.cpp
+  memory/sharing.cpp
+  memory/virtual.cpp
   queries/agents.cpp
   queries/extensions.cpp
   queries/isas.cpp

@@ -1,0 +1,174 @@
+// Who may use what: access rights, locking and pointer info.
+#include <algorithm>
+
+#include "mock_hsa/memory/memory.h"
+#include "mock_hsa/runtime/simulated.h"
+
+namespace hsarr::mock {
+namespace {
+
+// ROCr carves smaller GPU allocations out of blocks of this size, and only ever adds to the agents
+// of a block.
+constexpr size_t kBlockSize = size_t{2} << 20;
+
+bool can_never_reach(const Agent& agent, const Pool& pool) {
+  const auto access = pool.description->access.at(agent.index)
+                          .get<hsa_amd_memory_pool_access_t>(HSA_AMD_AGENT_MEMORY_POOL_INFO_ACCESS);
+  // ROCr says "never" of a peer's fine-grained memory too, and maps it all the same.
+  return agent.is_gpu() && access == HSA_AMD_MEMORY_POOL_ACCESS_NEVER_ALLOWED &&
+         global_flags_of(pool) == HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_COARSE_GRAINED;
+}
+
+void check_lock(void* host, size_t size, const hsa_agent_t* agents, int count, void** result) {
+  require(host && size != 0 && result, "a pointer is null, or the size is 0");
+  *result = nullptr;
+  require(count >= 0 && (count == 0) == (agents == nullptr), "the agents and their count disagree");
+}
+
+hsa_status_t lock(Runtime& runtime, void* host, size_t size, const hsa_agent_t* handles, int count,
+                  uint32_t global_flags, void** result) {
+  std::vector<Agent*> gpus = count > 0 ? get_agents(runtime, handles, count) : all_gpus(runtime);
+  std::erase_if(gpus, [](const Agent* agent) { return !agent->is_gpu(); });
+  if (!gpus.empty()) {
+    auto& memory = runtime.part<Memory>();
+    Range* range = memory.allocation_at(address_of(host));
+    require(!range || !kRocm6, "the memory is the runtime's own", HSA_STATUS_ERROR);
+    if (!range) {
+      range = &memory.lock(address_of(host), size);
+      range->global_flags =
+          kRocm6 ? uint32_t{HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_FINE_GRAINED} : global_flags;
+    }
+    for (const Agent* gpu : gpus) range->open(*gpu);
+  }
+  *result = host;
+  return HSA_STATUS_SUCCESS;
+}
+
+struct PointerFacts {
+  hsa_amd_pointer_info_t info{};
+  std::vector<hsa_agent_t> gpus;
+};
+
+PointerFacts facts_of(Runtime& runtime, const void* pointer) {
+  auto& memory = runtime.part<Memory>();
+  const Range* range = memory.range_at(address_of(pointer));
+  const Allocation* allocation = memory.allocation_at(address_of(pointer));
+  PointerFacts facts;
+  hsa_amd_pointer_info_t& info = facts.info;
+  if (!range || (allocation && allocation->origin == Allocation::Origin::mapping)) {
+    if (!kRocm6) {
+      info.agentOwner = first_cpu(runtime).as<hsa_agent_t>();
+      info.global_flags = HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_FINE_GRAINED;
+    }
+    return facts;
+  }
+  info.type = HSA_EXT_POINTER_TYPE_LOCKED;
+  if (allocation) {
+    const bool attached = allocation->origin == Allocation::Origin::attachment;
+    info.type = attached ? HSA_EXT_POINTER_TYPE_IPC : HSA_EXT_POINTER_TYPE_HSA;
+  }
+  info.agentBaseAddress = info.hostBaseAddress = range->as<void*>();
+  info.sizeInBytes = range->size;
+  info.userData = range->user_data;
+  info.agentOwner = (allocation ? *allocation->pool().owner : first_cpu(runtime)).as<hsa_agent_t>();
+  info.global_flags = range->global_flags;
+  for (const Agent* gpu : all_gpus(runtime)) {
+    if (range->open_to(*gpu)) facts.gpus.push_back(gpu->as<hsa_agent_t>());
+  }
+  return facts;
+}
+
+}  // namespace
+
+hsa_status_t simulated::hsa_amd_agents_allow_access(uint32_t count, const hsa_agent_t* handles,
+                                                    const uint32_t* flags, const void* pointer) {
+  const Locked runtime;
+  require(count != 0 && handles && pointer, "there are no agents, or the address is null");
+  require(!flags, "the flags are not null");
+  auto& memory = runtime->part<Memory>();
+  Allocation* allocation = memory.allocation_at(address_of(pointer));
+  const auto is_mapping = [&] {
+    return allocation && allocation->origin == Allocation::Origin::mapping;
+  };
+  if (!is_mapping() && (!allocation || allocation->base() != address_of(pointer))) {
+    refuse(kRocm6 ? HSA_STATUS_ERROR_INVALID_ALLOCATION : HSA_STATUS_ERROR,
+           "no allocation starts at " +
+               runtime->objects.describe(api::Type::address, address_of(pointer)));
+  }
+  const std::vector<Agent*> agents = get_agents(*runtime, handles, count);
+  const Pool& pool = allocation->pool();
+  if (std::any_of(agents.begin(), agents.end(),
+                  [&](const Agent* agent) { return can_never_reach(*agent, pool); })) {
+    return HSA_STATUS_ERROR_OUT_OF_RESOURCES;
+  }
+  if (!is_mapping() && (!pool.owner->is_gpu() || allocation->extent % kBlockSize == 0)) {
+    allocation->rights.clear();
+    allocation->open(*pool.owner);
+  }
+  // Mappings that follow without a gap count as one.
+  const bool onwards = is_mapping();
+  do {
+    for (const Agent* agent : agents) allocation->open(*agent);
+    allocation = memory.allocation_at(allocation->base() + allocation->extent);
+  } while (onwards && is_mapping());
+  return HSA_STATUS_SUCCESS;
+}
+
+hsa_status_t simulated::hsa_amd_memory_lock(void* host, size_t size, hsa_agent_t* agents, int count,
+                                            void** result) {
+  const Locked runtime;
+  check_lock(host, size, agents, count, result);
+  return lock(*runtime, host, size, agents, count, HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_COARSE_GRAINED,
+              result);
+}
+
+hsa_status_t simulated::hsa_amd_memory_lock_to_pool(void* host, size_t size, hsa_agent_t* agents,
+                                                    int count, hsa_amd_memory_pool_t handle,
+                                                    uint32_t flags, void** result) {
+  const Locked runtime;
+  require(flags == 0, "the flags are not 0");
+  check_lock(host, size, agents, count, result);
+  const auto& pool = runtime->objects.get<Pool>(handle);
+  require(pool.owner->device == HSA_DEVICE_TYPE_CPU, "the pool is not a CPU's",
+          Pool::kKind.if_invalid);
+  return lock(*runtime, host, size, agents, count, global_flags_of(pool), result);
+}
+
+// ROCr succeeds whether or not the address is locked.
+hsa_status_t simulated::hsa_amd_memory_unlock(void* host) {
+  const Locked runtime;
+  Lock* locked = runtime->part<Memory>().lock_at(address_of(host));
+  if (locked && --locked->count == 0) runtime->objects.destroy(*locked);
+  return HSA_STATUS_SUCCESS;
+}
+
+hsa_status_t simulated::hsa_amd_pointer_info(const void* pointer, hsa_amd_pointer_info_t* info,
+                                             void* (*allocate)(size_t), uint32_t* count,
+                                             hsa_agent_t** agents) {
+  Locked runtime;
+  require(pointer && info, "the address or the pointer for the result is null");
+  require(info->size != 0, "the result's size field is 0");
+  PointerFacts facts = facts_of(*runtime, pointer);
+  runtime.unlock();
+
+  facts.info.size = std::min<size_t>(info->size, sizeof facts.info);
+  std::memcpy(info, &facts.info, facts.info.size);
+  if (!allocate || !count || !agents) return HSA_STATUS_SUCCESS;
+  if (kRocm6 && facts.info.type == HSA_EXT_POINTER_TYPE_UNKNOWN) return HSA_STATUS_SUCCESS;
+  *agents = static_cast<hsa_agent_t*>(allocate(facts.gpus.size() * sizeof(hsa_agent_t)));
+  if (!*agents) return HSA_STATUS_ERROR_OUT_OF_RESOURCES;
+  *count = facts.gpus.size();
+  std::copy(facts.gpus.begin(), facts.gpus.end(), *agents);
+  return HSA_STATUS_SUCCESS;
+}
+
+hsa_status_t simulated::hsa_amd_pointer_info_set_userdata(const void* pointer, void* data) {
+  const Locked runtime;
+  Range* range = runtime->part<Memory>().range_at(address_of(pointer));
+  require(range && range->base() == address_of(pointer),
+          "no allocated or locked memory starts at the address");
+  range->user_data = data;
+  return HSA_STATUS_SUCCESS;
+}
+
+}  // namespace hsarr::mock

@@ -1,0 +1,163 @@
+#include "mock_hsa/memory/memory.h"
+
+#include <fmt/core.h>
+#include <sys/mman.h>
+
+#include <algorithm>
+
+namespace hsarr::mock {
+namespace {
+
+constexpr size_t kHugePageSize = size_t{2} << 20;
+
+bool can_allocate(const Pool& pool) {
+  return pool.description->attributes.get<bool>(HSA_AMD_MEMORY_POOL_INFO_RUNTIME_ALLOC_ALLOWED);
+}
+
+}  // namespace
+
+bool Charge::affordable(const Pool& pool, size_t size) {
+  const machine::Attributes& attributes = pool.description->attributes;
+  // A system pool can spill into the other CPUs' memory, and its largest allocation says so.
+  const size_t capacity = std::max(attributes.get<size_t>(HSA_AMD_MEMORY_POOL_INFO_SIZE),
+                                   attributes.get<size_t>(HSA_AMD_MEMORY_POOL_INFO_ALLOC_MAX_SIZE));
+  if (!can_allocate(pool) || size > capacity) {
+    refuse(HSA_STATUS_ERROR_INVALID_ALLOCATION,
+           fmt::format("{} can never allocate {} bytes", pool.name(), size));
+  }
+  return pool.owner->allocated_bytes <= capacity - size;
+}
+
+Charge::Charge(Pool& pool, size_t size) : pool_(pool), size_(round_up(size, kPageSize)) {
+  pool_.owner->allocated_bytes += size_;
+}
+
+Charge::~Charge() { pool_.owner->allocated_bytes -= size_; }
+
+// Shared anonymous memory, and not a memfd, so that thousands of these use no file descriptor.
+std::shared_ptr<SharedPages> SharedPages::make(AddressSpace& space,
+                                               std::shared_ptr<Charge> charge) {
+  const size_t size = charge->size();
+  auto* home = static_cast<std::byte*>(space.reserve(size));
+  if (!home) return nullptr;
+  auto pages = std::make_shared<SharedPages>(space, std::move(charge), home);
+  const int flags = MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED;
+  return mmap(home, size, PROT_READ | PROT_WRITE, flags, -1, 0) == home ? pages : nullptr;
+}
+
+SharedPages::SharedPages(AddressSpace& space, std::shared_ptr<Charge> charge, std::byte* home)
+    : space_(space), charge_(std::move(charge)), home_(home) {}
+
+bool SharedPages::show_at(uint64_t address, size_t size) const {
+  return mremap(home_, 0, size, MREMAP_MAYMOVE | MREMAP_FIXED, pointer_to(address)) != MAP_FAILED;
+}
+
+Allocation::~Allocation() {
+  memory.allocations_.erase(base());
+  if (origin == Origin::mapping) {
+    AddressSpace::discard(pointer_to(base()), extent);
+  } else {
+    memory.runtime_.address_space.release(pointer_to(base()));
+  }
+}
+
+Lock::~Lock() { memory.locks_.erase(base()); }
+
+Allocation* Memory::allocate(Pool& pool, size_t size, Allocation::Origin origin) {
+  if (!Charge::affordable(pool, size)) return nullptr;
+  void* base =
+      runtime_.address_space.allocate(size, size >= kHugePageSize ? kHugePageSize : kPageSize);
+  if (!base) return nullptr;
+  Allocation& made = adopt(address_of(base), size, std::make_shared<Charge>(pool, size), origin);
+  made.open(*pool.owner);
+  return &made;
+}
+
+Allocation& Memory::adopt(uint64_t address, size_t size, std::shared_ptr<Charge> charge,
+                          Allocation::Origin origin) {
+  auto made = std::make_unique<Allocation>(*this, origin);
+  made->extent = round_up(size, kPageSize);
+  made->size = kRocm6 ? size : made->extent;
+  made->global_flags = global_flags_of(charge->pool());
+  made->charge = std::move(charge);
+  allocations_[address] = made.get();
+  // The runtime's own have names of another kind, so that they do not disturb the program's count.
+  const bool internal = origin == Allocation::Origin::runtime;
+  Birth birth{.handle = address, .size = made->extent, .internal = internal};
+  if (internal) birth.name = fmt::format("code#{}", ++internal_count_);
+  return runtime_.objects.add(std::move(made), std::move(birth));
+}
+
+Lock& Memory::lock(uint64_t address, size_t size) {
+  Lock*& lock = locks_[address];
+  if (!lock) {
+    lock = &runtime_.objects.add(std::make_unique<Lock>(*this), {.handle = address, .size = size});
+  }
+  ++lock->count;
+  lock->size = std::max(lock->size, size);
+  longest_lock_ = std::max(longest_lock_, size);
+  return *lock;
+}
+
+Allocation* Memory::allocation_at(uint64_t address) const {
+  const auto after = allocations_.upper_bound(address);
+  if (after == allocations_.begin()) return nullptr;
+  Allocation* candidate = std::prev(after)->second;
+  return address - candidate->base() < candidate->extent ? candidate : nullptr;
+}
+
+Lock* Memory::lock_at(uint64_t address) const {
+  for (auto at = std::make_reverse_iterator(locks_.upper_bound(address));
+       at != locks_.rend() && address - at->first < longest_lock_; ++at) {
+    if (address - at->first < at->second->size) return at->second;
+  }
+  return nullptr;
+}
+
+Range* Memory::range_at(uint64_t address) const {
+  Allocation* allocation = allocation_at(address);
+  if (!allocation) return lock_at(address);
+  return address - allocation->base() < allocation->size ? allocation : nullptr;
+}
+
+bool Memory::any_allocation_in(uint64_t address, size_t size) const {
+  const auto next = allocations_.lower_bound(address);
+  return allocation_at(address) || (next != allocations_.end() && next->first - address < size);
+}
+
+uint32_t global_flags_of(const Pool& pool) {
+  const auto flags =
+      pool.description->attributes.get<uint32_t>(HSA_AMD_MEMORY_POOL_INFO_GLOBAL_FLAGS);
+  // Pointer info calls everything fine-grained that is not coarse.
+  if (flags & HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_COARSE_GRAINED) return flags;
+  return HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_FINE_GRAINED |
+         (flags & HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_KERNARG_INIT);
+}
+
+Pool* main_pool(const Agent& agent) {
+  Pool* first = nullptr;
+  for (Pool* pool : agent.pools) {
+    if (!can_allocate(*pool)) continue;
+    if (global_flags_of(*pool) & HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_COARSE_GRAINED) return pool;
+    if (!first) first = pool;
+  }
+  return first;
+}
+
+Agent& first_cpu(Runtime& runtime) { return *runtime.part<Topology>().agents().front(); }
+
+std::vector<Agent*> get_agents(Runtime& runtime, const hsa_agent_t* handles, size_t count) {
+  std::vector<Agent*> agents;
+  for (const hsa_agent_t handle : std::span(handles, count)) {
+    agents.push_back(&runtime.objects.get<Agent>(handle));
+  }
+  return agents;
+}
+
+std::vector<Agent*> all_gpus(Runtime& runtime) {
+  std::vector<Agent*> gpus = runtime.part<Topology>().agents();
+  std::erase_if(gpus, [](const Agent* agent) { return !agent->is_gpu(); });
+  return gpus;
+}
+
+}  // namespace hsarr::mock
