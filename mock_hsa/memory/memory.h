@@ -148,6 +148,14 @@ Pool* main_pool(const Agent& agent);
 Agent& first_cpu(Runtime& runtime);
 uint32_t global_flags_of(const Pool& pool);
 
+template <class Handle, class T>
+std::vector<Handle> handles_of(const std::vector<T*>& objects) {
+  std::vector<Handle> handles;
+  handles.reserve(objects.size());
+  for (const Object* object : objects) handles.push_back(object->as<Handle>());
+  return handles;
+}
+
 // The agents of a caller's array. Refuses a bad handle.
 std::vector<Agent*> get_agents(Runtime& runtime, const hsa_agent_t* handles, size_t count);
 std::vector<Agent*> all_gpus(Runtime& runtime);

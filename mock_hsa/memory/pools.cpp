@@ -15,10 +15,7 @@ hsa_status_t iterate_pools(hsa_agent_t agent, std::vector<Pool*> Agent::*list,
                            hsa_status_t (*callback)(Handle, void*), void* data) {
   Locked runtime;
   require(callback, "the callback is null");
-  std::vector<Handle> handles;
-  for (const Pool* pool : runtime->objects.get<Agent>(agent).*list) {
-    handles.push_back(pool->as<Handle>());
-  }
+  const auto handles = handles_of<Handle>(runtime->objects.get<Agent>(agent).*list);
   return iterate(runtime, handles, [&](Handle handle) { return callback(handle, data); });
 }
 

@@ -106,9 +106,11 @@ std::string_view bytes_at(const void* elf_file);
 // Whether an agent whose ISA has the second name runs code that was built for the first.
 bool runs_on(std::string_view code_isa, std::string_view agent_isa);
 
+constexpr std::string_view kHipBuiltinPrefix = "__amd_rocclr_";
+
 // Whether a kernel is one that HIP dispatches by itself, to copy, fill or wait.
 inline bool is_hip_builtin(std::string_view kernel_name) {
-  return kernel_name.starts_with("__amd_rocclr_");
+  return kernel_name.starts_with(kHipBuiltinPrefix);
 }
 
 }  // namespace hsarr::code

@@ -1,0 +1,52 @@
+// Moving bytes, for copy engines, HIP's own kernels and images alike.
+//
+// A device that strays outside its memory faults, where the same mistake here would crash the
+// simulator or damage a neighbour. So every transfer is checked first. One that touches freed or
+// unmapped memory is fatal misuse, and is left undone. One that uses an allocation which has not
+// been opened to the GPU is reported and carried out, because hardware often lets that pass. Memory
+// that the runtime does not own only has to exist.
+#pragma once
+
+#include "mock_hsa/device/work.h"
+#include "mock_hsa/memory/memory.h"
+
+namespace hsarr::mock {
+
+struct Extent {
+  uint64_t width = 0;  // in bytes
+  uint64_t height = 1;
+  uint64_t depth = 1;
+};
+
+// Where the rows of an Extent lie.
+struct Rows {
+  uint64_t address = 0;
+  uint64_t row_pitch = 0;
+  uint64_t slice_pitch = 0;
+
+  Rows from(uint64_t bytes, uint64_t rows, uint64_t slices) const {
+    return {address + bytes + rows * row_pitch + slices * slice_pitch, row_pitch, slice_pitch};
+  }
+};
+
+struct Mover {
+  Runtime& runtime;
+  const Agent* gpu;       // null if no GPU's rights are involved
+  std::string_view name;  // for reports: "a copy"
+
+  // These say whether the transfer was allowed.
+  bool copy(const Rows& to, const Rows& from, const Extent& extent) const;
+  // Each row holds a whole number of patterns.
+  bool fill(const Rows& to, const Extent& extent, std::string_view pattern) const;
+
+  bool may_read(const Rows& rows, const Extent& extent) const;
+  bool may_write(const Rows& rows, const Extent& extent) const;
+
+ private:
+  bool may(hsa_access_permission_t access, const Rows& rows, const Extent& extent) const;
+};
+
+// Sets aside an idle engine for work that ROCr leaves to the host, where none waits behind another.
+std::string host_engine(Runtime& runtime, Work& work);
+
+}  // namespace hsarr::mock
