@@ -3,6 +3,7 @@
 #include <capnp/compat/json.h>
 #include <capnp/message.h>
 #include <fmt/core.h>
+#include <kj/encoding.h>
 
 #include <cmath>
 #include <set>
@@ -15,6 +16,24 @@ namespace hsarr::machine {
 namespace {
 
 enum class Syntax : uint8_t { valid, unfinished, wrong };
+
+// Cap'n Proto 0.9 misreads `\u` escapes past ASCII, which is how Python writes such letters.
+std::string with_letters_unescaped(std::string_view text) {
+  std::string plain;
+  while (!text.empty()) {
+    std::u16string units;
+    while (text.starts_with("\\u") && text.size() >= 6) {
+      const uint64_t unit = parse_number(fmt::format("0x{}", text.substr(2, 4))).value_or(0);
+      if (unit < 0x80) break;
+      units += static_cast<char16_t>(unit);
+      text.remove_prefix(6);
+    }
+    const std::string_view as_it_is = text.substr(0, text.starts_with('\\') ? 2 : text.find('\\'));
+    plain.append(kj::decodeUtf16(kj::arrayPtr(units.data(), units.size())).cStr()).append(as_it_is);
+    text.remove_prefix(as_it_is.size());
+  }
+  return plain;
+}
 
 Syntax decode(std::string_view text, capnp::MessageBuilder& storage) {
   try {
@@ -46,7 +65,9 @@ std::string_view view(capnp::Text::Reader text) { return {text.begin(), text.siz
 }  // namespace
 
 JsonNode JsonNode::parse(std::string_view text, capnp::MessageBuilder& storage) {
-  text = text.substr(0, text.find_last_not_of(" \t\r\n") + 1);
+  const std::string plain =
+      with_letters_unescaped(text.substr(0, text.find_last_not_of(" \t\r\n") + 1));
+  text = plain;
   const Syntax syntax = decode(text, storage);
   if (syntax == Syntax::unfinished) {
     throw std::runtime_error(

@@ -219,6 +219,14 @@ TEST(MachineFile, AShortFileGetsTheRest) {
   EXPECT_TRUE(machine.agents[1].attributes.find(HSA_AMD_AGENT_INFO_COMPUTE_UNIT_COUNT)->defaulted);
 }
 
+TEST(MachineFile, EscapedLettersAreRead) {
+  const Machine machine = parse_machine(
+      with_gpu(R"("HSA_AMD_AGENT_INFO_PRODUCT_NAME": "\u0041\u00e9\u2122 \ud83d\ude00\\u00e9")"),
+      "");
+  EXPECT_EQ(machine.agents[1].attributes.text(HSA_AMD_AGENT_INFO_PRODUCT_NAME),
+            "A\u00e9\u2122 \U0001f600\\u00e9");
+}
+
 TEST(MachineFile, WhatDependsOnAnEditFollowsIt) {
   std::string json = replaced(to_json(load_machine("mi210")), "xnack-", "xnack-:longer");
   json = replaced(json, "\"HSA_AMD_MEMORY_POOL_INFO_SIZE\": 68702699520",
