@@ -24,6 +24,7 @@ function(hsarr_test name)
 endfunction()
 
 add_subdirectory(api)
+add_subdirectory(conformance)
 add_subdirectory(standin)
 add_subdirectory(simulator_memory)
 add_subdirectory(machine)

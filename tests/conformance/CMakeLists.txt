@@ -1,0 +1,43 @@
+# One program, run on the real ROCr and then on the simulator; answers.h explains. What it expects
+# of ROCr, and docs/differences.md, hold for the two releases that CI has.
+set(release "")
+file(READ "${HSARR_HSA_INCLUDE_DIR}/hsa/hsa_api_trace.h" slots)
+if(slots MATCHES "hsa_amd_enable_logging_fn" AND NOT slots MATCHES "hsa_amd_signal_wait_all_fn")
+  set(release 63)
+elseif(slots MATCHES "hsa_amd_queue_cu_get_mask_fn" AND NOT slots MATCHES "hsa_amd_spm_acquire_fn")
+  set(release 52)
+else()
+  message(STATUS "hsarr: the conformance suite needs ROCr 5.2 or 6.3, so it is left out")
+  return()
+endif()
+
+add_library(conformance_counter MODULE counter.cpp)
+target_link_libraries(conformance_counter PRIVATE hsarr_api)
+target_link_options(conformance_counter PRIVATE LINKER:-z,nodelete)
+add_library(conformance_tool MODULE tool.cpp)
+foreach(priority 25 50)
+  add_library(conformance_tool_${priority} MODULE tool.cpp)
+  target_compile_definitions(conformance_tool_${priority} PRIVATE HSARR_PRIORITY=${priority})
+endforeach()
+
+add_executable(conformance
+  answers.cpp runtime.cpp
+  code_test.cpp copy_test.cpp image_test.cpp intercept_test.cpp memory_test.cpp queue_test.cpp
+  sharing_test.cpp signal_test.cpp system_test.cpp tool_test.cpp)
+target_link_libraries(conformance PRIVATE hsarr_real_runtime hsarr_test_kernels hsarr_test_support)
+target_include_directories(conformance PRIVATE "${PROJECT_SOURCE_DIR}/core/api/include")
+target_compile_definitions(conformance PRIVATE HSARR_ROCR=${release})
+# The old functions are part of the API too.
+target_compile_options(conformance PRIVATE -O0 -Wno-deprecated-declarations)
+target_link_options(conformance PRIVATE "LINKER:--export-dynamic-symbol=conformance_tool_*")
+add_dependencies(conformance hsarr_standin
+  conformance_counter conformance_tool conformance_tool_25 conformance_tool_50)
+add_dependencies(hsarr_simulator_tests conformance)
+
+set(run "${CMAKE_CURRENT_SOURCE_DIR}/run")
+add_test(NAME Conformance.RealRocr COMMAND "${run}" "${PROJECT_BINARY_DIR}" rocr)
+set_tests_properties(Conformance.RealRocr PROPERTIES FIXTURES_SETUP rocr_answers TIMEOUT 300)
+string(REGEX REPLACE "(.)(.)" "\\1.\\2" release_name ${release})
+add_test(NAME Conformance.Docs
+  COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/check-docs" "${PROJECT_BINARY_DIR}" ${release_name})
+set_tests_properties(Conformance.Docs PROPERTIES FIXTURES_REQUIRED rocr_answers)
