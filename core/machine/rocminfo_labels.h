@@ -142,7 +142,7 @@ constexpr Label kIsaLabels[] = {
     {"Workgroup Max Size per Dimension", HSA_ISA_INFO_WORKGROUP_MAX_DIM, dimensions},
     {"Grid Max Size", HSA_ISA_INFO_GRID_MAX_SIZE, number, always},
     {"Grid Max Size per Dimension|Grid Max Dimension", HSA_ISA_INFO_GRID_MAX_DIM, dimensions},
-    {"FBarrier Max Size", HSA_ISA_INFO_FBARRIER_MAX_SIZE, number, always},
+    {"FBarrier Max Size", HSA_ISA_INFO_FBARRIER_MAX_SIZE, number},
 };
 
 }  // namespace hsarr::machine::rocminfo
