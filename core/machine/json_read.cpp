@@ -36,8 +36,9 @@ void allow_only(const JsonNode& object, const Keys& keys) {
 // The position of a string among the names, of which it may also be the last words: `gpu` for
 // HSA_DEVICE_TYPE_GPU. Of several such names it means the shortest.
 size_t choose(const JsonNode& node, const Names& names) {
+  size_t best = std::find(names.begin(), names.end(), node.text()) - names.begin();
+  if (best < names.size()) return best;
   const std::string wanted = lower_case(node.text());
-  size_t best = names.size();
   for (size_t i = 0; i < names.size(); ++i) {
     const bool fits = same_name(names[i], wanted) || lower_case(names[i]).ends_with("_" + wanted);
     if (fits && (best == names.size() || names[i].size() < names[best].size())) best = i;

@@ -56,8 +56,7 @@ std::optional<uint64_t> heading_number(std::string_view words, std::string_view 
 }
 
 bool is_end(std::string_view line) {
-  const size_t done = lower_case(line).find("* done *");
-  return normalized(line) == "done" || (done != kNone && done < 8);
+  return normalized(line) == "done" || lower_case(line).starts_with("*** done ***");
 }
 
 // The text's lines, less the margin that a quotation or a log's timestamps put before each.

@@ -243,7 +243,7 @@ TEST(Kfd, GivesItsVersionAndSamplingSessions) {
   SamplingInfo infos[4] = {};
   Sampling request = {infos, 4, 0, gpu_id(1)};
   ASSERT_EQ(send(request), 0);
-  ASSERT_GE(request.count, 1);
+  ASSERT_EQ(request.count, 1);
   EXPECT_EQ(infos[0].method, 1);
 
   request = {infos, 1, 1, gpu_id(1)};
