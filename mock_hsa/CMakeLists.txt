@@ -1,5 +1,4 @@
 hsarr_shared_library(hsarr_simulator OUTPUT_NAME hsarr-simulator EXPORTS simulator.map SOURCES
-  device/clock.cpp
   code/code_objects.cpp
   code/executables.cpp
   code/hip_kernels.cpp
@@ -7,6 +6,23 @@ hsarr_shared_library(hsarr_simulator OUTPUT_NAME hsarr-simulator EXPORTS simulat
   code/readers.cpp
   code/symbols.cpp
   code/uri.cpp
+  device/callbacks.cpp
+  device/clock.cpp
+  device/control.cpp
+  device/engine.cpp
+  device/hardware_queue.cpp
+  device/intercept_queue.cpp
+  device/monitor.cpp
+  device/profiling.cpp
+  device/queue.cpp
+  device/queue_functions.cpp
+  device/sampling.cpp
+  device/scheduler.cpp
+  device/signal.cpp
+  device/signal_functions.cpp
+  device/system_events.cpp
+  device/threads.cpp
+  device/waiting.cpp
   images/formats.cpp
   images/images.cpp
   memory/access.cpp

@@ -39,6 +39,11 @@ void Runtime::open() {
   phase_ = Phase::open;
 }
 
+void Runtime::begin_closing() {
+  phase_ = Phase::closing;
+  for (const auto& [key, state] : parts_) state->closing();
+}
+
 void Runtime::close(Locked& self) {
   // NOLINTNEXTLINE(modernize-loop-convert): a handler that is still running may add a part.
   for (size_t at = 0; at < parts_.size(); ++at) parts_[at].second->stop(self);
@@ -49,6 +54,7 @@ void Runtime::close(Locked& self) {
     parts_.pop_back();
   }
   address_space.release_all();
+  deferred = nullptr;
   phase_ = Phase::closed;
   ++generation_;
 }

@@ -6,6 +6,7 @@
 #pragma once
 
 #include <mutex>
+#include <utility>
 
 #include "mock_hsa/runtime/address_space.h"
 #include "mock_hsa/runtime/misuse.h"
@@ -26,7 +27,9 @@ class Part {
   Part& operator=(const Part&) = delete;
   virtual ~Part() = default;
 
-  // In the last hsa_shut_down, after the tools have unloaded. May unlock for a while.
+  // In the last hsa_shut_down, before the tools unload and after. The second may unlock for a
+  // while.
+  virtual void closing() {}
   virtual void stop(Locked& /*runtime*/) {}
   // In the child of a fork, where no other thread has survived.
   virtual void forked() {}
@@ -40,6 +43,8 @@ class Runtime {
   AddressSpace address_space;
   std::vector<Misuse> misuse;
   std::vector<std::string> leaks_at_close;
+  // Something that needs to unlock, asked for by code that may not. Locked does it on leaving.
+  void (*deferred)(Locked&) = nullptr;
 
   template <class T>
   T& part() {
@@ -73,7 +78,7 @@ class Runtime {
   uint64_t generation() const { return generation_; }
 
   void open();
-  void begin_closing() { phase_ = Phase::closing; }
+  void begin_closing();
   void close(Locked& self);
 
  private:
@@ -100,6 +105,21 @@ class Locked : public std::unique_lock<std::mutex> {
   // Refuses the call with NOT_INITIALIZED unless the runtime is open.
   Locked();
   explicit Locked(OpenOrNot);
+  ~Locked() { do_deferred(); }
+
+  void do_deferred() {
+    if (owns_lock() && runtime_.deferred) std::exchange(runtime_.deferred, nullptr)(*this);
+  }
+
+  // Runs somebody else's code. False if the runtime closed meanwhile, taking every part with it.
+  template <class Code>
+  bool while_unlocked(Code code) {
+    const uint64_t generation = runtime_.generation();
+    unlock();
+    code();
+    lock();
+    return generation == runtime_.generation();
+  }
 
   Runtime& operator*() const { return runtime_; }
   Runtime* operator->() const { return &runtime_; }

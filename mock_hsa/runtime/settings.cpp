@@ -53,6 +53,7 @@ Settings Settings::from_environment() {
   if (const std::string_view paced = variable("HSARR_PACED"); !paced.empty() && means_yes(paced)) {
     settings.time = Time::paced;
   }
+  settings.interrupts = variable("HSA_ENABLE_INTERRUPT") != "0";
   return settings;
 }
 

@@ -22,6 +22,7 @@ struct Settings {
   uint64_t seed = 0;
   Time time = Time::real;
   std::chrono::milliseconds watchdog{10'000};
+  bool interrupts = true;  // ROCr's HSA_ENABLE_INTERRUPT
   bool collect_misuse = false;
   std::optional<size_t> samples_per_dispatch;
   std::vector<AddedTool> tools;

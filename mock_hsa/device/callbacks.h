@@ -1,0 +1,81 @@
+// What the runtime's own thread has to do: signal handlers, and tasks that run once. It does one
+// thing at a time, and only what the scheduler has started.
+#pragma once
+
+#include <condition_variable>
+#include <list>
+
+#include "mock_hsa/device/work.h"
+
+namespace hsarr::mock {
+
+class Callbacks {
+ public:
+  // Entered and left with the lock held. Callbacks run inside Locked::while_unlocked.
+  using Task = std::function<void(Locked&)>;
+  using Id = uint64_t;
+
+  // Tasks of Kind::callback keep their order among themselves.
+  Id post(Event::Kind kind, std::string description, Task task);
+  void cancel(Id task);
+  bool is_pending(Id task) const;
+
+  void add_handler(Condition condition, hsa_amd_signal_handler function, void* data);
+  void drop_handlers(hsa_signal_t signal);
+
+  bool empty() const { return tasks_.empty() && handlers_.empty(); }
+  // What could be started, oldest first. A handler that keeps firing on one value is left out
+  // unless `with_restless`, since nothing would ever settle.
+  std::vector<Id> ready(bool with_restless = false, size_t at_most = SIZE_MAX) const {
+    return busy() ? std::vector<Id>() : waiting(with_restless, at_most);
+  }
+  // Whether anything would be ready if the thread were not busy.
+  bool has_more() const { return !waiting(false, 1).empty(); }
+  Event describe(const Runtime& runtime, Id id) const;
+
+  // The thread must not be busy.
+  void start(Id id);
+  bool busy() const { return current_id_ != 0; }
+  bool entered() const { return busy() && !current_; }
+  bool restless() const { return restless_; }
+  // Counts the starts, so that one can be told from the next.
+  uint64_t turn() const { return turn_; }
+
+  // The thread's body, which calls `finished` after each task. False if the task closed the
+  // runtime.
+  bool serve(Locked& runtime, const std::function<void()>& finished);
+  void stop_serving();
+  void forked();
+
+ private:
+  struct Posted {
+    Id id;
+    Event event;
+    Task task;
+  };
+  struct Handler {
+    Id id;
+    uint64_t number;
+    Condition condition;
+    hsa_amd_signal_handler function;
+    void* data;
+    hsa_signal_value_t last_value = 0;
+    uint32_t repeats = 0;  // firings in a row on that value
+  };
+  std::vector<Id> waiting(bool with_restless, size_t at_most) const;
+  void fire(Locked& runtime, const Handler& handler);
+
+  std::list<Posted> tasks_;
+  std::list<Handler> handlers_;
+  Id last_id_ = 0;
+  uint64_t handler_count_ = 0;
+
+  std::condition_variable started_;
+  Id current_id_ = 0;
+  Task current_;
+  uint64_t turn_ = 0;
+  bool restless_ = false;
+  bool stopping_ = false;
+};
+
+}  // namespace hsarr::mock

@@ -1,0 +1,139 @@
+#include "mock_hsa/device/engine.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "mock_hsa/device/clock.h"
+#include "mock_hsa/device/scheduler.h"
+#include "mock_hsa/device/signal.h"
+#include "mock_hsa/runtime/table.h"
+
+namespace hsarr::mock {
+namespace {
+
+// Work that ends this soon is waited out, so that its end is never after it was seen to be done.
+constexpr uint64_t kLongestSpin = 20'000;
+
+bool holds(const Condition& condition) {
+  return condition.holds_for(SignalCell::at(condition.signal)->watch());
+}
+
+bool concerns_plugins(const DeviceWork& work) { return work.dispatch || work.destination; }
+
+}  // namespace
+
+void Engine::push(Job job) {
+  Job& stored = jobs_.emplace_back(std::move(job));
+  if (stored.work.kind == Event::Kind::dispatch) stored.work.identity.dispatch = &stored.packet;
+}
+
+Job* Engine::head() {
+  if (jobs_.empty()) refill();
+  return jobs_.empty() ? nullptr : &jobs_.front();
+}
+
+bool Engine::try_start(Job& job) {
+  if (job.started) return true;
+  Work& work = job.work;
+  const size_t met = std::count_if(work.dependencies.begin(), work.dependencies.end(), holds);
+  if (met < work.dependencies.size() && !(work.any_dependency && met > 0)) return false;
+
+  job.started = true;
+  job.start = std::max(runtime_.part<Clock>().now(), free_at_);
+  for (const Condition& dependency : work.dependencies) {
+    if (const Signal* signal = runtime_.objects.find<Signal>(dependency.signal)) {
+      job.start = std::max(job.start, signal->completed_at);
+    }
+  }
+  work.identity.id = runtime_.part<Scheduler>().next_work_id();
+  work.duration += 10 * (work.identity.id % 50);
+  if (!concerns_plugins(work.identity)) return true;
+  std::optional<uint64_t> known;
+  for (Plugin* plugin : attached_plugins()) {
+    const auto duration = plugin ? plugin->work_started(work.identity) : std::nullopt;
+    if (!known) known = duration;
+  }
+  work.duration = known.value_or(work.duration);
+  return true;
+}
+
+void Engine::retire() {
+  Job& stored = jobs_.front();
+  if (stored.work.effect) stored.work.effect(runtime_);
+  retiring(stored);
+  if (concerns_plugins(stored.work.identity)) {
+    for (Plugin* plugin : attached_plugins()) {
+      if (plugin) plugin->work_completing(stored.work.identity);
+    }
+  }
+  const Job job = std::move(stored);
+  jobs_.pop_front();
+
+  auto& clock = runtime_.part<Clock>();
+  free_at_ = job.end();
+  clock.advance_to(job.end());
+  while (job.end() - clock.now() - 1 < kLongestSpin) {
+  }
+  if (job.work.completion.handle != 0) signal_completion(job);
+}
+
+void Engine::signal_completion(const Job& job) {
+  auto* signal = runtime_.objects.find<Signal>(job.work.completion);
+  if (!signal) {
+    const auto fate = runtime_.objects.describe(api::Type::signal, job.work.completion.handle);
+    return note_misuse(runtime_,
+                       {Misuse::Kind::use_after_destroy, describe(job) + " completes " + fate});
+  }
+  if (signal->doorbell) return signal->doorbell->ring_from_device();
+  if (job.timed) {
+    const auto& clock = runtime_.part<Clock>();
+    signal->cell.abi.start_ts = clock.to_ticks(job.start);
+    signal->cell.abi.end_ts = clock.to_ticks(job.end());
+  }
+  signal->completed_at = job.end();
+  signal->cell.value().fetch_sub(1, std::memory_order_acq_rel);
+}
+
+std::string Engine::describe(const Job& job) const {
+  if (job.work.kind == Event::Kind::copy) return fmt::format("{} copy {}", label_, job.index);
+  const char* kind = job.work.kind == Event::Kind::dispatch  ? "dispatch"
+                     : job.work.kind == Event::Kind::barrier ? "barrier"
+                                                             : "vendor";
+  return fmt::format("{} packet {} ({})", label_, job.index, kind);
+}
+
+bool Engine::uses(const Work& work, hsa_signal_t signal) {
+  return work.completion.handle == signal.handle ||
+         std::any_of(work.dependencies.begin(), work.dependencies.end(),
+                     [&](const Condition& each) { return each.signal.handle == signal.handle; });
+}
+
+std::string Engine::user_of(hsa_signal_t signal) const {
+  for (const Job& job : jobs_) {
+    // Once it has started, it no longer reads its dependencies.
+    if (job.started ? job.work.completion.handle == signal.handle : uses(job.work, signal)) {
+      return describe(job);
+    }
+  }
+  return {};
+}
+
+std::string Engine::explain() {
+  const Job* job = head();
+  if (!job) return {};
+  std::string text = describe(*job);
+  if (const api::Word completion = job->work.completion.handle) {
+    text += ", which completes " + runtime_.objects.name_of(api::Type::signal, completion) + ",";
+  }
+  if (held) return text + " is held";
+  std::string unmet;
+  for (const Condition& dependency : job->work.dependencies) {
+    if (job->started || holds(dependency)) continue;
+    if (!unmet.empty()) unmet += job->work.any_dependency ? " or " : " and ";
+    unmet += mock::describe(runtime_, dependency);
+  }
+  return text + (unmet.empty() ? " is ready to be stepped" : " waits for " + unmet);
+}
+
+}  // namespace hsarr::mock

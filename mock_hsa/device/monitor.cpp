@@ -1,0 +1,156 @@
+#include "mock_hsa/device/monitor.h"
+
+#include <fmt/core.h>
+#include <hsarr/api/process.h>
+
+#include <algorithm>
+
+#include "mock_hsa/device/clock.h"
+#include "mock_hsa/device/queue.h"
+#include "mock_hsa/device/threads.h"
+
+namespace hsarr::mock {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::chrono::nanoseconds kShortestPause = 1ms;
+constexpr std::chrono::nanoseconds kLongestPause = 16ms;
+
+// The program is taken to wait outside HSA when it has slept, or spun, this long with no visit.
+constexpr auto kAsleepFor = 20ms;
+constexpr std::clock_t kSpinningFor = CLOCKS_PER_SEC / 2;
+
+// The watchdog's patience is divided into looks, every one of which must find the process stuck.
+constexpr int kLooks = 8;
+// A thread that polls less often than this has time to be doing something else.
+constexpr auto kSlowestPollingLoop = 25ms;
+
+}  // namespace
+
+void Monitor::run(Locked& runtime) {
+  auto pause = kShortestPause;
+  while (!scheduler_.stopping_) {
+    const uint64_t progress = scheduler_.progress_;
+    // Under the other policies, the moment at which a plain store is seen must not be left to
+    // chance.
+    if (runtime_.settings().policy == Policy::automatic || scheduler_.work_in_flight()) {
+      scheduler_.advance();
+    }
+    const bool attentive = stand_in_for_waiters() || progress != scheduler_.progress_;
+    watch();
+
+    pause = attentive ? kShortestPause : std::min(2 * pause, kLongestPause);
+    auto sleep = pause;
+    if (const std::optional<uint64_t> due = scheduler_.next_due_) {
+      const auto left = static_cast<int64_t>(*due - runtime_.part<Clock>().now());
+      sleep = std::clamp<std::chrono::nanoseconds>(std::chrono::nanoseconds(left), 1us, pause);
+    }
+    scheduler_.wake_monitor_.wait_for(runtime, sleep);
+  }
+}
+
+bool Monitor::stand_in_for_waiters() {
+  if (!scheduler_.leaves_events_to_waiters()) return false;
+  const auto now = RealClock::now();
+  if (visits_ != scheduler_.visits_ || !scheduler_.waiters_.empty()) {
+    visits_ = scheduler_.visits_;
+    last_awake_ = now;
+    processor_time_at_visit_ = std::clock();
+    return false;
+  }
+  if (scheduler_.callback_has_the_turn()) return true;
+  const std::vector<pid_t> threads = scheduler_.program_threads();
+  if (std::any_of(threads.begin(), threads.end(),
+                  [](pid_t thread) { return activity_of(thread) == Activity::running; })) {
+    last_awake_ = now;
+  }
+  if (now - last_awake_ < kAsleepFor && std::clock() - processor_time_at_visit_ < kSpinningFor) {
+    return false;
+  }
+  scheduler_.advance();
+  return scheduler_.drive();
+}
+
+// Empty unless it is unfinished work that the thread polls.
+std::string Monitor::describe_poll(api::Word handle) const {
+  if (auto* queue = runtime_.objects.find<Queue>(handle)) {
+    const bool stuck = queue->hardware() && !queue->hardware()->explain().empty();
+    return stuck ? "the read index of " + queue->name() : "";
+  }
+  if (scheduler_.user_of({handle}).empty()) return {};
+  return runtime_.objects.name_of(api::Type::signal, handle);
+}
+
+std::optional<std::vector<std::string>> Monitor::stuck_threads(
+    RealClock::duration since_last_look) {
+  const std::vector<pid_t> threads = scheduler_.program_threads();
+  const auto& waiters = scheduler_.waiters_;
+  std::vector<std::string> lines;
+  bool all_stuck = !threads.empty();
+  for (const pid_t thread : threads) {
+    const std::string who = thread == scheduler_.callback_thread_
+                                ? "the runtime's thread, in a callback,"
+                                : fmt::format("thread {}", thread);
+    const auto waiter = std::find_if(waiters.begin(), waiters.end(),
+                                     [&](const auto& each) { return each.thread == thread; });
+    Scheduler::Polls& polls = scheduler_.polls_[thread];
+    const auto recent_polls = static_cast<int64_t>(std::exchange(polls.count, 0));
+    // Waits that keep timing out are a polling loop too, however long each one is.
+    const bool loops = recent_polls > since_last_look / kSlowestPollingLoop ||
+                       (waiter != waiters.end() && waiter->wait->polled == polls.handle);
+    const std::string polled = loops && polls.handle ? describe_poll(polls.handle) : "";
+    const uint64_t time = processor_time_of(thread);
+    const bool has_run = std::exchange(processor_times_[thread], time) != time;
+
+    if (waiter != waiters.end() && !waiter->wait->timeout && waiter->wait->is_progress) {
+      const bool in_call = waiter->call != api::Function::count;
+      lines.push_back(fmt::format("{} waits{}{} for {}", who, in_call ? " in " : "",
+                                  in_call ? api::info(waiter->call).name : "",
+                                  waiter->wait->describe()));
+    } else if (!polled.empty()) {
+      lines.push_back(fmt::format("{} polls {}", who, polled));
+    } else if (has_run || activity_of(thread) != Activity::parked) {
+      all_stuck = false;
+    }
+  }
+  return all_stuck ? std::optional(lines) : std::nullopt;
+}
+
+void Monitor::watch() {
+  const auto patience = runtime_.settings().watchdog;
+  const auto now = RealClock::now();
+  if (patience == 0ms || (now - last_look_) * kLooks < patience) return;
+  const auto since_last_look = now - std::exchange(last_look_, now);
+
+  const bool moved = std::exchange(progress_, scheduler_.progress_) != scheduler_.progress_;
+  scheduler_.stalled_ = !moved && !scheduler_.work_in_flight();
+  scheduler_.update_polls_matter();
+  if (!scheduler_.stalled_) {
+    scheduler_.polls_.clear();
+    processor_times_.clear();
+    stuck_looks_ = 0;
+    return;
+  }
+  std::optional<std::vector<std::string>> lines = stuck_threads(since_last_look);
+  stuck_looks_ = lines ? stuck_looks_ + 1 : 0;
+  if (!lines || stuck_looks_ < kLooks) return;
+
+  if (scheduler_.leaves_events_to_waiters() && !scheduler_.ready().empty()) return;
+  const bool waits_in_hsa = !lines->empty();
+  for (Engine* engine : scheduler_.engines_) {
+    if (std::string line = engine->explain(); !line.empty()) lines->push_back(std::move(line));
+  }
+  for (const Callbacks::Id id : scheduler_.callbacks.ready()) {
+    lines->push_back(scheduler_.describe({nullptr, id}).description + " is ready to be stepped");
+  }
+  if (lines->empty()) return;  // whatever the threads wait for, it is not the device
+  std::string message = fmt::format("deadlock: nothing has moved for {:g} s, and no thread can act",
+                                    std::chrono::duration<double>(patience).count());
+  if (!waits_in_hsa) message += "\n  every thread waits for another, outside HSA";
+  for (const std::string& line : *lines) message += "\n  " + line;
+  report_and_exit(kExitDiverged,
+                  message + "\nHSARR_WATCHDOG sets the seconds to wait, and 0 waits for ever.");
+}
+
+}  // namespace hsarr::mock

@@ -1,0 +1,65 @@
+// PC sampling. control.h describes the buffers.
+#pragma once
+
+#include "mock_hsa/device/queue.h"
+
+namespace hsarr::mock {
+
+class Sampler : public Object {
+ public:
+  static constexpr ObjectKind kKind{api::Type::pc_sampler, "pc_sampler",
+                                    HSA_STATUS_ERROR_INVALID_ARGUMENT, true};
+  struct Client {
+    hsa_ven_amd_pcs_data_ready_callback_t ready;
+    void* data;
+    size_t capacity;    // in samples
+    uint64_t interval;  // in nanoseconds
+  };
+
+  // Null if the GPU has none.
+  static Sampler* of(Runtime& runtime, const Agent& gpu);
+  static SampleCounts counts_of(Runtime& runtime, const Agent& gpu);
+
+  Sampler(Runtime& runtime, const Agent& gpu, Client client);
+  ~Sampler() override;
+
+  bool is_started() const { return started_; }
+  void start();
+  void stop();
+
+  void produce(const Sample& sample);
+  void lose(uint64_t count);
+  // How many more samples the device buffers take.
+  size_t room() const;
+  uint64_t interval() const { return client_.interval; }
+
+  // Has the runtime's thread drain a buffer. If `forced`, it calls the client in any case.
+  Callbacks::Id post_delivery(bool forced);
+  // Delivers everything on this thread.
+  static void flush(Locked& runtime, hsa_ven_amd_pcs_t handle);
+  // Waits until no other thread is calling the client. Null if the sampler went meanwhile.
+  static Sampler* when_quiet(Locked& runtime, hsa_ven_amd_pcs_t handle);
+
+ private:
+  size_t device_capacity() const { return client_.capacity / 2; }
+  void post_if_full();
+  void drain();
+  // False if the sampler went meanwhile.
+  bool call_client(Locked& runtime);
+
+  Runtime& runtime_;
+  const Agent& gpu_;
+  const Client client_;
+  SampleCounts& counts_;
+  bool started_ = false;
+  std::vector<Sample> filling_, older_, host_;
+  uint64_t unreported_ = 0;
+  Callbacks::Id delivery_ = 0;
+  pid_t caller_ = 0;  // the thread that is in the client's callback
+};
+
+// Names its dispatch as the GPU's trap handler does: by doorbell, and index modulo the ring's size.
+Sample take_sample(const HardwareQueue& queue, HardwareQueue::Dispatch dispatch, uint64_t offset,
+                   uint64_t tick);
+
+}  // namespace hsarr::mock

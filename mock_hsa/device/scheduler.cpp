@@ -1,0 +1,195 @@
+#include "mock_hsa/device/scheduler.h"
+
+#include <fmt/core.h>
+#include <hsarr/api/process.h>
+
+#include <algorithm>
+#include <random>
+
+#include "mock_hsa/device/clock.h"
+#include "mock_hsa/device/signal.h"
+
+namespace hsarr::mock {
+
+Scheduler::Scheduler(Runtime& runtime) : runtime_(runtime) { settings_changed(); }
+
+Scheduler::~Scheduler() { polls_matter = false; }
+
+void Scheduler::settings_changed() {
+  const Settings& settings = runtime_.settings();
+  if (settings.policy == Policy::seeded) random_ = std::mt19937_64(settings.seed);
+  if (settings.policy != Policy::automatic) release_work_at_exit();
+  update_polls_matter();
+}
+
+void Scheduler::closing() { update_polls_matter(); }
+
+void Scheduler::update_polls_matter() const {
+  polls_matter = stalled_ || leaves_events_to_waiters();
+}
+
+// While the runtime closes, tools wait for their work, and no test is left to release it.
+bool Scheduler::leaves_events_to_waiters() const {
+  const Policy policy = runtime_.settings().policy;
+  return policy == Policy::chosen || policy == Policy::seeded || runtime_.is_closing();
+}
+
+void Scheduler::add_queue(Engine& queue) {
+  engines_.push_back(&queue);
+  ++queue_count_;
+  want_threads();
+}
+
+void Scheduler::remove_queue(Engine& queue) { queue_count_ -= std::erase(engines_, &queue); }
+
+void Scheduler::add_copy(const std::string& engine, Job job) {
+  auto& [found, count] = copy_engines_[engine];
+  if (!found) {
+    found = std::make_unique<Engine>(runtime_, engine);
+    engines_.push_back(found.get());
+  }
+  job.index = count++;
+  found->push(std::move(job));
+  submitted();
+  if (found->head()) want_threads();
+}
+
+Callbacks::Id Scheduler::post(std::string description, Callbacks::Task task, Event::Kind kind) {
+  want_threads();
+  return callbacks.post(kind, std::move(description), std::move(task));
+}
+
+void submit_copy(Runtime& runtime, const std::string& engine, Work work) {
+  auto& scheduler = runtime.part<Scheduler>();
+  for (const Condition& dependency : work.dependencies) Signal::get(runtime, dependency.signal);
+  if (work.completion.handle != 0) {
+    Signal::get(runtime, work.completion).has_copy_times |= scheduler.profile_copies;
+  }
+  scheduler.add_copy(engine, {.work = std::move(work), .timed = scheduler.profile_copies});
+}
+
+std::string Scheduler::user_of(hsa_signal_t signal) const {
+  for (const Engine* engine : engines_) {
+    if (std::string user = engine->user_of(signal); !user.empty()) return user;
+  }
+  return {};
+}
+
+bool Scheduler::is_ready(Engine& engine, bool despite_hold) {
+  Job* job = engine.head();
+  if (!job || (engine.held && !despite_hold && !job->urgent) || !engine.try_start(*job)) {
+    return false;
+  }
+  if (runtime_.settings().time != Time::paced || job->end() <= runtime_.part<Clock>().now()) {
+    return true;
+  }
+  next_due_ = std::min(next_due_.value_or(UINT64_MAX), job->end());
+  return false;
+}
+
+// One piece from each engine, so that none starves the others.
+bool Scheduler::do_unasked_work() {
+  const bool automatic = runtime_.settings().policy == Policy::automatic;
+  bool any = false;
+  next_due_.reset();
+  for (Engine* engine : engines_) {
+    if (!is_ready(*engine, false) || !(automatic || engine->head()->urgent)) continue;
+    engine->retire();
+    ++progress_;
+    any = true;
+  }
+  return any;
+}
+
+void Scheduler::advance() {
+  if (stopping_) return;
+  const uint64_t progress_before = progress_;
+  const std::optional<uint64_t> due_before = next_due_;
+  while (do_unasked_work()) {
+  }
+  if (runtime_.settings().policy == Policy::automatic) {
+    for (const Callbacks::Id id : callbacks.ready(true, 1)) callbacks.start(id);
+  }
+  if (progress_ != progress_before) changed_.notify_all();
+  if (next_due_ && next_due_ != due_before) wake_monitor_.notify_one();
+  if (queue_count_ != 0 || !callbacks.empty() || callbacks.busy()) want_threads();
+}
+
+void Scheduler::notify() {
+  advance();
+  changed_.notify_all();
+}
+
+void Scheduler::submitted() {
+  if (!on_callback_thread()) ++visits_;
+  advance();
+  while (runtime_.settings().policy == Policy::seeded && random_() % 2 == 0) {
+    // Not callbacks: the submitting thread may hold a lock that they need.
+    std::vector<Choice> work = ready();
+    std::erase_if(work, [](const Choice& choice) { return !choice.engine; });
+    if (work.empty()) break;
+    carry_out(choose(work));
+  }
+  changed_.notify_all();
+}
+
+void Scheduler::release_everything() {
+  runtime_.change_settings().policy = Policy::automatic;
+  for (Engine* engine : engines_) engine->held = false;
+  update_polls_matter();
+  notify();
+}
+
+std::vector<Scheduler::Choice> Scheduler::ready() {
+  std::vector<Choice> choices;
+  for (Engine* engine : engines_) {
+    if (is_ready(*engine, runtime_.is_closing())) choices.push_back({engine});
+  }
+  for (const Callbacks::Id id : callbacks.ready()) choices.push_back({nullptr, id});
+  return choices;
+}
+
+Event Scheduler::describe(const Choice& choice) const {
+  if (!choice.engine) return callbacks.describe(runtime_, choice.callback);
+  const Job& job = *choice.engine->head();
+  return {job.work.kind, choice.engine->describe(job)};
+}
+
+void Scheduler::carry_out(const Choice& choice) {
+  if (choice.engine) {
+    choice.engine->retire();
+  } else {
+    callbacks.start(choice.callback);
+  }
+  note_progress();
+}
+
+void Scheduler::note_progress() {
+  ++progress_;
+  idle_polls_ = 0;
+  notify();
+}
+
+const Scheduler::Choice& Scheduler::choose(const std::vector<Choice>& choices) {
+  const Settings& settings = runtime_.settings();
+  if (settings.policy == Policy::seeded) return choices[random_() % choices.size()];
+  if (settings.policy != Policy::chosen) return choices.front();
+  std::vector<Event> events;
+  events.reserve(choices.size());
+  for (const Choice& choice : choices) events.push_back(describe(choice));
+  const size_t index = settings.chooser(events);
+  if (index >= choices.size()) {
+    report_and_exit(kExitTrouble, fmt::format("the chooser picked event {}, and only {} are ready",
+                                              index, choices.size()));
+  }
+  return choices[index];
+}
+
+bool Scheduler::drive() {
+  if (!leaves_events_to_waiters()) return false;
+  const std::vector<Choice> choices = ready();
+  if (!choices.empty()) carry_out(choose(choices));
+  return !choices.empty();
+}
+
+}  // namespace hsarr::mock

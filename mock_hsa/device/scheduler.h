@@ -1,0 +1,149 @@
+// The one scheduler of device events: retiring a packet, finishing a copy, running a handler or a
+// callback, delivering samples.
+//
+// There is no device thread. Work is done by whichever thread makes it possible (the automatic
+// policy), waits for it (chosen and seeded), or asks for it (stepped), so with one calling thread
+// nothing depends on timing. Two threads start when first needed: one runs the program's callbacks,
+// and the monitor looks for what no call announces.
+#pragma once
+
+#include <pthread.h>
+
+#include <atomic>
+#include <map>
+
+#include "mock_hsa/device/callbacks.h"
+#include "mock_hsa/device/engine.h"
+
+namespace hsarr::mock {
+
+// Whether loads of signals and read indices should call note_poll. Usually not, so they stay cheap.
+inline std::atomic<bool> polls_matter{false};
+// `handle` is a signal's or a queue's.
+void note_poll(Locked& runtime, api::Word handle);
+
+// So that exit handlers which wait for held work do not hang.
+void release_work_at_exit();
+
+class Scheduler : public Part {
+ public:
+  using Nanoseconds = std::chrono::nanoseconds;
+
+  // A ready event: an engine's head, or else a callback.
+  struct Choice {
+    Engine* engine = nullptr;
+    Callbacks::Id callback = 0;
+  };
+
+  struct Wait {
+    std::function<bool()> done;
+    std::function<std::string()> describe;  // "signal#1 == 0 (it is 1)"
+    std::optional<Nanoseconds> timeout;
+    api::Word polled = 0;     // a wait that times out is a poll of this signal
+    bool drives = true;       // carries out events, under a policy that leaves them to waiters
+    bool is_progress = true;  // when it ends well, to the watchdog
+  };
+
+  explicit Scheduler(Runtime& runtime);
+  ~Scheduler() override;
+
+  void add_queue(Engine& queue);
+  void remove_queue(Engine& queue);
+  void add_copy(const std::string& engine, Job job);
+  // Safe while work retires. The task is started by the next advance(), or else by the monitor.
+  Callbacks::Id post(std::string description, Callbacks::Task task,
+                     Event::Kind kind = Event::Kind::callback);
+  uint64_t next_work_id() { return ++work_ids_; }
+  // What unfinished work refers to the signal. Empty if none.
+  std::string user_of(hsa_signal_t signal) const;
+
+  // Starts what can start, and does what the policy does unasked.
+  void advance();
+  // The same, after a change that somebody may be waiting for.
+  void notify();
+  // The same, when there is new work.
+  void submitted();
+  void settings_changed();
+  void release_everything();
+
+  // False after a timeout, or if the runtime closes, in which case this object is about to go.
+  bool block(Locked& runtime, const Wait& wait);
+
+  std::vector<Choice> ready();
+  Event describe(const Choice& choice) const;
+  // A callback is only started.
+  void carry_out(const Choice& choice);
+  // After retiring an engine's work directly.
+  void note_progress();
+  // The policy's pick, or else the first.
+  const Choice& choose(const std::vector<Choice>& choices);
+  // Whether paced work is under way.
+  bool work_in_flight() const { return next_due_.has_value(); }
+  bool on_callback_thread() const;
+
+  Callbacks callbacks;
+  bool profile_copies = false;
+
+ private:
+  friend class Monitor;
+  friend void note_poll(Locked& runtime, api::Word handle);
+
+  struct Waiter {
+    pid_t thread;
+    api::Function call;
+    const Wait* wait;
+  };
+  struct Polls {
+    api::Word handle = 0;
+    uint64_t count = 0;
+  };
+
+  void closing() override;
+  void stop(Locked& runtime) override;
+  void forked() override;
+
+  bool do_unasked_work();
+  bool is_ready(Engine& engine, bool despite_hold);
+  bool leaves_events_to_waiters() const;
+  bool callback_has_the_turn();
+  bool drive();
+  bool keep_waiting(Locked& runtime, const Wait& wait);
+  void record_poll(api::Word handle);
+  void update_polls_matter() const;
+  std::vector<pid_t> program_threads() const;
+  void want_threads();
+  static void start_threads(Locked& runtime);
+  template <bool ForCallbacks>
+  static void* run_thread(void* generation);
+
+  Runtime& runtime_;
+  std::vector<Engine*> engines_;  // oldest first
+  size_t queue_count_ = 0;
+  std::map<std::string, std::pair<std::unique_ptr<Engine>, uint64_t>> copy_engines_;
+  std::function<uint64_t()> random_;
+  uint64_t work_ids_ = 0;
+  std::optional<uint64_t> next_due_;
+
+  std::condition_variable changed_;
+  std::list<Waiter> waiters_;
+  uint64_t progress_ = 0;  // events carried out, and waits that ended well
+  uint64_t visits_ = 0;    // calls in which the program's threads let events happen
+  uint64_t idle_polls_ = 0;
+  std::map<pid_t, Polls> polls_;  // of stuck work, for the watchdog
+  bool stalled_ = false;
+  struct {
+    uint64_t turn = 0;
+    std::chrono::steady_clock::time_point last_look;
+    int times_asleep = 0;
+  } running_callback_;
+
+  std::condition_variable wake_monitor_;
+  std::vector<pthread_t> threads_;
+  pid_t callback_thread_ = 0;
+  pid_t monitor_thread_ = 0;
+  int threads_at_work_ = 0;
+  bool threads_wanted_ = false;
+  bool stopping_ = false;
+};
+
+}  // namespace hsarr::mock

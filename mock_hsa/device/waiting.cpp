@@ -1,0 +1,203 @@
+// The scheduler's dealings with threads: those that wait or poll, and its own two.
+#include <hsarr/api/process.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "mock_hsa/device/clock.h"
+#include "mock_hsa/device/monitor.h"
+#include "mock_hsa/device/scheduler.h"
+#include "mock_hsa/device/threads.h"
+
+namespace hsarr::mock {
+namespace {
+
+using namespace std::chrono_literals;
+using RealClock = std::chrono::steady_clock;
+
+// A waiter looks again this often, in case of a plain store.
+constexpr std::chrono::nanoseconds kFirstPause = 50us;
+constexpr std::chrono::nanoseconds kLongestPause = 2ms;
+// Fewer loads than this are taken for a look, not for a loop that needs an event.
+constexpr uint64_t kPollsPerEvent = 64;
+constexpr int kTimesAsleepToLoseTurn = 50;  // seen at most once a millisecond
+
+constinit thread_local bool is_callback_thread = false;
+
+}  // namespace
+
+bool Scheduler::on_callback_thread() const { return is_callback_thread; }
+
+// Where the order must repeat, a running callback has the process to itself. One that sleeps may
+// need a lock that the waiter holds, so it loses its turn.
+bool Scheduler::callback_has_the_turn() {
+  if (!leaves_events_to_waiters() || !callbacks.busy() || callbacks.restless() ||
+      is_callback_thread) {
+    return false;
+  }
+  const auto now = RealClock::now();
+  auto& seen = running_callback_;
+  if (seen.turn != callbacks.turn()) seen = {callbacks.turn(), now, 0};
+  if (now - seen.last_look >= 1ms && callbacks.entered() &&
+      seen.times_asleep < kTimesAsleepToLoseTurn) {
+    seen.last_look = now;
+    if (activity_of(callback_thread_) != Activity::running) ++seen.times_asleep;
+  }
+  return seen.times_asleep < kTimesAsleepToLoseTurn;
+}
+
+std::vector<pid_t> Scheduler::program_threads() const {
+  std::vector<pid_t> threads = list_threads();
+  std::erase(threads, monitor_thread_);
+  if (!callbacks.busy()) std::erase(threads, callback_thread_);
+  return threads;
+}
+
+bool Scheduler::block(Locked& runtime, const Wait& wait) {
+  if (!is_callback_thread) ++visits_;
+  const auto waiter = waiters_.insert(waiters_.end(), {gettid(), current_call, &wait});
+  const bool done = keep_waiting(runtime, wait);
+  waiters_.erase(waiter);
+  if (stopping_) {
+    changed_.notify_all();
+  } else if (!done) {
+    record_poll(wait.polled);
+  } else if (wait.is_progress) {
+    ++progress_;
+  }
+  return done;
+}
+
+bool Scheduler::keep_waiting(Locked& runtime, const Wait& wait) {
+  auto& clock = runtime->part<Clock>();
+  const Nanoseconds timeout = wait.timeout.value_or(Nanoseconds::max());
+  const auto began = RealClock::now();
+  const uint64_t began_on_clock = clock.now();
+  for (Nanoseconds pause = kFirstPause; !stopping_; pause = std::min(2 * pause, kLongestPause)) {
+    advance();
+    if (!callback_has_the_turn()) {
+      if (wait.done()) return true;
+      if (wait.drives && drive()) {
+        // Events that never end must not outlast the timeout.
+        if (Nanoseconds(clock.now() - began_on_clock) <= timeout || callbacks.busy()) continue;
+        return wait.done();
+      }
+      // In virtual time there is no need to sit out a wait that nothing can end.
+      const Nanoseconds left = timeout - (RealClock::now() - began);
+      if (left <= 0ns || (wait.timeout && clock.is_virtual() && program_threads().size() == 1)) {
+        clock.advance_to(began_on_clock + timeout.count());
+        return false;
+      }
+      pause = std::min(pause, left);
+    }
+    want_threads();
+    if (runtime->deferred) {
+      runtime.do_deferred();
+    } else {
+      changed_.wait_for(runtime, pause);
+    }
+  }
+  return false;
+}
+
+void Scheduler::record_poll(api::Word handle) {
+  if (!stalled_ || handle == 0) return;
+  Polls& polls = polls_[gettid()];
+  polls.handle = handle;
+  ++polls.count;
+}
+
+void note_poll(Locked& runtime, api::Word handle) {
+  auto* scheduler = runtime->find_part<Scheduler>();
+  if (!scheduler || scheduler->stopping_) return;
+  scheduler->record_poll(handle);
+  if (!scheduler->leaves_events_to_waiters()) return;
+  if (!is_callback_thread) ++scheduler->visits_;
+  if (++scheduler->idle_polls_ % kPollsPerEvent != 0) return;
+  bool driven = false;
+  const auto one_event = [&] {
+    return std::exchange(driven, true) || !scheduler->drive() || !scheduler->callbacks.busy();
+  };
+  scheduler->block(runtime, {.done = one_event,
+                             .describe = [] { return "a handler to return"; },
+                             .drives = false,
+                             .is_progress = false});
+}
+
+void Scheduler::want_threads() {
+  if (!stopping_ && !std::exchange(threads_wanted_, true)) runtime_.deferred = &start_threads;
+}
+
+template <bool ForCallbacks>
+void* Scheduler::run_thread(void* generation) {
+  pthread_setname_np(pthread_self(), ForCallbacks ? "hsarr-callbacks" : "hsarr-monitor");
+  Locked runtime(kOpenOrNot);
+  if (runtime->generation() != api::to_word(generation)) return nullptr;
+  auto& self = runtime->part<Scheduler>();
+  if (self.stopping_) return nullptr;
+  ++self.threads_at_work_;
+  if constexpr (ForCallbacks) {
+    is_callback_thread = true;
+    self.callback_thread_ = gettid();
+    const bool still_open = self.callbacks.serve(runtime, [&] {
+      ++self.progress_;
+      self.notify();
+    });
+    if (!still_open) return nullptr;
+  } else {
+    self.monitor_thread_ = gettid();
+    Monitor(self).run(runtime);
+  }
+  --self.threads_at_work_;
+  self.changed_.notify_all();
+  return nullptr;
+}
+
+// Without the lock, because tools wrap pthread_create and may call HSA from there.
+void Scheduler::start_threads(Locked& runtime) {
+  void* generation = api::from_word<void*>(runtime->generation());
+  std::vector<pthread_t> threads;
+  const bool still_open = runtime.while_unlocked([&] {
+    for (auto* body : {&run_thread<true>, &run_thread<false>}) {
+      if (const int error = pthread_create(&threads.emplace_back(), nullptr, body, generation)) {
+        report_and_exit(kExitTrouble, std::string("cannot start a thread: ") + strerror(error));
+      }
+    }
+  });
+  if (still_open && !runtime->part<Scheduler>().stopping_) {
+    runtime->part<Scheduler>().threads_ = std::move(threads);
+  } else {
+    for (const pthread_t thread : threads) pthread_detach(thread);
+  }
+}
+
+void Scheduler::stop(Locked& runtime) {
+  stopping_ = true;
+  runtime->deferred = nullptr;
+  callbacks.stop_serving();
+  wake_monitor_.notify_one();
+  changed_.notify_all();
+  const bool in_callback = callback_thread_ == gettid();
+  changed_.wait(runtime,
+                [&] { return waiters_.empty() && threads_at_work_ == (in_callback ? 1 : 0); });
+  runtime.while_unlocked([threads = std::move(threads_)] {
+    for (const pthread_t thread : threads) {
+      pthread_equal(thread, pthread_self()) ? pthread_detach(thread)
+                                            : pthread_join(thread, nullptr);
+    }
+  });
+}
+
+void Scheduler::forked() {
+  std::construct_at(&changed_);
+  std::construct_at(&wake_monitor_);
+  callbacks.forked();
+  waiters_.clear();
+  polls_.clear();
+  threads_.clear();
+  threads_at_work_ = 0;
+  callback_thread_ = monitor_thread_ = 0;
+  threads_wanted_ = false;
+}
+
+}  // namespace hsarr::mock
