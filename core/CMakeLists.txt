@@ -1,2 +1,3 @@
 add_subdirectory(api)
 add_subdirectory(machine)
+add_subdirectory(log)

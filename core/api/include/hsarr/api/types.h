@@ -63,6 +63,12 @@ struct TypeInfo {
 const TypeInfo& info(Type type);
 std::optional<Type> find_type(std::string_view name);
 
+// Whether handles of this type are there from the start, and are never destroyed.
+constexpr bool belongs_to_machine(Type type) {
+  return type == Type::agent || type == Type::cache || type == Type::isa ||
+         type == Type::wavefront || type == Type::pool;
+}
+
 // The most specific layout for the 64 bytes of an AQL packet.
 Type packet_layout(std::string_view packet);
 

@@ -1,0 +1,20 @@
+set(generated "${CMAKE_CURRENT_BINARY_DIR}/generated")
+file(MAKE_DIRECTORY "${generated}")
+add_custom_command(
+  OUTPUT "${generated}/hsarr.capnp.c++" "${generated}/hsarr.capnp.h"
+  COMMAND "${HSARR_CAPNP_COMPILER}" compile "-oc++:${generated}" hsarr.capnp
+  WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}"
+  DEPENDS hsarr.capnp VERBATIM)
+
+add_custom_target(hsarr_log_schema DEPENDS "${generated}/hsarr.capnp.h")
+
+add_library(hsarr_log STATIC "${generated}/hsarr.capnp.c++"
+  chunk_stream.cpp entries.cpp family.cpp finish.cpp header.cpp log_file.cpp reader.cpp record.cpp
+  thread_writer.cpp)
+target_include_directories(hsarr_log SYSTEM PUBLIC "${generated}")
+target_compile_definitions(hsarr_log PRIVATE HSARR_VERSION="${PROJECT_VERSION}")
+target_link_libraries(hsarr_log PUBLIC hsarr_machine
+  PkgConfig::HSARR_CAPNP PkgConfig::HSARR_XXHASH PkgConfig::HSARR_ZSTD)
+add_dependencies(hsarr_log hsarr_log_schema)
+add_dependencies(hsarr_generated_sources hsarr_log_schema)
+install(FILES hsarr.capnp DESTINATION share/hsarr)

@@ -1,0 +1,76 @@
+// Splits a log file, raw or compressed, into its messages, holding one at a time.
+//
+// A finished log has one zstd frame, with a checksum, for each chunk. After a damaged frame the
+// stream looks for the next one, so damage costs only the chunk that it touches.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "core/log/record.h"
+
+struct ZSTD_DCtx_s;
+
+namespace hsarr::log {
+
+constexpr size_t kMaxChunkBytes = 64 << 20;
+
+// Where a message starts: a place in the file, and how much of the frame there comes first.
+struct Position {
+  uint64_t offset = 0;
+  uint64_t skip = 0;
+};
+
+struct Message {
+  std::vector<Word> words;
+  size_t whole_words = 0;  // fewer than `words` if the file ends here; the rest are zeros
+  Position position;
+
+  bool is_cut() const { return whole_words < words.size(); }
+};
+
+class ChunkStream {
+ public:
+  enum class Result {
+    message,
+    end,
+    cut,      // the file ends where no message does
+    damaged,  // at message.position; reading may go on
+  };
+
+  // Throws Error if the file cannot be opened.
+  explicit ChunkStream(const std::string& path);
+  ~ChunkStream();
+  ChunkStream(const ChunkStream&) = delete;
+  ChunkStream& operator=(const ChunkStream&) = delete;
+
+  uint64_t file_size() const { return file_size_; }
+  bool is_compressed() const { return decoder_ != nullptr; }
+
+  // Reuses the memory of `message`.
+  Result next(Message& message);
+  void seek(Position position);
+
+ private:
+  struct Damage {};
+
+  Result read_message(Message& message);
+  size_t read(void* to, size_t size);
+  size_t read_file(void* to, size_t size, uint64_t offset) const;
+  size_t decompress(void* to, size_t size);
+  bool refill();
+  void restart_at(uint64_t offset);
+  void find_frame_after(uint64_t offset);
+
+  int file_;
+  uint64_t file_size_ = 0;
+  uint64_t offset_ = 0;  // of the next byte that has not been used
+
+  ZSTD_DCtx_s* decoder_ = nullptr;
+  std::vector<char> buffer_;
+  std::string_view unused_;  // within buffer_
+  Position frame_;
+  bool inside_frame_ = false;
+};
+
+}  // namespace hsarr::log

@@ -1,0 +1,52 @@
+#include "core/log/entries.h"
+
+#include <initializer_list>
+
+namespace hsarr::log {
+namespace {
+
+using api::Extent;
+using api::Param;
+using api::Role;
+using api::Type;
+
+constexpr Param value(std::string_view name, Type type) { return {name, Role::in, type}; }
+constexpr Param text(std::string_view name) {
+  return {name, Role::in, Type::character, Extent::text};
+}
+
+constexpr api::FunctionInfo event(std::string_view name, std::initializer_list<Param> params) {
+  api::FunctionInfo info{name};
+  for (const Param& param : params) info.param_storage.at(info.param_count++) = param;
+  return info;
+}
+
+// In the order of Event.
+constexpr api::FunctionInfo kEvents[] = {
+    event("runtime_opened", {}),
+    event("runtime_closed", {}),
+    event("gap", {text("reason")}),
+    event("machine_object", {value("handle", Type::opaque), text("name")}),
+};
+static_assert(std::size(kEvents) == static_cast<size_t>(Event::count));
+
+}  // namespace
+
+const api::FunctionInfo& info(Event event) { return kEvents[static_cast<size_t>(event)]; }
+
+std::vector<Entry> own_entries() {
+  std::vector<Entry> entries;
+  for (size_t i = 0; i < api::kFunctionCount; ++i) {
+    const auto function = static_cast<api::Function>(i);
+    const bool is_callback = api::info(function).table == api::Table::callback;
+    entries.push_back(
+        {is_callback ? EntryKind::callback : EntryKind::call, api::info(function), function});
+  }
+  for (const api::FunctionInfo& info : kEvents) {
+    entries.push_back(
+        {EntryKind::event, info, api::Function::count, static_cast<Event>(&info - kEvents)});
+  }
+  return entries;
+}
+
+}  // namespace hsarr::log

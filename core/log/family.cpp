@@ -1,0 +1,24 @@
+#include "core/log/family.h"
+
+#include <fmt/core.h>
+
+#include "core/log/reader.h"
+
+namespace hsarr::log {
+
+std::string path_for_rank(const std::string& path, int32_t rank) {
+  return rank > 0 ? fmt::format("{}.rank{}", path, rank) : path;
+}
+
+std::vector<FamilyMember> read_family(const std::string& path) {
+  std::vector<FamilyMember> family{{path, Reader(path).header()}};
+  while (true) {
+    const std::string sibling = fmt::format("{}.{}", path, family.size());
+    if (!is_log(sibling)) return family;
+    Header header = Reader(sibling).header();
+    if (header.recording != family.front().header.recording) return family;
+    family.push_back({sibling, std::move(header)});
+  }
+}
+
+}  // namespace hsarr::log

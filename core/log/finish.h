@@ -1,0 +1,12 @@
+// Turns a raw log into a finished one: chunks trimmed to what was used, and each compressed into a
+// zstd frame with a checksum.
+#pragma once
+
+#include <string>
+
+namespace hsarr::log {
+
+// Writes a new file, and syncs it so that it can be renamed over the raw one. Throws Error.
+void finish(const std::string& raw_path, const std::string& finished_path);
+
+}  // namespace hsarr::log

@@ -1,0 +1,215 @@
+#include "core/log/log_file.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <hsarr/api/process.h>
+#include <hsarr/api/value.h>
+#include <pthread.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <ctime>
+
+#include "core/log/message.h"
+
+namespace hsarr::log {
+namespace {
+
+// The program must not find its errno changed, or be cancelled inside our write.
+class Undisturbed {
+ public:
+  Undisturbed() { pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state_); }
+  ~Undisturbed() {
+    pthread_setcancelstate(cancel_state_, nullptr);
+    errno = errno_;
+  }
+
+ private:
+  int errno_ = errno;
+  int cancel_state_ = 0;
+};
+
+kj::ArrayPtr<capnp::word> as_capnp(void* words, size_t count) {
+  return {static_cast<capnp::word*>(words), count};
+}
+
+}  // namespace
+
+uint64_t boot_time() {
+  timespec now{};
+  clock_gettime(CLOCK_BOOTTIME, &now);
+  return now.tv_sec * 1'000'000'000ULL + now.tv_nsec;
+}
+
+Mapping::Mapping(int file, uint64_t offset, size_t size)
+    : lead_(offset % sysconf(_SC_PAGESIZE)), size_(size) {
+  void* pages = mmap(nullptr, lead_ + size_, PROT_READ | PROT_WRITE, MAP_SHARED, file,
+                     static_cast<off_t>(offset - lead_));
+  if (pages == MAP_FAILED) return;
+  madvise(pages, lead_ + size_, MADV_DONTFORK);
+  madvise(pages, lead_ + size_, MADV_POPULATE_WRITE);  // one call is cheaper than a fault a page
+  data_ = static_cast<char*>(pages) + lead_;
+}
+
+Mapping::~Mapping() {
+  if (data_) munmap(data_ - lead_, lead_ + size_);
+}
+
+struct LogFile::MappedHeader {
+  MappedHeader(std::unique_ptr<Mapping> mapped, size_t words)
+      : mapping(std::move(mapped)), reader(as_capnp(mapping->data(), words)) {
+    kj::Vector<capnp::MessageBuilder::SegmentInit> segments;
+    for (unsigned i = 0; reader.getSegment(i) != nullptr; ++i) {
+      const auto segment = reader.getSegment(i);
+      segments.add(capnp::MessageBuilder::SegmentInit{
+          as_capnp(const_cast<capnp::word*>(segment.begin()), segment.size()), segment.size()});
+    }
+    builder = std::make_unique<InPlace>(segments.asPtr());
+    fields = builder->getRoot<schema::Chunk>().getHeader();
+  }
+
+  struct InPlace : capnp::MessageBuilder {
+    using MessageBuilder::MessageBuilder;
+    kj::ArrayPtr<capnp::word> allocateSegment(unsigned /*size*/) override { KJ_UNREACHABLE; }
+  };
+
+  std::unique_ptr<Mapping> mapping;
+  capnp::FlatArrayMessageReader reader;
+  std::unique_ptr<InPlace> builder;
+  schema::Header::Builder fields = nullptr;
+};
+
+LogFile::LogFile(const std::string& path, Header header) : path_(path), start_time_(boot_time()) {
+  const Undisturbed undisturbed;
+  int file = -1;
+  for (int taken = 1; (file = open(path_.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666)) < 0;
+       ++taken) {
+    if (errno != EEXIST) throw Error(std::strerror(errno));
+    path_ = fmt::format("{}.{}", path, taken);
+  }
+  const kj::AutoCloseFd closer(file);
+  struct stat identity {};
+  fstat(file, &identity);
+  device_ = identity.st_dev;
+  inode_ = identity.st_ino;
+
+  header.start_time = start_time_;
+  const std::vector<Word> message = encode_header(header);
+  std::unique_ptr<Mapping> mapping;
+  if (const int error = try_append(file, view_of(message), &mapping)) {
+    unlink(path_.c_str());
+    throw Error(std::strerror(error));
+  }
+  header_ = std::make_unique<MappedHeader>(std::move(mapping), message.size());
+  header_->fields.setLength(length_);
+}
+
+LogFile::~LogFile() = default;
+
+int LogFile::try_append(int file, std::string_view bytes, std::unique_ptr<Mapping>* mapping) {
+  struct stat identity {};
+  if (fstat(file, &identity) != 0) return errno;
+  if (identity.st_dev != device_ || identity.st_ino != inode_) return ESTALE;
+  // Writing past the limit would send the program SIGXFSZ.
+  rlimit limit{};
+  if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && length_ + bytes.size() > limit.rlim_cur) return EFBIG;
+
+  int error = 0;
+  for (size_t done = 0; done < bytes.size() && error == 0;) {
+    const ssize_t written =
+        pwrite(file, bytes.data() + done, bytes.size() - done, static_cast<off_t>(length_ + done));
+    if (written > 0) done += written;
+    if (written < 0 && errno != EINTR) error = errno;
+  }
+  if (error == 0 && mapping) {
+    *mapping = std::make_unique<Mapping>(file, length_, bytes.size());
+    if (!(*mapping)->data()) error = errno;
+  }
+  if (error != 0) {
+    std::ignore = ftruncate(file, static_cast<off_t>(length_));
+    return error;
+  }
+  length_ += bytes.size();
+  return 0;
+}
+
+bool LogFile::append(std::string_view bytes, std::unique_ptr<Mapping>* mapping) {
+  if (stopped()) return false;
+  const int file = open(path_.c_str(), O_RDWR | O_CLOEXEC);
+  const int error = file < 0 ? errno : try_append(file, bytes, mapping);
+  if (file >= 0) close(file);
+  if (error == 0) {
+    header_->fields.setLength(length_);
+    return true;
+  }
+  stopped_ = true;
+  header_->fields.setWriteError(error);
+  report(fmt::format(
+      "the recording has stopped, because the log cannot be written: {}. The program runs on, and "
+      "the log is readable up to here. Make room or raise the limit, and record again.",
+      std::strerror(error)));
+  leave_verdict(kExitTrouble);
+  return false;
+}
+
+OpenChunk LogFile::open_chunk(uint32_t thread, const std::string& lineage, size_t records,
+                              size_t words) {
+  const Undisturbed undisturbed;
+  const std::lock_guard guard(lock_);
+  constexpr size_t kOverheadWords = 16;
+  const size_t front_words = kOverheadWords + lineage.size() / sizeof(Word);
+  const size_t most = front_words + records * sizeof(RawRecord) / sizeof(Word) + words;
+  if (blank_.size() < most) blank_.resize(most);
+
+  // Word 0 is the segment table of a message with one segment.
+  capnp::FlatMessageBuilder message(as_capnp(&blank_[1], most - 1));
+  auto chunk = message.initRoot<schema::Chunk>().initRecords();
+  OpenChunk open{.opened = now()};
+  chunk.setThread(thread);
+  chunk.setLineage(lineage);
+  chunk.setOpened(open.opened);
+  chunk.initRecords(records);
+  chunk.initWords(words);
+  const size_t size = message.getSegmentsForOutput()[0].size();
+  blank_[0] = Word{size} << 32;
+
+  const RecordLists lists(chunk.asReader());
+  const std::string_view bytes = view_of(std::span(blank_.data(), 1 + size));
+  if (append(bytes, &open.mapping)) {
+    char* base = open.mapping->data();
+    open.records = {reinterpret_cast<RawRecord*>(base + (lists.records - bytes.data())), records};
+    open.words = {reinterpret_cast<Word*>(base) + (lists.words.data() - blank_.data()), words};
+  } else {
+    open.mapping.reset();
+  }
+  std::fill_n(blank_.begin(), front_words, 0);
+  return open;
+}
+
+Hash LogFile::add_blob(std::string_view bytes) {
+  const Hash hash = hash_of(bytes);
+  const Undisturbed undisturbed;
+  const std::lock_guard guard(lock_);
+  if (stopped() || !blobs_.insert(hash).second) return hash;
+  capnp::MallocMessageBuilder message(bytes.size() / sizeof(Word) + 16);
+  auto blob = message.initRoot<schema::Chunk>().initBlob();
+  blob.setHashLow(hash.low);
+  blob.setHashHigh(hash.high);
+  blob.setBytes(data_of(bytes));
+  append(view_of(flatten(message)), nullptr);
+  return hash;
+}
+
+void LogFile::mark_exited() {
+  const std::lock_guard guard(lock_);
+  header_->fields.setExited(true);
+}
+
+void LogFile::mark_work() {
+  const std::lock_guard guard(lock_);
+  header_->fields.setHasWork(true);
+}
+
+}  // namespace hsarr::log

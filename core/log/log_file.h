@@ -1,0 +1,86 @@
+// The raw log that one process is writing.
+//
+// Each chunk is appended whole and valid with write(), and only then mapped and filled in place.
+// So the file is readable whenever the process dies, and a full disk is an error from write()
+// and never a SIGBUS. No descriptor stays open: a program can neither see one, nor close it and
+// have us write into a file of its own.
+#pragma once
+
+#include <sys/types.h>
+
+#include <atomic>
+#include <mutex>
+#include <set>
+
+#include "core/log/header.h"
+
+namespace hsarr::log {
+
+// Nanoseconds of CLOCK_BOOTTIME.
+uint64_t boot_time();
+
+// Part of the file, mapped for writing. A forked child does not inherit it.
+class Mapping {
+ public:
+  Mapping(int file, uint64_t offset, size_t size);
+  ~Mapping();
+  Mapping(const Mapping&) = delete;
+  Mapping& operator=(const Mapping&) = delete;
+
+  char* data() const { return data_; }  // null if it could not be mapped
+
+ private:
+  char* data_ = nullptr;
+  size_t lead_;  // bytes between the page boundary and `data_`
+  size_t size_;
+};
+
+struct OpenChunk {
+  std::unique_ptr<Mapping> mapping;
+  std::span<RawRecord> records;
+  std::span<Word> words;
+  uint64_t opened = 0;
+};
+
+class LogFile {
+ public:
+  // Creates `path`, or the first of `path.1`, `path.2`... that does not exist. Throws Error.
+  LogFile(const std::string& path, Header header);
+  ~LogFile();
+
+  const std::string& path() const { return path_; }
+  uint64_t now() const { return boot_time() - start_time_; }
+
+  // After a failed write, which is reported once and marked in the log, nothing more is stored.
+  bool stopped() const { return stopped_.load(std::memory_order_relaxed); }
+
+  // Has no mapping if the log has stopped.
+  OpenChunk open_chunk(uint32_t thread, const std::string& lineage, size_t records, size_t words);
+
+  // Stores up to kBlobBytes, unless the log already has them.
+  Hash add_blob(std::string_view bytes);
+
+  void mark_exited();
+  void mark_work();
+
+ private:
+  // Maps what it appended, if `mapping` is given. The lock is held.
+  bool append(std::string_view bytes, std::unique_ptr<Mapping>* mapping);
+  int try_append(int file, std::string_view bytes, std::unique_ptr<Mapping>* mapping);
+
+  struct MappedHeader;
+
+  std::string path_;
+  dev_t device_ = 0;
+  ino_t inode_ = 0;
+  uint64_t start_time_;
+  std::atomic<bool> stopped_ = false;
+
+  std::mutex lock_;
+  uint64_t length_ = 0;
+  std::unique_ptr<MappedHeader> header_;
+  std::vector<Word> blank_;  // all zeros between uses
+  std::set<Hash> blobs_;
+};
+
+}  // namespace hsarr::log

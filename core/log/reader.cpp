@@ -1,0 +1,245 @@
+#include "core/log/reader.h"
+
+#include <fmt/core.h>
+#include <hsarr/api/value.h>
+
+#include <algorithm>
+
+#include "core/log/message.h"
+
+namespace hsarr::log {
+namespace {
+
+constexpr size_t kMaxHeldBytes = 1 << 30;
+constexpr size_t kMaxProblems = 100;
+constexpr size_t kMaxLineageBytes = 4096;
+constexpr std::string_view kForeign =
+    "it is not an hsarr log. Give the file that `hsarr record -o` wrote";
+
+template <class Action>
+auto naming_the_file(const std::string& name, const Action& action) {
+  try {
+    return action();
+  } catch (const Error& error) {
+    throw Error(fmt::format("cannot read the log '{}': {}.", name, error.what()));
+  }
+}
+
+}  // namespace
+
+Header read_header(ChunkStream& stream, Message& message) {
+  if (stream.file_size() == 0) throw Error("it is empty. Record it again with `hsarr record`");
+  const ChunkStream::Result result = stream.next(message);
+  if (result == ChunkStream::Result::message && !message.is_cut()) {
+    if (std::optional<Header> header = decode_header(message.words)) return std::move(*header);
+    throw Error(std::string(kForeign));
+  }
+  if (result == ChunkStream::Result::damaged && !stream.is_compressed()) {
+    throw Error(std::string(kForeign));
+  }
+  throw Error(
+      "it is not an hsarr log, or it is cut short or damaged within its header. Copy it again, or "
+      "record again");
+}
+
+bool is_log(const std::string& path) {
+  // Machine files and rocminfo output are text; a log begins with zstd's magic or a segment table.
+  try {
+    ChunkStream stream(path);
+    Message message;
+    return stream.is_compressed() || stream.next(message) == ChunkStream::Result::message;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+std::optional<std::string_view> read_blob(ChunkStream& stream, Position position, Hash hash,
+                                          Message& message) {
+  stream.seek(position);
+  if (stream.next(message) != ChunkStream::Result::message) return std::nullopt;
+  try {
+    ChunkReader chunk(message.words);
+    if (!chunk.root().isBlob()) return std::nullopt;
+    const std::string_view bytes = view_of(chunk.root().getBlob().getBytes());
+    return hash_of(bytes) == hash ? std::optional(bytes) : std::nullopt;
+  } catch (const kj::Exception&) {
+    return std::nullopt;
+  }
+}
+
+// A chunk, and the next of its records.
+struct Reader::Cursor {
+  Message message;
+  std::optional<RecordLists> lists;
+  size_t index = 0;
+  Record record;
+
+  size_t bytes() const { return sizeof(Cursor) + message.words.capacity() * sizeof(Word); }
+};
+
+struct Reader::StartsLater {
+  bool operator()(const std::unique_ptr<Cursor>& a, const std::unique_ptr<Cursor>& b) const {
+    const auto order = [](const Cursor& cursor) {
+      return std::tuple(cursor.record.start, cursor.message.position.offset,
+                        cursor.message.position.skip);
+    };
+    return order(*a) > order(*b);
+  }
+};
+
+Reader::Reader(const std::string& path)
+    : name_(api::printable(path)),
+      stream_(naming_the_file(name_, [&] { return ChunkStream(path); })) {
+  Message message;
+  header_ = naming_the_file(name_, [&] { return read_header(stream_, message); });
+}
+
+Reader::~Reader() = default;
+
+const Record* Reader::next() {
+  if (current_ && !step(*current_)) {
+    held_bytes_ -= current_->bytes();
+    spare_ = std::move(current_);
+  }
+  // No record starts before its chunk was opened. So once the chunk ahead was opened later than
+  // some record in hand starts, nothing that is still in the file can come before that record.
+  const StartsLater later;
+  while (true) {
+    if (current_ && !waiting_.empty() && later(current_, waiting_.front())) {
+      waiting_.push_back(std::move(current_));
+      std::push_heap(waiting_.begin(), waiting_.end(), later);
+    }
+    if (!current_ && !waiting_.empty()) {
+      std::pop_heap(waiting_.begin(), waiting_.end(), later);
+      current_ = std::move(waiting_.back());
+      waiting_.pop_back();
+    }
+    if (!ahead_ && !at_end_) ahead_ = read_records();
+    if (!ahead_ || (current_ && current_->record.start <= ahead_->record.start)) break;
+    if (step(*ahead_)) {
+      waiting_.push_back(std::move(ahead_));
+      std::push_heap(waiting_.begin(), waiting_.end(), later);
+    } else {
+      held_bytes_ -= ahead_->bytes();
+      spare_ = std::move(ahead_);
+    }
+  }
+  if (!current_) return nullptr;
+  Record& record = current_->record;
+  if (record.is_call()) ++calls_;
+  record.number = calls_;
+  return &record;
+}
+
+// Moves to the chunk's next whole record.
+bool Reader::step(Cursor& cursor) {
+  RecordLists& lists = *cursor.lists;
+  if (cursor.index == lists.count) return false;
+  const RawRecord& raw = lists[cursor.index++];
+  if ((raw.flags & RawRecord::kEntered) == 0) return false;
+  const bool is_valid = raw.entry < header_.entries.size() &&
+                        raw.word_count <= lists.words.size() &&
+                        raw.word_count >= header_.entries[raw.entry].info.param_count;
+  if (!is_valid) {
+    if (!cursor.message.is_cut()) note_damage(cursor.message.position);
+    return false;
+  }
+  Record& record = cursor.record;
+  record.entry = &header_.entries[raw.entry];
+  record.flags = raw.flags;
+  record.depth = raw.depth;
+  record.start += raw.since_previous;
+  record.end = record.start + raw.duration;
+  record.result = raw.result;
+  const size_t params = record.info().param_count;
+  record.args = lists.words.first(params);
+  record.pieces = lists.words.subspan(params, raw.word_count - params);
+  lists.words = lists.words.subspan(raw.word_count);
+  return true;
+}
+
+// Takes in a chunk. Returns whether it holds records; `record.start` is then its opening time.
+bool Reader::open_cursor(Cursor& cursor) {
+  const Message& message = cursor.message;
+  ChunkReader reader(message.words);
+  const schema::Chunk::Reader chunk = reader.root();
+  if (chunk.isEnd()) saw_end_chunk_ = true;
+  if (chunk.isBlob() && !message.is_cut()) {
+    const auto blob = chunk.getBlob();
+    blobs_.emplace(Hash{blob.getHashLow(), blob.getHashHigh()}, message.position);
+  }
+  if (!chunk.isRecords()) return false;
+
+  const auto records = chunk.getRecords();
+  const auto lineage = records.getLineage();
+  KJ_REQUIRE(lineage.size() <= kMaxLineageBytes);
+  RecordLists& lists = cursor.lists.emplace(records);
+  if (message.is_cut()) {
+    // Records come before their words, so a record whose words are there is whole.
+    const Word* end = message.words.data() + message.whole_words;
+    if (lists.words.empty() || lists.words.data() >= end) return false;
+    lists.words = lists.words.first(std::min<size_t>(lists.words.size(), end - lists.words.data()));
+  }
+  cursor.index = 0;
+  cursor.record = {.thread = records.getThread(),
+                   .lineage = {lineage.begin(), lineage.size()},
+                   .start = records.getOpened()};
+  return true;
+}
+
+std::unique_ptr<Reader::Cursor> Reader::read_records() {
+  std::unique_ptr<Cursor> cursor = spare_ ? std::move(spare_) : std::make_unique<Cursor>();
+  while (!at_end_) {
+    const ChunkStream::Result result = stream_.next(cursor->message);
+    if (result == ChunkStream::Result::damaged) {
+      note_damage(cursor->message.position);
+    } else if (result != ChunkStream::Result::message) {
+      cut_ |= result == ChunkStream::Result::cut;
+      note_end();
+    } else {
+      cut_ |= cursor->message.is_cut();
+      try {
+        if (!open_cursor(*cursor)) continue;
+      } catch (const kj::Exception&) {
+        if (!cursor->message.is_cut()) note_damage(cursor->message.position);
+        continue;
+      }
+      held_bytes_ += cursor->bytes();
+      if (held_bytes_ <= kMaxHeldBytes) return cursor;
+      throw Error(fmt::format(
+          "cannot read the log '{}': its threads' open chunks exceed the limit of {} MiB.", name_,
+          kMaxHeldBytes >> 20));
+    }
+  }
+  return nullptr;
+}
+
+void Reader::note_damage(Position position) {
+  damaged_ = true;
+  problems_.push_back(
+      fmt::format("the log '{}' is damaged in the chunk at byte {}, whose records are lost.", name_,
+                  position.offset));
+  if (problems_.size() > kMaxProblems) {
+    throw Error(fmt::format(
+        "cannot read the log '{}': more than {} of its chunks are damaged. Copy it again.", name_,
+        kMaxProblems));
+  }
+}
+
+void Reader::note_end() {
+  at_end_ = true;
+  const bool lacks_chunks = header_.finished
+                                ? !saw_end_chunk_
+                                : !stream_.is_compressed() && stream_.file_size() < header_.length;
+  if (cut_ || lacks_chunks) {
+    problems_.push_back(fmt::format(
+        "the log '{}' is truncated at byte {}; its whole records up to there were read.", name_,
+        stream_.file_size()));
+  }
+  if (header_.write_error != 0) {
+    problems_.push_back(fmt::format("the log '{}' is truncated: its recording stopped early ({}).",
+                                    name_, std::strerror(header_.write_error)));
+  }
+}
+
+}  // namespace hsarr::log

@@ -1,0 +1,30 @@
+#include "core/log/record.h"
+
+#include <xxhash.h>
+
+namespace hsarr::log {
+
+Hash hash_of(std::string_view bytes) {
+  const XXH128_hash_t hash = XXH3_128bits(bytes.data(), bytes.size());
+  return {hash.low64, hash.high64};
+}
+
+std::optional<std::string_view> Record::find(Piece piece) const {
+  for (std::span<const Word> rest = pieces; !rest.empty() && rest[0] != 0;) {
+    const size_t length = rest[0] >> 32;
+    if (words_for_piece(length) > rest.size()) break;
+    if (static_cast<Piece>(rest[0]) == piece) {
+      return std::string_view(reinterpret_cast<const char*>(rest.data() + 1), length);
+    }
+    rest = rest.subspan(words_for_piece(length));
+  }
+  return std::nullopt;
+}
+
+std::span<const RungPacket> Record::packets() const {
+  const std::optional<std::string_view> piece = find(Piece::packets);
+  if (!piece) return {};
+  return {reinterpret_cast<const RungPacket*>(piece->data()), piece->size() / sizeof(RungPacket)};
+}
+
+}  // namespace hsarr::log

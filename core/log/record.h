@@ -1,0 +1,98 @@
+// One record, as the writer stores it and as the reader hands it out.
+//
+// A record's words are its arguments, one each, followed by *pieces*: the data behind pointers.
+// A piece is a tag word and then its bytes, padded to a word. A tag of 0 ends the pieces early,
+// since room for outputs is set aside on entry and need not all be used.
+#pragma once
+
+#include <array>
+#include <stdexcept>
+#include <string>
+
+#include "core/log/entries.h"
+
+namespace hsarr::log {
+
+using api::Word;
+
+// A log that cannot be written or read. The message names the cause and the remedy.
+struct Error : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+// The data section of the schema's Record. Both hot paths use it in place of the generated
+// accessors; a test holds the two together.
+struct RawRecord {
+  enum Flag : uint8_t { kEntered = 1, kReturned = 2, kThrew = 4, kByTool = 8 };
+
+  uint8_t flags;
+  uint8_t depth;
+  uint16_t entry;
+  uint32_t word_count;
+  uint64_t since_previous;
+  uint64_t duration;
+  uint64_t result;
+};
+
+// What a piece holds: the low 32 bits of its tag. The high 32 are its length in bytes.
+enum class Piece : uint32_t {
+  first_input = 1,      // plus a parameter's index
+  first_output = 0x41,  // the same
+  packets = 0x81,       // RungPackets, on a store to a doorbell
+  doorbell = 0x82,      // the signal handle of a new queue
+};
+constexpr Piece input_of(size_t param) {
+  return static_cast<Piece>(static_cast<size_t>(Piece::first_input) + param);
+}
+constexpr Piece output_of(size_t param) {
+  return static_cast<Piece>(static_cast<size_t>(Piece::first_output) + param);
+}
+constexpr size_t words_for_piece(size_t bytes) { return 1 + (bytes + 7) / 8; }
+
+struct RungPacket {
+  uint64_t index;   // in its queue
+  uint64_t author;  // the thread that reserved its slot, which need not be the one that rang
+  std::array<char, 64> bytes;
+};
+
+// Large data is stored in blobs, and its piece holds its size and then each blob's hash.
+struct Hash {
+  uint64_t low = 0;
+  uint64_t high = 0;
+
+  auto operator<=>(const Hash&) const = default;
+};
+constexpr size_t kBlobBytes = 1 << 20;
+Hash hash_of(std::string_view bytes);
+constexpr size_t content_piece_bytes(size_t size) {
+  return sizeof(uint64_t) + (size / kBlobBytes + 1) * sizeof(Hash);
+}
+
+// A record that has been read. Its views last until the reader moves on.
+struct Record {
+  const Entry* entry = nullptr;
+  uint64_t number = 0;  // calls count from 1; anything else has the latest call's number
+  uint32_t thread = 0;
+  std::string_view lineage;
+  uint8_t flags = 0;
+  uint8_t depth = 0;
+  uint64_t start = 0;
+  uint64_t end = 0;
+  Word result = 0;
+  std::span<const Word> args;
+  std::span<const Word> pieces;
+
+  const api::FunctionInfo& info() const { return entry->info; }
+  bool is_call() const { return entry->kind == EntryKind::call; }
+  bool returned() const { return (flags & RawRecord::kReturned) != 0; }
+  bool threw() const { return (flags & RawRecord::kThrew) != 0; }
+  bool by_tool() const { return (flags & RawRecord::kByTool) != 0; }
+  bool succeeded() const { return returned() && info().succeeded(result); }
+
+  std::optional<std::string_view> find(Piece piece) const;
+  // Empty if the piece is absent.
+  std::string_view bytes(Piece piece) const { return find(piece).value_or(""); }
+  std::span<const RungPacket> packets() const;
+};
+
+}  // namespace hsarr::log

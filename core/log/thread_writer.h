@@ -1,0 +1,106 @@
+// Appends one thread's records to a log.
+//
+// Between chunks this takes no lock, allocates nothing and makes no system call. A record is
+// marked on entry, with its inputs, and completed in place when the call returns, so the log names
+// the call that a process died in. Chunks start small and double, so that a short-lived thread
+// costs little.
+#pragma once
+
+#include "core/log/log_file.h"
+
+namespace hsarr::log {
+
+class ThreadWriter {
+  struct Chunk {
+    OpenChunk open;
+    size_t users = 1;  // its unfinished records, and the writer while it is the current chunk
+  };
+
+ public:
+  // A record being written: arguments and input pieces, enter(), output pieces, then leave().
+  struct Draft {
+    RawRecord* record = nullptr;  // null if the log has stopped
+    Word* next = nullptr;
+    Word* end = nullptr;
+    Chunk* chunk = nullptr;
+    uint64_t start = 0;
+
+    // Where a new piece's bytes go, or null if no room was set aside for it.
+    char* add(Piece piece, size_t size) {
+      if (words_for_piece(size) > static_cast<size_t>(end - next)) return nullptr;
+      *next = Word{size} << 32 | static_cast<Word>(piece);
+      auto* bytes = reinterpret_cast<char*>(next + 1);
+      next += words_for_piece(size);
+      return bytes;
+    }
+    bool add(Piece piece, std::string_view bytes) {
+      char* to = add(piece, bytes.size());
+      if (to) bytes.copy(to, bytes.size());
+      return to != nullptr;
+    }
+  };
+
+  ThreadWriter(LogFile& file, uint32_t thread, std::string lineage)
+      : file_(file), thread_(thread), lineage_(std::move(lineage)) {}
+  ~ThreadWriter() { release(chunk_); }
+  ThreadWriter(const ThreadWriter&) = delete;
+  ThreadWriter& operator=(const ThreadWriter&) = delete;
+
+  LogFile& file() const { return file_; }
+
+  Draft begin(uint16_t entry, std::span<const Word> args, size_t piece_words) {
+    const size_t words = args.size() + piece_words;
+    const bool fits = record_ != records_end_ && words <= static_cast<size_t>(words_end_ - word_);
+    if (file_.stopped() || (!fits && !open_chunk(words))) return {};
+    Draft draft{record_++, word_, word_ + words, chunk_};
+    ++chunk_->users;
+    word_ += words;
+    draft.record->entry = entry;
+    draft.record->word_count = words;
+    for (const Word arg : args) *draft.next++ = arg;
+    return draft;
+  }
+
+  // No other record may begin between a record's begin() and its enter().
+  void enter(Draft& draft, size_t depth, bool by_tool) {
+    draft.start = file_.now();
+    draft.record->since_previous = draft.start - previous_start_;
+    previous_start_ = draft.start;
+    draft.record->depth = depth < UINT8_MAX ? depth : UINT8_MAX;
+    set_flags(draft, RawRecord::kEntered | (by_tool ? RawRecord::kByTool : 0));
+  }
+
+  // `how` is kReturned or kThrew.
+  static void leave(const Draft& draft, uint64_t end, RawRecord::Flag how, Word result) {
+    draft.record->duration = end - draft.start;
+    draft.record->result = result;
+    set_flags(draft, draft.record->flags | how);
+    release(draft.chunk);
+  }
+
+  // An event's parameters are values first, and then `texts` or other data.
+  void add_event(Event event, std::initializer_list<Word> args,
+                 std::initializer_list<std::string_view> texts = {});
+
+ private:
+  static void set_flags(const Draft& draft, unsigned flags) {
+    std::atomic_ref(draft.record->flags).store(flags, std::memory_order_release);
+  }
+  static void release(Chunk* chunk) {
+    if (chunk && --chunk->users == 0) delete chunk;
+  }
+  bool open_chunk(size_t words_needed);
+
+  LogFile& file_;
+  RawRecord* record_ = nullptr;
+  RawRecord* records_end_ = nullptr;
+  Word* word_ = nullptr;
+  Word* words_end_ = nullptr;
+  uint64_t previous_start_ = 0;
+  Chunk* chunk_ = nullptr;
+  uint32_t thread_;
+  std::string lineage_;
+  size_t next_chunk_words_ = 256;
+};
+
+}  // namespace hsarr::log
