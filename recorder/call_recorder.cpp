@@ -1,0 +1,226 @@
+#include "recorder/call_recorder.h"
+
+#include <fmt/core.h>
+#include <hsarr/api/thunks.h>
+#include <hsarr/api/value.h>
+
+#include "core/capture/layer.h"
+#include "recorder/contents.h"
+#include "recorder/recording.h"
+
+namespace hsarr::recorder {
+namespace {
+
+using api::Extent;
+using capture::Owner;
+
+// What a function needs beyond the short path.
+struct Plan {
+  uint8_t param_count = 0;
+  bool has_pointers = false;
+  bool concerns_queues = false;
+};
+std::array<Plan, api::kFunctionCount> plans;
+
+// Room for the list of blobs of a code object that a call gives out: one of up to a gibibyte.
+constexpr size_t kCodeOutputBytes = log::content_piece_bytes(1 << 30);
+
+// A record from entry to exit. If an exception passes, the record says so.
+class OpenRecord {
+ public:
+  OpenRecord(ThreadRecording& thread, Function function, const Word* args, size_t piece_words)
+      : thread_(thread),
+        draft_(thread.writer.begin(log::entry_of(function),
+                                   {args, plans[api::index_of(function)].param_count},
+                                   piece_words)) {}
+  ~OpenRecord() {
+    if (is_open()) log::ThreadWriter::leave(draft_, now(), log::RawRecord::kThrew, 0);
+  }
+  OpenRecord(const OpenRecord&) = delete;
+  OpenRecord& operator=(const OpenRecord&) = delete;
+
+  // A child that was forked inside a callback returns through its parent's records.
+  bool is_open() const { return draft_.record && current_thread == &thread_; }
+  uint64_t now() const { return thread_.writer.file().now(); }
+
+  bool add(log::Piece piece, std::string_view bytes) { return draft_.add(piece, bytes); }
+
+  void enter(Owner owner) {
+    if (draft_.record)
+      thread_.writer.enter(draft_, capture::this_thread.depth, owner == Owner::tool);
+  }
+
+  void leave(uint64_t end, Word result) {
+    log::ThreadWriter::leave(draft_, end, log::RawRecord::kReturned, result);
+    draft_.record = nullptr;
+  }
+
+ private:
+  ThreadRecording& thread_;
+  log::ThreadWriter::Draft draft_;
+};
+
+// The data behind one call's pointers. Room for all of it is set aside on entry.
+class Pointers {
+ public:
+  Pointers(log::LogFile& file, Function function, const Word* args)
+      : file_(file),
+        info_(api::info(function)),
+        args_(args),
+        arguments_(function, args, runtime_state().facts) {
+    for (size_t i = 0; i < info_.param_count; ++i) {
+      const Extent extent = info_.params()[i].extent;
+      if (extent == Extent::value) continue;
+      if (extent == Extent::code || extent == Extent::code_file) {
+        code_ = store_code(file, info_, args, i);
+        if (!code_.empty()) inputs_[i] = code_;
+      } else {
+        inputs_[i] = arguments_.input(i);
+        bounds_[i] = extent == Extent::code_pointer ? kCodeOutputBytes : arguments_.output_bound(i);
+      }
+      if (inputs_[i]) words_ += log::words_for_piece(inputs_[i]->size());
+      if (bounds_[i]) words_ += log::words_for_piece(*bounds_[i]);
+      if (creates_queue(i)) words_ += log::words_for_piece(sizeof(hsa_signal_t));
+    }
+  }
+
+  size_t words() const { return words_; }
+
+  void add_inputs(OpenRecord& record) const {
+    for (size_t i = 0; i < info_.param_count; ++i) {
+      if (inputs_[i]) record.add(log::input_of(i), *inputs_[i]);
+    }
+  }
+
+  // Returns whether every output was stored.
+  bool add_outputs(OpenRecord& record) const {
+    bool is_whole = true;
+    for (size_t i = 0; i < info_.param_count; ++i) {
+      const api::Param& param = info_.params()[i];
+      if (!bounds_[i]) {
+        is_whole &= param.extent != Extent::attribute;
+      } else if (param.extent == Extent::code_pointer) {
+        is_whole &= record.add(log::output_of(i), store_code(file_, info_, args_, i));
+      } else if (const auto output = arguments_.output(i, *bounds_[i])) {
+        is_whole &= record.add(log::output_of(i), *output);
+        if (creates_queue(i)) {
+          record.add(log::Piece::doorbell,
+                     api::bytes_of(api::load<hsa_queue_t*>(*output)->doorbell_signal));
+        }
+      }
+    }
+    return is_whole;
+  }
+
+  void note_missing_output() const {
+    const std::optional<size_t> attribute = info_.find_param("attribute");
+    note_gap(fmt::format("the size of an output of {} is not known{}", info_.name,
+                         attribute ? fmt::format(" (attribute {:#x})", args_[*attribute]) : ""));
+  }
+
+ private:
+  bool creates_queue(size_t param) const {
+    return info_.params()[param].role == api::Role::creates &&
+           info_.params()[param].type == api::Type::queue;
+  }
+
+  log::LogFile& file_;
+  const api::FunctionInfo& info_;
+  const Word* args_;
+  capture::Arguments arguments_;
+  std::array<std::optional<std::string_view>, api::kMaxParams> inputs_;
+  std::array<std::optional<size_t>, api::kMaxParams> bounds_;
+  std::string code_;
+  size_t words_ = 0;
+};
+
+template <class Run>
+Word finish_plain(OpenRecord& record, const Run& run) {
+  const Word result = run();
+  if (record.is_open()) record.leave(record.now(), result);
+  return result;
+}
+
+template <class Run>
+Word record_with_pointers(ThreadRecording& thread, Function function, const Word* args, Owner owner,
+                          const Run& run) {
+  const Pointers pointers(thread.writer.file(), function, args);
+  OpenRecord record(thread, function, args, pointers.words());
+  if (record.is_open()) pointers.add_inputs(record);
+  record.enter(owner);
+  const Word result = run();
+  if (!record.is_open()) return result;
+  const uint64_t end = record.now();
+  const bool is_whole = !api::info(function).succeeded(result) || pointers.add_outputs(record);
+  record.leave(end, result);
+  if (!is_whole) pointers.note_missing_output();
+  if (function == Function::hsa_signal_group_create && result == HSA_STATUS_SUCCESS) {
+    runtime_state().facts.signal_group_sizes.set(*api::from_word<const Word*>(args[4]), args[0]);
+  }
+  return result;
+}
+
+template <class Run>
+Word record(ThreadRecording& thread, Function function, const Word* args, Owner owner,
+            const Run& run) {
+  if (plans[api::index_of(function)].has_pointers) {
+    return record_with_pointers(thread, function, args, owner, run);
+  }
+  OpenRecord record(thread, function, args, 0);
+  record.enter(owner);
+  return finish_plain(record, run);
+}
+
+Word record_ring(ThreadRecording& thread, Function function, const Word* args,
+                 capture::WatchedQueue& queue) {
+  std::unique_lock guard(queue.lock());
+  thread.packets.clear();
+  queue.take_packets(args[1], thread.number, thread.packets);
+  const std::string_view packets(reinterpret_cast<const char*>(thread.packets.data()),
+                                 thread.packets.size() * sizeof(log::RungPacket));
+  OpenRecord record(thread, function, args, log::words_for_piece(packets.size()));
+  record.add(log::Piece::packets, packets);
+  record.enter(capture::this_thread.owner);
+  guard.unlock();
+  return finish_plain(record, [&] { return capture::forward(function, args); });
+}
+
+Word record_call(Function function, Word* args) {
+  const auto forward = [&] { return capture::forward(function, args); };
+  ThreadRecording* thread = this_thread_recording();
+  if (!thread) return forward();
+  const Owner owner = capture::this_thread.owner;
+  if (!plans[api::index_of(function)].concerns_queues) {
+    return record(*thread, function, args, owner, forward);
+  }
+  capture::Doorbells& doorbells = runtime_state().doorbells;
+  if (capture::WatchedQueue* queue = doorbells.before(function, args)) {
+    return record_ring(*thread, function, args, *queue);
+  }
+  const Word result = record(*thread, function, args, owner, forward);
+  doorbells.after(function, args, result, thread->number);
+  return result;
+}
+
+Word record_callback(const capture::Callback& callback) {
+  ThreadRecording* thread = this_thread_recording();
+  if (!thread) return callback.run();
+  return record(*thread, callback.function, callback.args, callback.owner,
+                [&] { return callback.run(); });
+}
+
+}  // namespace
+
+void record_calls_through(HsaApiTable& table) {
+  for (size_t i = 0; i < plans.size(); ++i) {
+    const auto function = static_cast<Function>(i);
+    Plan plan{api::info(function).param_count, false, capture::Doorbells::concerns(function)};
+    for (const api::Param& param : api::info(function).params()) {
+      plan.has_pointers |= param.extent != Extent::value;
+    }
+    plans[i] = plan;
+  }
+  capture::install_layer(table, {api::thunk_for<record_call>, record_callback});
+}
+
+}  // namespace hsarr::recorder

@@ -1,0 +1,13 @@
+// The layer that writes a record for every call and callback.
+//
+// Most calls pass only values. Those take the short path, which has no lock, no allocation and no
+// look-up: arguments, a clock read, the call, a clock read.
+#pragma once
+
+#include <hsarr/api/hsa.h>
+
+namespace hsarr::recorder {
+
+void record_calls_through(HsaApiTable& table);
+
+}  // namespace hsarr::recorder

@@ -1,0 +1,91 @@
+#include "recorder/entry_points.h"
+
+#include <fmt/core.h>
+#include <hsarr/api/process.h>
+
+#include "core/capture/threads.h"
+#include "core/capture/variables.h"
+#include "recorder/call_recorder.h"
+#include "recorder/recording.h"
+
+namespace hsarr::recorder {
+namespace {
+
+// ROCr loads and unloads tools under a lock of its own.
+struct Attachment {
+  std::optional<capture::FunctionTable> unpatched;
+  bool is_attached = false;
+  bool has_refused = false;
+};
+
+bool refuse(std::string_view reason) {
+  if (!std::exchange(immortal<Attachment>().has_refused, true)) {
+    report(fmt::format("not recording: {}.", reason));
+    leave_verdict(kExitTrouble);
+  }
+  return false;
+}
+
+bool can_record(const HsaApiTable& table) {
+  const char* output = std::getenv(capture::kOutputVariable);
+  if (!output || *output == '\0') {
+    return refuse(fmt::format("{} is not set. Set it to the log's path, or use `hsarr record`",
+                              capture::kOutputVariable));
+  }
+  if (const std::optional<std::string> mismatch = api::layout_mismatch(table)) {
+    return refuse(*mismatch +
+                  ". Build hsarr against the ROCm that the program uses (set ROCM_PATH)");
+  }
+  return true;
+}
+
+bool attach(HsaApiTable& table) {
+  auto& attachment = immortal<Attachment>();
+  // ROCm 5.2 calls OnLoad once for each time that the library is listed.
+  if (attachment.is_attached) return true;
+  if (!can_record(table)) return false;
+  const capture::Nested inside_init(capture::Owner::tool);
+  try {
+    open_runtime(table, attachment.unpatched.value_or(capture::FunctionTable(table)));
+  } catch (const log::Error& error) {
+    return refuse(error.what());
+  }
+  record_calls_through(table);
+  attachment.is_attached = true;
+  return true;
+}
+
+void detach() {
+  auto& attachment = immortal<Attachment>();
+  attachment.unpatched.reset();
+  if (std::exchange(attachment.is_attached, false)) close_runtime();
+}
+
+}  // namespace
+}  // namespace hsarr::recorder
+
+// NOLINTBEGIN(readability-identifier-naming): these are ROCr's and libc's names.
+
+// Above every known tool's, with room for ROCr to add the length of HSA_TOOLS_LIB.
+HSARR_EXPORT const uint32_t HSA_AMD_TOOL_PRIORITY = 1U << 30;
+
+HSARR_EXPORT bool OnLoad(HsaApiTable* table, uint64_t /*runtime_version*/,
+                         uint64_t /*failed_count*/, const char* const* /*failed_names*/) {
+  return hsarr::recorder::attach(*table);
+}
+
+HSARR_EXPORT void OnUnload() { hsarr::recorder::detach(); }
+
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
+HSARR_EXPORT int pthread_create(pthread_t* thread, const pthread_attr_t* attributes,
+                                void* (*routine)(void*), void* argument) noexcept {
+  return hsarr::capture::create_thread(thread, attributes, routine, argument);
+}
+
+// NOLINTEND(readability-identifier-naming)
+
+void hsarr_recorder_tap(const HsaApiTable* unpatched) {
+  using namespace hsarr::recorder;
+  // A runtime too old to find the recorder by its priority still gets its refusal here.
+  if (can_record(*unpatched)) hsarr::immortal<Attachment>().unpatched.emplace(*unpatched);
+}
