@@ -1,0 +1,10 @@
+add_executable(hsarr
+  dump.cpp json.cpp launcher.cpp machines.cpp main.cpp output.cpp record.cpp simulate.cpp)
+target_link_libraries(hsarr PRIVATE hsarr_capture CLI11::CLI11)
+target_compile_definitions(hsarr PRIVATE
+  HSARR_VERSION="${PROJECT_VERSION}" HSARR_LIBRARY_SUBDIR="${HSARR_LIBRARY_SUBDIR}")
+set_target_properties(hsarr PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
+# CLI11 takes long to optimise, and parsing a command line need not be fast.
+set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0)
+add_dependencies(hsarr hsarr_recorder_tap hsarr_replayer hsarr_runtime_unversioned hsarr_system hsarr_aqlprofile)
+install(TARGETS hsarr EXPORT hsarr RUNTIME DESTINATION bin)

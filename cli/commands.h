@@ -1,0 +1,42 @@
+// The commands. Each returns its exit status, and throws std::runtime_error, with a message for the
+// user, if it cannot do its job.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace hsarr::cli {
+
+using Words = std::vector<std::string>;
+
+constexpr int kExitFindings = 1;
+constexpr int kExitReaderTrouble = 2;
+
+struct RecordOptions {
+  std::string output;
+  Words program;
+};
+int record(const RecordOptions& options);
+
+// What every command that runs on the simulator takes.
+struct SimulatorOptions {
+  Words tools;
+  std::optional<uint64_t> seed;
+  bool paced = false;
+  Words program;
+};
+int replay(const std::string& log, const SimulatorOptions& options);
+int run(const std::optional<std::string>& machine, const SimulatorOptions& options);
+
+struct DumpOptions {
+  std::string log;
+  bool json = false;
+  bool callbacks = false;
+};
+int dump(const DumpOptions& options);
+
+int print_machine(const std::string& machine);
+
+}  // namespace hsarr::cli

@@ -1,0 +1,178 @@
+#include "cli/launcher.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <hsarr/api/process.h>
+#include <hsarr/api/value.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <fstream>
+
+namespace hsarr::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr int kExitCannotExecute = 126;
+constexpr int kExitNotFound = 127;
+constexpr int kForwardedSignals[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGTERM,
+                                     SIGUSR1, SIGUSR2, SIGALRM, SIGWINCH};
+
+std::string variable_or_empty(const char* name) {
+  const char* value = std::getenv(name);
+  return value ? value : "";
+}
+
+// The loader splits its lists on these, expands $ORIGIN and its kin, and has no quoting.
+bool fits_in_a_list(const fs::path& path) {
+  return path.native().find_first_of(" :;$") == std::string::npos;
+}
+
+fs::path scratch_prefix() {
+  const fs::path chosen = variable_or_empty("TMPDIR");
+  return (chosen.is_absolute() && fits_in_a_list(chosen) ? chosen : "/tmp") / "hsarr-";
+}
+
+// HSA_TOOLS_LIB splits on spaces. Its quotes have traps that its backslashes do not.
+std::string escaped_tool(std::string_view path) {
+  std::string escaped;
+  for (const char letter : path) {
+    if (letter == ' ' || letter == '"' || letter == '\\') escaped += '\\';
+    escaped += letter;
+  }
+  return escaped;
+}
+
+// In the child. If exec fails, its errno goes down the pipe.
+[[noreturn]] void execute(const Words& program, int error_pipe) {
+  std::vector<char*> argv;
+  for (const std::string& word : program) argv.push_back(const_cast<char*>(word.c_str()));
+  argv.push_back(nullptr);
+  prctl(PR_SET_PDEATHSIG, SIGKILL);  // the one signal that cannot be passed on
+  execvp(argv[0], argv.data());
+  const int error = errno;
+  std::ignore = write(error_pipe, &error, sizeof error);
+  _exit(kExitCannotExecute);
+}
+
+int wait_passing_on_signals(pid_t child, const sigset_t& signals) {
+  int status = 0;
+  while (waitpid(child, &status, WNOHANG) != child) {
+    siginfo_t info{};
+    const int signal = sigwaitinfo(&signals, &info);
+    // What the terminal sends reaches the program by itself.
+    if (signal > 0 && signal != SIGCHLD && info.si_code != SI_KERNEL && info.si_pid != child) {
+      kill(child, signal);
+    }
+  }
+  return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+}
+
+Ending could_not_start(const std::string& program, int error) {
+  const bool missing = error == ENOENT || error == ENOTDIR;
+  report(fmt::format("cannot run '{}': {}. {}", api::printable(program), std::strerror(error),
+                     missing ? "Check its path; a program in this folder needs ./ in front."
+                             : "It must be an executable file (see chmod +x)."));
+  return {false, missing ? kExitNotFound : kExitCannotExecute};
+}
+
+}  // namespace
+
+PrivateFolder::PrivateFolder(const fs::path& prefix) {
+  std::string name = prefix.string() + "XXXXXX";
+  if (!mkdtemp(name.data())) {
+    throw std::system_error(
+        errno, std::generic_category(),
+        "cannot make a folder in " + api::printable(prefix.parent_path().string()));
+  }
+  path_ = name;
+}
+
+PrivateFolder::~PrivateFolder() {
+  std::error_code ignored;
+  fs::remove_all(path_, ignored);
+}
+
+Launcher::Launcher()
+    : scratch_(scratch_prefix()),
+      libraries_(fs::read_symlink("/proc/self/exe").parent_path().parent_path() /
+                 HSARR_LIBRARY_SUBDIR) {
+  if (!fits_in_a_list(libraries_)) {
+    fs::create_directory_symlink(libraries_, scratch() / "lib");
+    libraries_ = scratch() / "lib";
+  }
+  // Otherwise a program built with AddressSanitizer refuses to start beneath a preloaded library.
+  prepend("ASAN_OPTIONS", "verify_asan_link_order=0");
+}
+
+std::string Launcher::installed(const std::string& name) const {
+  const fs::path path = libraries_ / name;
+  if (!fs::exists(path)) {
+    throw std::runtime_error(fmt::format(
+        "'{}' is missing. Install hsarr again, and keep bin/ and lib/ together when you move it.",
+        api::printable(fs::weakly_canonical(path).string())));
+  }
+  return path;
+}
+
+void Launcher::set(const char* variable, const std::string& value) {
+  setenv(variable, value.c_str(), 1);
+}
+
+void Launcher::prepend(const char* variable, const std::string& entry) {
+  const std::string rest = variable_or_empty(variable);
+  set(variable, rest.empty() ? entry : entry + ":" + rest);
+}
+
+void Launcher::preload(const std::string& name) const {
+  const std::string earlier = variable_or_empty("LD_PRELOAD");
+  set("LD_PRELOAD", earlier.empty() ? installed(name) : earlier + ":" + installed(name));
+}
+
+void Launcher::add_tools(const Words& inner, const Words& outer) {
+  std::string list;
+  const auto add = [&](const std::string& entry) {
+    if (!entry.empty()) list += (list.empty() ? "" : " ") + entry;
+  };
+  for (const std::string& tool : inner) add(escaped_tool(tool));
+  add(variable_or_empty("HSA_TOOLS_LIB"));
+  for (const std::string& tool : outer) add(escaped_tool(tool));
+  if (!list.empty()) set("HSA_TOOLS_LIB", list);
+}
+
+Ending Launcher::run(const Words& program) const {
+  const fs::path verdicts = scratch() / "verdicts";
+  std::ofstream{verdicts};
+  set(kVerdictVariable, verdicts);
+
+  sigset_t signals;
+  sigset_t original_mask;
+  sigemptyset(&signals);
+  sigaddset(&signals, SIGCHLD);
+  for (const int signal : kForwardedSignals) sigaddset(&signals, signal);
+  sigprocmask(SIG_BLOCK, &signals, &original_mask);
+  const auto original_child_handler = std::signal(SIGCHLD, SIG_DFL);
+
+  std::array<int, 2> error_pipe{};
+  const pid_t child = pipe2(error_pipe.data(), O_CLOEXEC) == 0 ? fork() : -1;
+  if (child < 0) throw std::system_error(errno, std::generic_category(), "cannot start a process");
+  if (child == 0) {
+    std::signal(SIGCHLD, original_child_handler);
+    sigprocmask(SIG_SETMASK, &original_mask, nullptr);
+    execute(program, error_pipe[1]);
+  }
+  close(error_pipe[1]);
+  int error = 0;
+  std::ignore = read(error_pipe[0], &error, sizeof error);
+  close(error_pipe[0]);
+  const int status = wait_passing_on_signals(child, signals);
+  if (error != 0) return could_not_start(program.front(), error);
+
+  const int verdict = std::ifstream(verdicts).get();
+  return verdict > 0 ? Ending{true, verdict, true} : Ending{true, status};
+}
+
+}  // namespace hsarr::cli

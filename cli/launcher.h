@@ -1,0 +1,61 @@
+// Starts a program with hsarr's libraries in it, and stands in for it until it ends.
+#pragma once
+
+#include <filesystem>
+
+#include "cli/commands.h"
+
+namespace hsarr::cli {
+
+// Made with mkdtemp, and removed with all that is in it.
+class PrivateFolder {
+ public:
+  // Throws std::system_error.
+  explicit PrivateFolder(const std::filesystem::path& prefix);
+  ~PrivateFolder();
+  PrivateFolder(const PrivateFolder&) = delete;
+  PrivateFolder& operator=(const PrivateFolder&) = delete;
+
+  const std::filesystem::path& path() const { return path_; }
+
+ private:
+  std::filesystem::path path_;
+};
+
+struct Ending {
+  bool started = false;
+  int status =
+      0;  // a library's verdict if there is one; otherwise the program's, as a shell has it
+  bool is_verdict = false;
+};
+
+// The program's environment is the launcher's own, which these functions change.
+class Launcher {
+ public:
+  Launcher();
+
+  // A scratch folder that lasts as long as the launcher.
+  const std::filesystem::path& scratch() const { return scratch_.path(); }
+
+  // One of hsarr's own files, by a path that LD_PRELOAD and PATH can hold.
+  std::string installed(const std::string& name) const;
+
+  static void set(const char* variable, const std::string& value);
+  // For lists that colons separate.
+  static void prepend(const char* variable, const std::string& entry);
+
+  // After the user's own, which may wrap ours.
+  void preload(const std::string& name) const;
+
+  // Puts tools around those of the user's HSA_TOOLS_LIB.
+  static void add_tools(const Words& inner, const Words& outer);
+
+  // Passes on signals, and returns when the program has ended.
+  Ending run(const Words& program) const;
+
+ private:
+  PrivateFolder scratch_;
+  std::filesystem::path libraries_;
+};
+
+}  // namespace hsarr::cli

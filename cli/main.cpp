@@ -1,0 +1,159 @@
+// The hsarr command: its arguments and exit codes.
+#include <hsarr/api/process.h>
+#include <hsarr/api/value.h>
+
+#include <CLI/CLI.hpp>
+
+#include "cli/commands.h"
+
+namespace hsarr::cli {
+namespace {
+
+constexpr const char* kExitCodes =
+    "record, replay and run pass on the program's exit status, except: 120 for a divergence or\n"
+    "deadlock, 125 when hsarr could not do its job, 126 and 127 as in a shell. The other commands\n"
+    "exit 0, 1 for findings, and 2 for trouble.";
+
+struct Command {
+  CLI::App* app;
+  int trouble_status;
+  std::function<int()> run;
+};
+
+// `program` is what follows "--", which CLI11 never sees: it would split and unquote some words.
+class CommandLine {
+ public:
+  explicit CommandLine(Words program) : program_(std::move(program)) {
+    app_.set_version_flag("--version", "hsarr " HSARR_VERSION);
+    app_.require_subcommand(1);
+    app_.footer(kExitCodes);
+    add_record();
+    add_replay();
+    add_run();
+    add_dump();
+    add_machine();
+  }
+
+  int execute(Words arguments) {
+    try {
+      std::reverse(arguments.begin(), arguments.end());
+      app_.parse(arguments);
+      return chosen()->run();
+    } catch (const CLI::Success& request) {
+      return app_.exit(request);
+    } catch (const CLI::ParseError& error) {
+      report(usage_error(error));
+    } catch (const std::exception& error) {
+      report(error.what());
+    }
+    return chosen() ? chosen()->trouble_status : kExitReaderTrouble;
+  }
+
+ private:
+  const Command* chosen() const {
+    for (const Command& command : commands_) {
+      if (command.app->parsed()) return &command;
+    }
+    return nullptr;
+  }
+
+  std::string usage_error(const CLI::ParseError& error) const {
+    if (!chosen()) {
+      const Words rest = app_.remaining();
+      return (rest.empty() ? "no command was given"
+                           : "there is no command '" + api::printable(rest.front()) + "'") +
+             std::string(". `hsarr --help` lists the commands.");
+    }
+    const bool launches = chosen()->trouble_status == kExitTrouble;
+    return api::printable(error.what()) + ". " +
+           (launches && program_.empty() ? "The program goes after `--`. " : "") + "See `hsarr " +
+           chosen()->app->get_name() + " --help`.";
+  }
+
+  CLI::App& add(const char* name, const char* summary, int trouble_status,
+                std::function<int()> run) {
+    commands_.push_back({app_.add_subcommand(name, summary), trouble_status, std::move(run)});
+    return *commands_.back().app;
+  }
+
+  CLI::App& add_launcher(const char* name, const char* summary, const char* usage,
+                         const std::function<int()>& run) {
+    CLI::App& command = add(name, summary, kExitTrouble, [this, run] {
+      if (program_.empty()) throw CLI::RequiredError("A program to run");
+      record_.program = simulator_.program = program_;
+      return run();
+    });
+    command.footer(std::string("The program and its arguments come last:\n  hsarr ") + usage);
+    return command;
+  }
+
+  void add_simulator_options(CLI::App& command) {
+    command.add_option("--tool", simulator_.tools, "Load this tool; the first is innermost")
+        ->type_name("LIB")
+        ->allow_extra_args(false);
+    command.add_option("--seed", simulator_.seed, "Order device events by this seed")
+        ->type_name("N")
+        ->check(CLI::NonNegativeNumber.description(""));
+    command.add_flag("--paced", simulator_.paced, "Make work really take its duration");
+  }
+
+  void add_record() {
+    CLI::App& command =
+        add_launcher("record", "Run a program on the real runtime, and write a log",
+                     "record -o LOG -- PROGRAM...", [this] { return record(record_); });
+    command.add_option("-o,--output", record_.output, "The log to write")
+        ->type_name("LOG")
+        ->required();
+  }
+
+  void add_replay() {
+    CLI::App& command =
+        add_launcher("replay", "Run a program with no GPU, answered from a log",
+                     "replay LOG -- PROGRAM...", [this] { return replay(log_, simulator_); });
+    command.add_option("LOG", log_, "The log to answer from")->required();
+    add_simulator_options(command);
+  }
+
+  void add_run() {
+    CLI::App& command = add_launcher("run", "Run a program on the simulator", "run -- PROGRAM...",
+                                     [this] { return run(machine_, simulator_); });
+    command.add_option("--machine", machine_, kMachineHelp)->type_name("M");
+    add_simulator_options(command);
+  }
+
+  void add_dump() {
+    CLI::App& command =
+        add("dump", "Print a log's calls", kExitReaderTrouble, [this] { return dump(dump_); });
+    command.add_option("LOG", dump_.log, "The log to print")->required();
+    command.add_flag("--json", dump_.json, "Print JSON Lines, one object for each call");
+    command.add_flag("--callbacks", dump_.callbacks, "With --json, print callbacks too");
+  }
+
+  void add_machine() {
+    CLI::App& command = add("machine", "Print a machine as JSON", kExitReaderTrouble,
+                            [this] { return print_machine(*machine_); });
+    command.add_option("M", machine_, kMachineHelp)->required();
+  }
+
+  static constexpr const char* kMachineHelp =
+      "A built-in name, a machine file, a log, or saved rocminfo output";
+
+  CLI::App app_{"Record, replay and simulate AMD's ROCm HSA runtime.", "hsarr"};
+  std::vector<Command> commands_;
+  Words program_;
+  std::string log_;
+  std::optional<std::string> machine_;
+  RecordOptions record_;
+  SimulatorOptions simulator_;
+  DumpOptions dump_;
+};
+
+}  // namespace
+}  // namespace hsarr::cli
+
+int main(int argc, char** argv) {
+  char** const end = argv + argc;
+  char** const separator = std::find(argv + 1, end, std::string_view("--"));
+  return hsarr::cli::CommandLine({separator == end ? end : separator + 1, end})
+      .execute({argv + 1, separator});
+}

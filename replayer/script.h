@@ -1,0 +1,32 @@
+// What a replay needs of a log, gathered before the program starts. Its size follows the number of
+// different requests, not the number of calls.
+#pragma once
+
+#include <set>
+
+#include "core/log/header.h"
+#include "replayer/answers.h"
+#include "replayer/failures.h"
+
+namespace hsarr::replayer {
+
+struct Script {
+  // Throws log::Error.
+  explicit Script(const std::string& log_path);
+
+  // Whether the log's machine says anything, even a failure, about an attribute.
+  bool describes(api::Domain domain, uint32_t attribute) const;
+
+  log::Header header;
+  Answers answers;
+  Failures failures;
+  std::vector<std::string> gaps;
+  std::vector<std::string> problems;  // of the file
+  uint64_t calls = 0;
+  bool ends_early = false;  // the process died, or the log lacks its end
+
+ private:
+  std::set<std::pair<api::Domain, uint32_t>> described_;
+};
+
+}  // namespace hsarr::replayer

@@ -1,0 +1,48 @@
+// One replay. The program's calls are matched above the tools and answered below them.
+//
+// Above, as the outermost layer, it notes which call is the program's. Below, as the simulator's
+// plug-in, it gives that call the recorded answer when the same function arrives. Everything else,
+// such as a tool's own queues and signals, goes to the simulator; so a log recorded under one tool,
+// or none, tests another.
+#pragma once
+
+#include <hsarr/mock/seam.h>
+
+#include "core/capture/layer.h"
+#include "replayer/script.h"
+#include "replayer/verdicts.h"
+
+namespace hsarr::replayer {
+
+class Session final : public mock::Plugin {
+ public:
+  // Gives the simulator the log's machine. Throws log::Error.
+  Session(const std::string& log_path, OnDivergence policy);
+  ~Session() override;
+
+  const Verdicts& verdicts() const { return verdicts_; }
+  void expect_end();
+
+  void opened() override;
+  void tools_loaded(HsaApiTable& table) override;
+  Word intercept(Function function, Word* args) override;
+
+ private:
+  struct ProgramCall;
+
+  static Word match(Function function, Word* args);
+  Word answer_query(Function function, Word* args, bool is_programs);
+  Word carry_out(Function function, Word* args, const ProgramCall& call);
+  Word diverge(Function function, const Word* args, std::string_view reason);
+
+  static inline Session* active = nullptr;
+  [[gnu::tls_model(
+      "initial-exec")]] static inline constinit thread_local ProgramCall* program_call = nullptr;
+
+  Script script_;
+  Verdicts verdicts_;
+  capture::RuntimeFacts facts_;
+  CallKeys keys_;
+};
+
+}  // namespace hsarr::replayer
