@@ -26,9 +26,11 @@ hsarr_shared_library(hsarr_simulator OUTPUT_NAME hsarr-simulator EXPORTS simulat
   images/formats.cpp
   images/images.cpp
   memory/access.cpp
+  memory/copies.cpp
   memory/memory.cpp
   memory/pools.cpp
   memory/sharing.cpp
+  memory/svm.cpp
   memory/transfer.cpp
   memory/virtual.cpp
   queries/agents.cpp

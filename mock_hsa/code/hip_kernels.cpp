@@ -219,12 +219,17 @@ const Model& model_of(const code::Kernel& kernel) {
                               api::printable(kernel.name()), sizes));
 }
 
+const code::Kernel* builtin_of(Runtime& runtime, const hsa_kernel_dispatch_packet_t& packet) {
+  const code::Kernel* kernel = runtime.part<Loader>().kernel_at(packet.kernel_object);
+  return kernel && code::is_hip_builtin(kernel->name()) ? kernel : nullptr;
+}
+
 // Calls `action` if the packet is for one of HIP's kernels, and its arguments can be read.
 template <class Action>
 void with_model(Runtime& runtime, const Agent& gpu, const hsa_kernel_dispatch_packet_t& packet,
                 const Action& action) {
-  const code::Kernel* kernel = runtime.part<Loader>().kernel_at(packet.kernel_object);
-  if (!kernel || !code::is_hip_builtin(kernel->name())) return;
+  const code::Kernel* kernel = builtin_of(runtime, packet);
+  if (!kernel) return;
   const Model& model = model_of(*kernel);
   const std::string name = "HIP's kernel " + std::string(model.name);
   const Call call{{runtime, &gpu, name}, *kernel, static_cast<const char*>(packet.kernarg_address)};
@@ -238,6 +243,18 @@ void with_model(Runtime& runtime, const Agent& gpu, const hsa_kernel_dispatch_pa
 void run_builtin_kernel(Runtime& runtime, const Agent& gpu,
                         const hsa_kernel_dispatch_packet_t& packet) {
   with_model(runtime, gpu, packet, [](const Model& model, const Call& call) { model.run(call); });
+}
+
+std::function<bool()> builtin_kernel_gate(Runtime& runtime, const Agent& gpu,
+                                          const hsa_kernel_dispatch_packet_t& packet) {
+  const code::Kernel* kernel = builtin_of(runtime, packet);
+  if (!kernel || !model_of(*kernel).may_finish) return {};
+  return [&runtime, &gpu, packet] {
+    bool open = true;
+    with_model(runtime, gpu, packet,
+               [&](const Model& model, const Call& call) { open = model.may_finish(call); });
+    return open;
+  };
 }
 
 }  // namespace hsarr::mock

@@ -38,6 +38,7 @@ bool Engine::try_start(Job& job) {
   Work& work = job.work;
   const size_t met = std::count_if(work.dependencies.begin(), work.dependencies.end(), holds);
   if (met < work.dependencies.size() && !(work.any_dependency && met > 0)) return false;
+  if (work.gate && !work.gate()) return false;
 
   job.started = true;
   job.start = std::max(runtime_.part<Clock>().now(), free_at_);
@@ -133,6 +134,7 @@ std::string Engine::explain() {
     if (!unmet.empty()) unmet += job->work.any_dependency ? " or " : " and ";
     unmet += mock::describe(runtime_, dependency);
   }
+  if (unmet.empty() && !job->started && job->work.gate) unmet = "a value in memory";
   return text + (unmet.empty() ? " is ready to be stepped" : " waits for " + unmet);
 }
 

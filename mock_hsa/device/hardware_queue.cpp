@@ -166,6 +166,9 @@ void HardwareQueue::refill() {
   Job job = decode(packet, next_);
   job.timed = abi().queue_properties & AMD_QUEUE_PROPERTIES_ENABLE_PROFILING;
   if (!signals_exist(job)) return suspend();
+  if (job.work.kind == Event::Kind::dispatch) {
+    job.work.gate = builtin_kernel_gate(runtime_, *gpu_, job.packet);
+  }
   push(std::move(job));
 }
 
@@ -195,7 +198,7 @@ bool HardwareQueue::signals_exist(const Job& job) {
 void HardwareQueue::retiring(const Job& job) {
   if (job.work.kind == Event::Kind::dispatch) {
     last_dispatch_ = {job.index, job.packet.kernel_object};
-    if (run_builtin_kernel) run_builtin_kernel(runtime_, *gpu_, job.packet);
+    run_builtin_kernel(runtime_, *gpu_, job.packet);
     sample_dispatch(runtime_, *this, job);
   }
   consume(next_++);

@@ -41,7 +41,9 @@ struct Work {
   Event::Kind kind = Event::Kind::copy;
   std::vector<Condition> dependencies;
   bool any_dependency = false;  // one of them is enough
-  hsa_signal_t completion{};    // may be null
+  // If set, it too must hold. It is asked with the lock held, and again from time to time.
+  std::function<bool()> gate;
+  hsa_signal_t completion{};  // may be null
   // Nanoseconds, unless a plug-in knows better. A little is added, so that no two in a row agree.
   uint64_t duration = 1000;
   // Runs with the lock held, on any thread. It must not refuse.
@@ -62,7 +64,10 @@ void post_memory_fault(Runtime& runtime, const Agent& gpu, uint64_t address, uin
 
 // Called with the lock held as each dispatch retires. A program's own kernels do not execute, but
 // the code subsystem defines this to carry out the copy and fill kernels that HIP brings along.
-__attribute__((weak, visibility("hidden"))) void run_builtin_kernel(
-    Runtime& runtime, const Agent& gpu, const hsa_kernel_dispatch_packet_t& packet);
+void run_builtin_kernel(Runtime& runtime, const Agent& gpu,
+                        const hsa_kernel_dispatch_packet_t& packet);
+// The Work::gate of a dispatch. Empty unless it is of HIP's kernel that waits for a word of memory.
+std::function<bool()> builtin_kernel_gate(Runtime& runtime, const Agent& gpu,
+                                          const hsa_kernel_dispatch_packet_t& packet);
 
 }  // namespace hsarr::mock

@@ -1,0 +1,220 @@
+// Copies and fills. The asynchronous ones are work for the scheduler, on the engine that ROCr would
+// choose, so that they wait behind the same copies as they do there.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <bit>
+
+#include "mock_hsa/device/signal.h"
+#include "mock_hsa/memory/transfer.h"
+#include "mock_hsa/runtime/simulated.h"
+
+namespace hsarr::mock {
+namespace {
+
+// Roughly a PCIe link, and a GPU's own memory.
+constexpr uint64_t kBytesPerNanosecond = 25;
+constexpr uint64_t kLocalBytesPerNanosecond = 500;
+
+constexpr unsigned kHostToDeviceEngine = 0;
+constexpr unsigned kDeviceToHostEngine = 1;
+
+std::string sdma_engine(const Agent& gpu, unsigned number) {
+  return fmt::format("{}.sdma{}", gpu.name(), number);
+}
+
+struct Route {
+  Route(Runtime& runtime, hsa_agent_t to_handle, hsa_agent_t from_handle)
+      : to(runtime.objects.get<Agent>(to_handle)), from(runtime.objects.get<Agent>(from_handle)) {}
+
+  // The GPU that does the work, if any.
+  const Agent* gpu() const {
+    if (from.is_gpu()) return &from;
+    return to.is_gpu() ? &to : nullptr;
+  }
+  bool is_local() const { return &to == &from && to.is_gpu(); }
+
+  std::string engine(Runtime& runtime, Work& work) const {
+    if (!gpu()) return host_engine(runtime, work);
+    if (!from.is_gpu()) return sdma_engine(to, kHostToDeviceEngine);
+    if (!to.is_gpu()) return sdma_engine(from, kDeviceToHostEngine);
+    return from.name() + (is_local() ? ".blit" : ".to-" + to.name());
+  }
+
+  const Agent& to;
+  const Agent& from;
+};
+
+void require_dependencies(uint32_t count, const hsa_signal_t* signals) {
+  require((count == 0) == (signals == nullptr), "the dependencies and their count disagree");
+}
+
+Work work_after(Runtime& runtime, uint32_t count, const hsa_signal_t* dependencies,
+                hsa_signal_t completion) {
+  for (const hsa_signal_t signal : std::span(dependencies, count)) Signal::get(runtime, signal);
+  Signal::get(runtime, completion);
+  return {.dependencies = {dependencies, dependencies + count}, .completion = completion};
+}
+
+void set_effect(Work& work, const Agent* gpu, Rows to, Rows from, Extent extent, uint64_t speed) {
+  work.duration += extent.width * extent.height * extent.depth / speed;
+  work.effect = [=](Runtime& runtime) {
+    Mover{runtime, gpu, "an asynchronous copy"}.copy(to, from, extent);
+  };
+}
+
+// A copy of nothing succeeds, and never signals.
+template <class ChooseEngine>
+hsa_status_t copy_linear(void* to, hsa_agent_t to_agent, const void* from, hsa_agent_t from_agent,
+                         size_t size, uint32_t count, const hsa_signal_t* dependencies,
+                         hsa_signal_t completion, const ChooseEngine& choose_engine) {
+  require(to && from, "an address is null");
+  require_dependencies(count, dependencies);
+  const Locked runtime;
+  const Route route(*runtime, to_agent, from_agent);
+  Work work = work_after(*runtime, count, dependencies, completion);
+  if (size == 0) return HSA_STATUS_SUCCESS;
+  work.identity = {.destination = to, .source = from};
+  set_effect(work, route.gpu(), {address_of(to)}, {address_of(from)}, {size},
+             route.is_local() ? kLocalBytesPerNanosecond : kBytesPerNanosecond);
+  const std::string engine = choose_engine(*runtime, route, work);
+  submit_copy(*runtime, engine, std::move(work));
+  return HSA_STATUS_SUCCESS;
+}
+
+Rows corner_of(const hsa_pitched_ptr_t& box, const hsa_dim3_t& offset, const hsa_dim3_t& range) {
+  require((address_of(box.base) | box.pitch | box.slice) % 4 == 0,
+          "a base, pitch or slice is not a multiple of 4");
+  require(uint64_t{offset.x} + range.x <= box.pitch, "the rectangle is wider than a pitch");
+  require(box.slice == 0 ? range.z == 1 : uint64_t{offset.y} + range.y <= box.slice / box.pitch,
+          "the rectangle does not fit in a slice");
+  return Rows{address_of(box.base), box.pitch, box.slice}.from(offset.x, offset.y, offset.z);
+}
+
+}  // namespace
+
+hsa_status_t simulated::hsa_memory_copy(void* to, const void* from, size_t size) {
+  const Locked runtime;
+  require(to && from, "an address is null");
+  const Mover mover{*runtime, nullptr, "hsa_memory_copy"};
+  const bool done = mover.copy({address_of(to)}, {address_of(from)}, {size});
+  return done ? HSA_STATUS_SUCCESS : HSA_STATUS_ERROR_INVALID_ALLOCATION;
+}
+
+hsa_status_t simulated::hsa_amd_memory_fill(void* pointer, uint32_t value, size_t count) {
+  const Locked runtime;
+  const uint64_t address = address_of(pointer);
+  require(pointer && address % 4 == 0, "the address is null, or not a multiple of 4");
+  if (count == 0) return HSA_STATUS_SUCCESS;
+  const Range* range = runtime->part<Memory>().range_at(address);
+  if (!range || count > (range->base() + range->size - address) / 4) {
+    refuse(HSA_STATUS_ERROR_INVALID_ALLOCATION,
+           fmt::format("there are not {} words of allocated or locked memory at {}", count,
+                       runtime->objects.describe(api::Type::address, address)));
+  }
+  // Where no GPU can do the work ROCr calls memset, which keeps only the lowest byte.
+  const std::vector<Agent*> gpus = all_gpus(*runtime);
+  const bool by_gpu =
+      std::any_of(gpus.begin(), gpus.end(), [&](const Agent* gpu) { return range->open_to(*gpu); });
+  const bool done = Mover{*runtime, nullptr, "hsa_amd_memory_fill"}.fill(
+      {address}, {count * 4}, api::bytes_of(value).substr(0, by_gpu ? 4 : 1));
+  return done ? HSA_STATUS_SUCCESS : HSA_STATUS_ERROR_INVALID_ALLOCATION;
+}
+
+hsa_status_t simulated::hsa_amd_memory_async_copy(void* to, hsa_agent_t to_agent, const void* from,
+                                                  hsa_agent_t from_agent, size_t size,
+                                                  uint32_t count, const hsa_signal_t* dependencies,
+                                                  hsa_signal_t completion) {
+  return copy_linear(
+      to, to_agent, from, from_agent, size, count, dependencies, completion,
+      [](Runtime& runtime, const Route& route, Work& work) { return route.engine(runtime, work); });
+}
+
+hsa_status_t simulated::hsa_amd_memory_async_copy_rect(
+    const hsa_pitched_ptr_t* to, const hsa_dim3_t* to_offset, const hsa_pitched_ptr_t* from,
+    const hsa_dim3_t* from_offset, const hsa_dim3_t* range, hsa_agent_t agent,
+    hsa_amd_copy_direction_t direction, uint32_t count, const hsa_signal_t* dependencies,
+    hsa_signal_t completion) {
+  require(to && to_offset && from && from_offset && range, "a pointer is null");
+  require_dependencies(count, dependencies);
+  require(direction != hsaHostToHost, "a GPU does not copy from host to host");
+  const Locked runtime;
+  const Agent& gpu = get_gpu(*runtime, agent);
+  Work work = work_after(*runtime, count, dependencies, completion);
+  if (range->x == 0 || range->y == 0 || range->z == 0) return HSA_STATUS_SUCCESS;
+  work.identity = {.destination = to->base, .source = from->base};
+  set_effect(work, &gpu, corner_of(*to, *to_offset, *range), corner_of(*from, *from_offset, *range),
+             {range->x, range->y, range->z}, kBytesPerNanosecond);
+  const unsigned engine = direction == hsaHostToDevice ? kHostToDeviceEngine : kDeviceToHostEngine;
+  submit_copy(*runtime, sdma_engine(gpu, engine), std::move(work));
+  return HSA_STATUS_SUCCESS;
+}
+
+#if HSA_API_TABLE_MAJOR_VERSION >= 2
+namespace {
+
+bool over_xgmi(const Route& route) {
+  const Pool* pool = main_pool(route.to);
+  if (!route.from.is_gpu() || !route.to.is_gpu() || route.is_local() || !pool) return false;
+  const auto link =
+      pool->description->access.at(route.from.index)
+          .get<hsa_amd_memory_pool_link_info_t>(HSA_AMD_AGENT_MEMORY_POOL_INFO_LINK_INFO);
+  return link.link_type == HSA_AMD_LINK_INFO_TYPE_XGMI;
+}
+
+// A bit for each engine that can serve a route. The ordinary ones come first, then those for xGMI.
+uint32_t engines_for(const Route& route) {
+  require(route.gpu(), "neither agent is a GPU", HSA_STATUS_ERROR_INVALID_AGENT);
+  const Agent& gpu = *route.gpu();
+  const auto lowest_bits = [](uint64_t count) { return (1U << std::min<uint64_t>(count, 31)) - 1; };
+  const uint64_t ordinary = gpu.attribute<uint32_t>(HSA_AMD_AGENT_INFO_NUM_SDMA_ENG);
+  const uint64_t xgmi = gpu.attribute<uint32_t>(HSA_AMD_AGENT_INFO_NUM_SDMA_XGMI_ENG);
+  const uint32_t all = lowest_bits(ordinary + xgmi);
+  if (xgmi > 0 && over_xgmi(route)) return all & ~lowest_bits(ordinary);
+  // On this processor, engine 0 only copies to the device.
+  const bool restricted = gpu.description->attributes.text(HSA_AGENT_INFO_NAME) == "gfx90a";
+  return restricted && route.from.is_gpu() && !route.is_local() && all != 1 ? all & ~1U : all;
+}
+
+}  // namespace
+
+// Engines are reported free even while they have work, since more can always be queued.
+hsa_status_t simulated::hsa_amd_memory_copy_engine_status(hsa_agent_t to, hsa_agent_t from,
+                                                          uint32_t* mask) {
+  const Locked runtime;
+  const Route route(*runtime, to, from);
+  require(&route.to != &route.from, "the agents are the same", HSA_STATUS_ERROR_INVALID_AGENT);
+  require(mask, "the pointer for the mask is null");
+  *mask = engines_for(route);
+  return *mask != 0 ? HSA_STATUS_SUCCESS : HSA_STATUS_ERROR_OUT_OF_RESOURCES;
+}
+
+hsa_status_t simulated::hsa_amd_memory_async_copy_on_engine(
+    void* to, hsa_agent_t to_agent, const void* from, hsa_agent_t from_agent, size_t size,
+    uint32_t count, const hsa_signal_t* dependencies, hsa_signal_t completion,
+    hsa_amd_sdma_engine_id_t engine, bool force_sdma) {
+  const auto bit = static_cast<uint32_t>(api::to_word(engine));
+  const auto choose = [&](Runtime& runtime, const Route& route, Work& work) {
+    require(std::has_single_bit(bit), "that is not one engine");
+    require(route.gpu(), "neither agent is a GPU", HSA_STATUS_ERROR);
+    require(engines_for(route) & bit, "that engine does not copy between these agents");
+    if (route.is_local() && !force_sdma) return route.engine(runtime, work);
+    return sdma_engine(*route.gpu(), std::countr_zero(bit));
+  };
+  return copy_linear(to, to_agent, from, from_agent, size, count, dependencies, completion, choose);
+}
+#endif
+
+#if HSA_AMD_EXT_API_TABLE_STEP_VERSION >= 6
+// As with a driver that recommends none.
+hsa_status_t simulated::hsa_amd_memory_get_preferred_copy_engine(hsa_agent_t to, hsa_agent_t from,
+                                                                 uint32_t* mask) {
+  const Locked runtime;
+  const Route route(*runtime, to, from);
+  require(mask, "the pointer for the mask is null");
+  *mask = 0;
+  return HSA_STATUS_SUCCESS;
+}
+#endif
+
+}  // namespace hsarr::mock
