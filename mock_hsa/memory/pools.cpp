@@ -7,8 +7,22 @@
 namespace hsarr::mock {
 namespace {
 
-// By number, since older headers lack it.
+// By number, since older headers lack them.
 constexpr uint32_t kPcieFlag = 1;
+constexpr uint32_t kExtendedFineGrained = 8;
+
+// ROCm 5 has no extended fine-grained pools, and its HIP aborts at a pool that is neither fine nor
+// coarse. So there they count as fine-grained too. Regions number the attribute and flags alike.
+hsa_status_t answer_for_pool(Runtime& runtime, api::Domain domain,
+                             const machine::Attributes& attributes, uint32_t attribute,
+                             void* value) {
+  const hsa_status_t status = answer(runtime, domain, attributes, attribute, value);
+  if (!kRocm6 && attribute == HSA_AMD_MEMORY_POOL_INFO_GLOBAL_FLAGS &&
+      (attributes.get<uint32_t>(attribute) & kExtendedFineGrained)) {
+    *static_cast<uint32_t*>(value) |= HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_FINE_GRAINED;
+  }
+  return status;
+}
 
 template <class Handle>
 hsa_status_t iterate_pools(hsa_agent_t agent, std::vector<Pool*> Agent::*list,
@@ -53,8 +67,8 @@ hsa_status_t simulated::hsa_region_get_info(hsa_region_t region, hsa_region_info
                                             void* value) {
   const Locked runtime;
   require(value, "the buffer for the value is null");
-  return answer(*runtime, api::Domain::region, get_region(*runtime, region).description->as_region,
-                attribute, value);
+  return answer_for_pool(*runtime, api::Domain::region,
+                         get_region(*runtime, region).description->as_region, attribute, value);
 }
 
 hsa_status_t simulated::hsa_amd_memory_pool_get_info(hsa_amd_memory_pool_t pool,
@@ -62,8 +76,9 @@ hsa_status_t simulated::hsa_amd_memory_pool_get_info(hsa_amd_memory_pool_t pool,
                                                      void* value) {
   const Locked runtime;
   require(value, "the buffer for the value is null");
-  return answer(*runtime, api::Domain::pool,
-                runtime->objects.get<Pool>(pool).description->attributes, attribute, value);
+  return answer_for_pool(*runtime, api::Domain::pool,
+                         runtime->objects.get<Pool>(pool).description->attributes, attribute,
+                         value);
 }
 
 hsa_status_t simulated::hsa_amd_agent_memory_pool_get_info(
