@@ -6,6 +6,7 @@
 
 #include "mock_hsa/device/clock.h"
 #include "mock_hsa/runtime/simulated.h"
+#include "mock_hsa/sampling_modes.h"
 
 namespace hsarr::mock {
 namespace {
@@ -17,15 +18,6 @@ struct SampledGpus : Part {
   };
   std::map<const Agent*, Gpu> gpus;
 };
-
-constexpr hsa_ven_amd_pcs_configuration_t kHostTrap{HSA_VEN_AMD_PCS_METHOD_HOSTTRAP_V1,
-                                                    HSA_VEN_AMD_PCS_INTERVAL_UNITS_MICRO_SECONDS, 1,
-                                                    SIZE_MAX, 0};
-
-bool can_sample(const Agent& gpu) {
-  const std::string_view name = gpu.description->attributes.text(HSA_AGENT_INFO_NAME);
-  return name == "gfx90a" || name.starts_with("gfx94") || name.starts_with("gfx95");
-}
 
 hsa_status_t copy_out(void* token, size_t bytes, void* destination) {
   const auto& samples = *static_cast<const std::vector<Sample>*>(token);
@@ -195,7 +187,7 @@ hsa_status_t simulated::hsa_ven_amd_pcs_iterate_configuration(
   Locked runtime;
   const Agent& gpu = get_gpu(*runtime, agent);
   require(callback, "the callback is null");
-  if (!can_sample(gpu)) return HSA_STATUS_ERROR;
+  if (!can_sample(*gpu.description)) return HSA_STATUS_ERROR;
   runtime.unlock();
   callback(&kHostTrap, data);  // ROCr passes on no failure of the callback's
   return HSA_STATUS_SUCCESS;
@@ -214,7 +206,7 @@ hsa_status_t simulated::hsa_ven_amd_pcs_create(hsa_agent_t agent,
   require(interval != 0, "the interval is 0");
   require(buffer_size != 0 && buffer_size % (2 * sizeof(Sample)) == 0,
           "the buffer's size is not a positive multiple of 128");
-  if (!can_sample(gpu) || method != kHostTrap.method || units != kHostTrap.units) {
+  if (!can_sample(*gpu.description) || method != kHostTrap.method || units != kHostTrap.units) {
     return HSA_STATUS_ERROR;
   }
   if (Sampler::of(*runtime, gpu)) return HSA_STATUS_ERROR_OUT_OF_RESOURCES;
