@@ -1,0 +1,216 @@
+#include <gmock/gmock.h>
+#include <rapidcheck.h>
+
+#include "core/capture/describe.h"
+#include "core/log/finish.h"
+#include "core/log/message.h"
+#include "core/log/reader.h"
+#include "core/log/thread_writer.h"
+#include "tests/support/process.h"
+
+namespace hsarr::log {
+namespace {
+
+using api::Function;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::IsEmpty;
+
+struct Written {
+  uint32_t thread;
+  Word argument;
+  std::string output;
+
+  bool operator==(const Written&) const = default;
+};
+
+class Log : public testing::Test {
+ protected:
+  static ThreadWriter::Draft enter(ThreadWriter& writer, Function function, Word first,
+                                   size_t room) {
+    const std::array<Word, api::kMaxParams> args{first};
+    ThreadWriter::Draft draft = writer.begin(
+        entry_of(function), {args.data(), api::info(function).param_count}, words_for_piece(room));
+    writer.enter(draft, 0, false);
+    return draft;
+  }
+
+  // The clock is left to move on, so that the order of records is the order of these calls.
+  static void leave(ThreadWriter& writer, const ThreadWriter::Draft& draft) {
+    const uint64_t end = writer.file().now();
+    ThreadWriter::leave(draft, end, RawRecord::kReturned, HSA_STATUS_SUCCESS);
+    while (writer.file().now() == end) {
+    }
+  }
+
+  // Returns the path of a new raw log.
+  std::string write(const std::vector<Written>& calls) {
+    LogFile file(folder / "log", {});
+    std::map<uint32_t, ThreadWriter> writers;
+    for (const Written& call : calls) {
+      ThreadWriter& writer =
+          writers.try_emplace(call.thread, file, call.thread, "main").first->second;
+      auto draft = enter(writer, Function::hsa_system_get_info, call.argument, call.output.size());
+      draft.add(output_of(1), call.output);
+      leave(writer, draft);
+    }
+    return file.path();
+  }
+
+  static std::string finished(const std::string& raw) {
+    finish(raw, raw + "-finished");
+    return raw + "-finished";
+  }
+
+  std::vector<Written> read(const std::string& path) {
+    Reader reader(path);
+    std::vector<Written> calls;
+    while (const Record* record = reader.next()) {
+      calls.push_back({record->thread, record->args[0], std::string(record->bytes(output_of(1)))});
+    }
+    problems = reader.problems();
+    return calls;
+  }
+
+  static std::vector<Written> counting(size_t count) {
+    std::vector<Written> calls;
+    for (size_t i = 0; i < count; ++i) calls.push_back({0, i, std::to_string(i)});
+    return calls;
+  }
+
+  test::TemporaryFolder folder;
+  std::vector<std::string> problems;
+};
+
+TEST_F(Log, RawRecordIsTheSchemasRecord) {
+  capnp::MallocMessageBuilder message;
+  auto chunk = message.initRoot<schema::Records>();
+  auto records = chunk.initRecords(4);
+  records[0].setEntered(true);
+  records[1].setReturned(true);
+  records[2].setThrew(true);
+  records[3].setByTool(true);
+  records[3].setDepth(1);
+  records[3].setEntry(2);
+  records[3].setWordCount(3);
+  records[3].setSincePrevious(4);
+  records[3].setDuration(5);
+  records[3].setResult(6);
+  const RecordLists lists(chunk.asReader());
+  EXPECT_EQ(lists.stride, sizeof(RawRecord));
+  EXPECT_EQ(lists[0].flags, RawRecord::kEntered);
+  EXPECT_EQ(lists[1].flags, RawRecord::kReturned);
+  EXPECT_EQ(lists[2].flags, RawRecord::kThrew);
+  EXPECT_EQ(api::bytes_of(lists[3]),
+            api::bytes_of(RawRecord{RawRecord::kByTool, 1, 2, 3, 4, 5, 6}));
+}
+
+TEST_F(Log, AnyCallsComeBackInOrderRawAndFinished) {
+  EXPECT_TRUE(rc::check([&](const std::vector<std::tuple<uint8_t, Word, std::string>>& shapes) {
+    std::vector<Written> calls;
+    for (const auto& [thread, argument, output] : shapes) {
+      // Now and then an output is larger than any chunk.
+      calls.push_back(
+          {thread % 5U, argument, argument % 97 == 1 ? std::string(300'000, 'x') : output});
+    }
+    const std::string raw = write(calls);
+    RC_ASSERT(read(raw) == calls);
+    RC_ASSERT(read(finished(raw)) == calls);
+    RC_ASSERT(problems.empty());
+  }));
+}
+
+TEST_F(Log, ACallStaysOpenWhileManyChunksPass) {
+  LogFile file(folder / "log", {});
+  ThreadWriter writer(file, 0, "main");
+  const auto returning = enter(writer, Function::hsa_iterate_agents, 1, 0);
+  enter(writer, Function::hsa_iterate_agents, 2, 0);
+  for (int i = 0; i < 20'000; ++i) leave(writer, enter(writer, Function::hsa_init, 0, 0));
+  leave(writer, returning);
+
+  Reader reader(file.path());
+  EXPECT_TRUE(reader.next()->returned());
+  const Record* unfinished = reader.next();
+  EXPECT_FALSE(unfinished->returned());
+  EXPECT_EQ(unfinished->args[0], 2U);
+}
+
+TEST_F(Log, ACutLogYieldsItsWholeRecordsAndSaysSo) {
+  const std::vector<Written> calls = counting(100);
+  const std::string raw = write(calls);
+  for (const std::string& path : {raw, finished(raw)}) {
+    ChunkStream stream(path);
+    Message message;
+    stream.next(message);
+    stream.next(message);
+    const std::string whole = test::read_file(path);
+    size_t most = 0;
+    for (size_t size = message.position.offset; size < whole.size(); size += 29) {
+      test::write_file(folder / "cut", whole.substr(0, size));
+      const std::vector<Written> found = read(folder / "cut");
+      ASSERT_TRUE(std::equal(found.begin(), found.end(), calls.begin())) << size;
+      ASSERT_GE(found.size(), most) << size;
+      ASSERT_THAT(problems, ElementsAre(HasSubstr("truncated"))) << size;
+      most = found.size();
+    }
+    EXPECT_EQ(most, calls.size());
+  }
+}
+
+TEST_F(Log, DamageCostsOnlyItsChunk) {
+  const std::vector<Written> calls = counting(20'000);
+  const std::string path = finished(write(calls));
+  std::string bytes = test::read_file(path);
+  bytes[bytes.size() / 2] ^= 0x10;
+  test::write_file(path, bytes);
+  const std::vector<Written> found = read(path);
+  EXPECT_THAT(problems, ElementsAre(HasSubstr("damaged in the chunk at byte")));
+  EXPECT_LT(found.size(), calls.size());
+  EXPECT_EQ(found.back(), calls.back());
+  for (const Written& call : found) ASSERT_EQ(call, calls.at(call.argument));
+}
+
+TEST_F(Log, EqualBlobsAreStoredOnceAndFoundAgain) {
+  LogFile file(folder / "log", {});
+  const Hash hash = file.add_blob("some bytes");
+  const size_t size = test::read_file(file.path()).size();
+  EXPECT_EQ(file.add_blob("some bytes"), hash);
+  EXPECT_EQ(test::read_file(file.path()).size(), size);
+
+  const std::string path = finished(file.path());
+  Reader reader(path);
+  EXPECT_EQ(reader.next(), nullptr);
+  ChunkStream stream(path);
+  Message message;
+  EXPECT_EQ(read_blob(stream, reader.blobs().at(hash), hash, message), "some bytes");
+  EXPECT_THAT(reader.problems(), IsEmpty());
+}
+
+TEST_F(Log, AHandleThatIsReusedWhileItsCreateIsInProgressNamesANewObject) {
+  constexpr Word kHandle = 0x1000;
+  LogFile file(folder / "log", {});
+  ThreadWriter first(file, 0, "main");
+  ThreadWriter second(file, 1, "main.1");
+  auto create = enter(first, Function::hsa_signal_create, 1, sizeof kHandle);
+  create.add(output_of(3), api::bytes_of(kHandle));
+  leave(first, create);
+  auto overlapping = enter(second, Function::hsa_signal_create, 2, sizeof kHandle);
+  leave(first, enter(first, Function::hsa_signal_destroy, kHandle, 0));
+  overlapping.add(output_of(3), api::bytes_of(kHandle));
+  leave(second, overlapping);
+  leave(first, enter(first, Function::hsa_signal_load_relaxed, kHandle, 0));
+
+  Reader reader(file.path());
+  capture::Names names;
+  std::vector<std::string> lines;
+  while (const Record* record = reader.next()) {
+    names.advance(*record);
+    lines.push_back(capture::describe_call(*record, names));
+  }
+  EXPECT_THAT(lines, ElementsAre(HasSubstr("signal=signal#1"), HasSubstr("signal=signal#2"),
+                                 HasSubstr("hsa_signal_destroy(signal=signal#1)"),
+                                 HasSubstr("hsa_signal_load_relaxed(signal=signal#2)")));
+}
+
+}  // namespace
+}  // namespace hsarr::log
