@@ -39,8 +39,8 @@ struct Call {
   }
 
   void fill(const Rows& to, const Extent& extent, uint64_t pattern, uint64_t size) const {
-    if (size == 0 || !mover.may_read({pattern}, {size})) return;
-    mover.fill(to, extent, {reinterpret_cast<const char*>(pattern), size});
+    const auto* bytes = reinterpret_cast<const char*>(mover.to_read({pattern}, {size}));
+    if (bytes && size != 0) mover.fill(to, extent, {bytes, size});
   }
 
   Mover mover;
@@ -100,21 +100,23 @@ void fill_rows(const Call& call) {
 // (two targets, value). The host may be spinning on the word.
 void write_value(const Call& call) {
   const auto [address, size] = call.target(2, 4);
-  if (!call.mover.may_write({address}, {size})) return;
+  std::byte* word = call.mover.to_write({address}, {size});
+  if (!word) return;
   if (size == 4) {
-    __atomic_store_n(reinterpret_cast<uint32_t*>(address), call.get<uint32_t>(2), __ATOMIC_RELEASE);
+    __atomic_store_n(reinterpret_cast<uint32_t*>(word), call.get<uint32_t>(2), __ATOMIC_RELEASE);
   } else {
-    __atomic_store_n(reinterpret_cast<uint64_t*>(address), call[2], __ATOMIC_RELEASE);
+    __atomic_store_n(reinterpret_cast<uint64_t*>(word), call[2], __ATOMIC_RELEASE);
   }
 }
 
 // (two targets, value, comparison, mask)
 bool value_has_come(const Call& call) {
   const auto [address, size] = call.target(2, 4);
-  if (!call.mover.may_read({address}, {size})) return true;
-  const uint64_t now =
-      size == 4 ? __atomic_load_n(reinterpret_cast<uint32_t*>(address), __ATOMIC_ACQUIRE)
-                : __atomic_load_n(reinterpret_cast<uint64_t*>(address), __ATOMIC_ACQUIRE);
+  std::byte* word = call.mover.to_read({address}, {size});
+  if (!word) return true;
+  const uint64_t now = size == 4
+                           ? __atomic_load_n(reinterpret_cast<uint32_t*>(word), __ATOMIC_ACQUIRE)
+                           : __atomic_load_n(reinterpret_cast<uint64_t*>(word), __ATOMIC_ACQUIRE);
   const uint64_t width = size == 4 ? UINT32_MAX : UINT64_MAX;
   const uint64_t value = call[2] & width;
   const uint64_t mask = call[4] & width;
@@ -232,9 +234,10 @@ void with_model(Runtime& runtime, const Agent& gpu, const hsa_kernel_dispatch_pa
   if (!kernel) return;
   const Model& model = model_of(*kernel);
   const std::string name = "HIP's kernel " + std::string(model.name);
-  const Call call{{runtime, &gpu, name}, *kernel, static_cast<const char*>(packet.kernarg_address)};
-  if (call.mover.may_read({address_of(call.arguments)}, {kernel->arguments_size})) {
-    action(model, call);
+  const Mover mover{runtime, &gpu, name};
+  if (const std::byte* arguments =
+          mover.to_read({address_of(packet.kernarg_address)}, {kernel->arguments_size})) {
+    action(model, Call{mover, *kernel, reinterpret_cast<const char*>(arguments)});
   }
 }
 

@@ -156,10 +156,8 @@ void Loader::destroy(Executable& executable) {
 }
 
 const LoadedCode* Loader::code_at(uint64_t address) const {
-  const auto after = code_.upper_bound(address);
-  if (after == code_.begin()) return nullptr;
-  const LoadedCode* code = std::prev(after)->second;
-  return address - code->base < code->contents.image_size ? code : nullptr;
+  const LoadedCode* code = last_from(code_, address);
+  return code && address - code->base < code->contents.image_size ? code : nullptr;
 }
 
 const code::Kernel* Loader::kernel_at(uint64_t address) const {

@@ -117,7 +117,7 @@ hsa_status_t create(hsa_agent_t agent, const hsa_ext_image_descriptor_t* descrip
   require_agent(agent);
   require(descriptor && data && handle, "a pointer is null");
   *handle = {};
-  Image::Part whole{.rows = {address_of(data)}};
+  Image::Part whole{.rows = {runtime->part<Memory>().host_address(address_of(data))}};
   const hsa_status_t status =
       lay_out(runtime->objects.get<Agent>(agent), *descriptor, layout, whole);
   if (status != HSA_STATUS_SUCCESS) return status;

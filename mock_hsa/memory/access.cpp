@@ -29,18 +29,22 @@ hsa_status_t lock(Runtime& runtime, void* host, size_t size, const hsa_agent_t* 
                   uint32_t global_flags, void** result) {
   std::vector<Agent*> gpus = count > 0 ? get_agents(runtime, handles, count) : all_gpus(runtime);
   std::erase_if(gpus, [](const Agent* agent) { return !agent->is_gpu(); });
+  uint64_t device_address = address_of(host);
   if (!gpus.empty()) {
     auto& memory = runtime.part<Memory>();
     Range* range = memory.allocation_at(address_of(host));
     require(!range || !kRocm6, "the memory is the runtime's own", HSA_STATUS_ERROR);
     if (!range) {
-      range = &memory.lock(address_of(host), size);
-      range->global_flags =
+      Lock* locked = memory.lock(address_of(host), size);
+      if (!locked) return HSA_STATUS_ERROR;
+      locked->global_flags =
           kRocm6 ? uint32_t{HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_FINE_GRAINED} : global_flags;
+      device_address = locked->device_address;
+      range = locked;
     }
     for (const Agent* gpu : gpus) range->open(*gpu);
   }
-  *result = host;
+  *result = pointer_to(device_address);
   return HSA_STATUS_SUCCESS;
 }
 
@@ -62,12 +66,14 @@ PointerFacts facts_of(Runtime& runtime, const void* pointer) {
     }
     return facts;
   }
-  info.type = HSA_EXT_POINTER_TYPE_LOCKED;
+  info.agentBaseAddress = info.hostBaseAddress = range->as<void*>();
   if (allocation) {
     const bool attached = allocation->origin == Allocation::Origin::attachment;
     info.type = attached ? HSA_EXT_POINTER_TYPE_IPC : HSA_EXT_POINTER_TYPE_HSA;
+  } else {
+    info.type = HSA_EXT_POINTER_TYPE_LOCKED;
+    info.agentBaseAddress = pointer_to(static_cast<const Lock*>(range)->device_address);
   }
-  info.agentBaseAddress = info.hostBaseAddress = range->as<void*>();
   info.sizeInBytes = range->size;
   info.userData = range->user_data;
   info.agentOwner = (allocation ? *allocation->pool().owner : first_cpu(runtime)).as<hsa_agent_t>();
@@ -137,8 +143,8 @@ hsa_status_t simulated::hsa_amd_memory_lock_to_pool(void* host, size_t size, hsa
 // ROCr succeeds whether or not the address is locked.
 hsa_status_t simulated::hsa_amd_memory_unlock(void* host) {
   const Locked runtime;
-  Lock* locked = runtime->part<Memory>().lock_at(address_of(host));
-  if (locked && --locked->count == 0) runtime->objects.destroy(*locked);
+  auto& memory = runtime->part<Memory>();
+  if (Lock* locked = memory.lock_at(memory.host_address(address_of(host)))) memory.unlock(*locked);
   return HSA_STATUS_SUCCESS;
 }
 

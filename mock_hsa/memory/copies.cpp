@@ -103,7 +103,7 @@ hsa_status_t simulated::hsa_memory_copy(void* to, const void* from, size_t size)
 
 hsa_status_t simulated::hsa_amd_memory_fill(void* pointer, uint32_t value, size_t count) {
   const Locked runtime;
-  const uint64_t address = address_of(pointer);
+  const uint64_t address = runtime->part<Memory>().host_address(address_of(pointer));
   require(pointer && address % 4 == 0, "the address is null, or not a multiple of 4");
   if (count == 0) return HSA_STATUS_SUCCESS;
   const Range* range = runtime->part<Memory>().range_at(address);

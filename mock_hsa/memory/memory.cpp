@@ -9,6 +9,7 @@ namespace hsarr::mock {
 namespace {
 
 constexpr size_t kHugePageSize = size_t{2} << 20;
+constexpr size_t kLargestLock = size_t{1} << 47;
 
 bool can_allocate(const Pool& pool) {
   return pool.description->attributes.get<bool>(HSA_AMD_MEMORY_POOL_INFO_RUNTIME_ALLOC_ALLOWED);
@@ -61,6 +62,11 @@ Allocation::~Allocation() {
   }
 }
 
+DeviceView::~DeviceView() {
+  memory.views_.erase(handle());
+  memory.runtime_.address_space.release(as<void*>());
+}
+
 Lock::~Lock() { memory.locks_.erase(base()); }
 
 Allocation* Memory::allocate(Pool& pool, size_t size, Allocation::Origin origin) {
@@ -88,22 +94,56 @@ Allocation& Memory::adopt(uint64_t address, size_t size, std::shared_ptr<Charge>
   return runtime_.objects.add(std::move(made), std::move(birth));
 }
 
-Lock& Memory::lock(uint64_t address, size_t size) {
-  Lock*& lock = locks_[address];
+Lock* Memory::lock(uint64_t address, size_t size) {
+  Objects& objects = runtime_.objects;
+  if (size > kLargestLock) return nullptr;
+  Lock* lock = objects.find<Lock>(address);
+  const uint64_t offset = address % kPageSize;
+  const size_t pages = round_up(offset + size, kPageSize);
+  const bool needs_view = !kRocm6 && (!lock || size > lock->size);
+  const uint64_t reserved = needs_view ? address_of(runtime_.address_space.reserve(pages)) : 0;
+  if (needs_view && reserved == 0) return nullptr;
+
   if (!lock) {
-    lock = &runtime_.objects.add(std::make_unique<Lock>(*this), {.handle = address, .size = size});
+    lock = &objects.add(std::make_unique<Lock>(*this), {.handle = address, .size = size});
+    lock->device_address = address;
+    locks_[address] = lock;
+  }
+  if (needs_view) {
+    auto& view = objects.add(
+        std::make_unique<DeviceView>(*this),
+        {.handle = reserved, .size = pages, .name = lock->name() + ".device", .internal = true});
+    view.host = address - offset;
+    view.size = pages;
+    views_[reserved] = &view;
+    lock->views.push_back(&view);
+    lock->device_address = reserved + offset;
   }
   ++lock->count;
   lock->size = std::max(lock->size, size);
   longest_lock_ = std::max(longest_lock_, size);
-  return *lock;
+  return lock;
+}
+
+void Memory::unlock(Lock& lock) {
+  if (--lock.count > 0) return;
+  for (DeviceView* view : lock.views) runtime_.objects.destroy(*view);
+  runtime_.objects.destroy(lock);
+}
+
+const DeviceView* Memory::view_at(uint64_t address) const {
+  const DeviceView* candidate = last_from(views_, address);
+  return candidate && address - candidate->handle() < candidate->size ? candidate : nullptr;
+}
+
+uint64_t Memory::host_address(uint64_t address) const {
+  const DeviceView* view = view_at(address);
+  return view ? view->host + (address - view->handle()) : address;
 }
 
 Allocation* Memory::allocation_at(uint64_t address) const {
-  const auto after = allocations_.upper_bound(address);
-  if (after == allocations_.begin()) return nullptr;
-  Allocation* candidate = std::prev(after)->second;
-  return address - candidate->base() < candidate->extent ? candidate : nullptr;
+  Allocation* candidate = last_from(allocations_, address);
+  return candidate && address - candidate->base() < candidate->extent ? candidate : nullptr;
 }
 
 Lock* Memory::lock_at(uint64_t address) const {
@@ -116,7 +156,7 @@ Lock* Memory::lock_at(uint64_t address) const {
 
 Range* Memory::range_at(uint64_t address) const {
   Allocation* allocation = allocation_at(address);
-  if (!allocation) return lock_at(address);
+  if (!allocation) return lock_at(host_address(address));
   return address - allocation->base() < allocation->size ? allocation : nullptr;
 }
 

@@ -1,8 +1,8 @@
 // The memory that the runtime knows of: its own allocations, and host memory that is locked.
 //
-// All of it is ordinary memory of this process, at one address for every agent, and costs nothing
-// until it is touched. So pools only keep accounts, and access rights are only records: they are
-// checked when a device moves bytes (transfer.h), and never stop the CPU.
+// All of it is ordinary memory of this process, and costs nothing until it is touched. So pools
+// only keep accounts, and access rights are only records: they are checked when a device moves
+// bytes (transfer.h), and never stop the CPU.
 #pragma once
 
 #include <map>
@@ -103,6 +103,19 @@ struct Allocation : Range {
   bool rights_reported = false;
 };
 
+// Locked memory at the address that ROCm 5 gives GPUs for it, which the CPU cannot use. Its HIP
+// aborts unless that differs from the host's. Later drivers use the host's, and there is no view.
+struct DeviceView : Object {
+  static constexpr ObjectKind kKind{api::Type::address, "view", HSA_STATUS_ERROR_INVALID_ARGUMENT,
+                                    true};
+  explicit DeviceView(Memory& owner) : memory(owner) {}
+  ~DeviceView() override;
+
+  Memory& memory;
+  uint64_t host = 0;
+  size_t size = 0;  // whole pages
+};
+
 struct Lock : Range {
   static constexpr ObjectKind kKind{api::Type::address, "lock", HSA_STATUS_ERROR_INVALID_ARGUMENT,
                                     true};
@@ -111,6 +124,8 @@ struct Lock : Range {
 
   Memory& memory;
   unsigned count = 0;
+  uint64_t device_address = 0;
+  std::vector<DeviceView*> views;  // locking more bytes from the same address adds one
 };
 
 class Memory : public Part {
@@ -122,22 +137,30 @@ class Memory : public Part {
   // Registers pages that are already at `address`.
   Allocation& adopt(uint64_t address, size_t size, std::shared_ptr<Charge> charge,
                     Allocation::Origin origin);
-  Lock& lock(uint64_t address, size_t size);
+  // Null if there is no room.
+  Lock* lock(uint64_t address, size_t size);
+  void unlock(Lock& lock);
 
   // What holds an address, or null.
   Allocation* allocation_at(uint64_t address) const;
   Lock* lock_at(uint64_t address) const;
-  // The same as the program sees it: within the size that pointer info reports.
+  const DeviceView* view_at(uint64_t address) const;
+  // As the program sees it: by either address of a lock, and within the size that pointer info
+  // reports.
   Range* range_at(uint64_t address) const;
+  // The address itself, unless it is in a view.
+  uint64_t host_address(uint64_t address) const;
   bool any_allocation_in(uint64_t address, size_t size) const;
 
  private:
   friend Allocation;
+  friend DeviceView;
   friend Lock;
 
   Runtime& runtime_;
   std::map<uint64_t, Allocation*> allocations_;
   std::map<uint64_t, Lock*> locks_;  // these may overlap
+  std::map<uint64_t, DeviceView*> views_;
   size_t longest_lock_ = 0;
   uint64_t internal_count_ = 0;
 };
@@ -147,6 +170,13 @@ class Memory : public Part {
 Pool* main_pool(const Agent& agent);
 Agent& first_cpu(Runtime& runtime);
 uint32_t global_flags_of(const Pool& pool);
+
+// The entry at `address` or nearest below it, or null.
+template <class T>
+T* last_from(const std::map<uint64_t, T*>& by_address, uint64_t address) {
+  const auto after = by_address.upper_bound(address);
+  return after == by_address.begin() ? nullptr : std::prev(after)->second;
+}
 
 template <class Handle, class T>
 std::vector<Handle> handles_of(const std::vector<T*>& objects) {

@@ -54,12 +54,17 @@ bool Mover::may(hsa_access_permission_t access, const Rows& rows, const Extent& 
   };
 
   auto& memory = runtime.part<Memory>();
+  const auto overrun = [&](uint64_t end) {
+    return complain(Misuse::Kind::fatal,
+                    fmt::format(", where only {} are left", end - rows.address), false);
+  };
+  const DeviceView* view = memory.view_at(rows.address);
+  if (view && size > view->handle() + view->size - rows.address)
+    return overrun(view->handle() + view->size);
   Allocation* allocation = memory.allocation_at(rows.address);
   if (!allocation) {
-    if (size <= UINT64_MAX - rows.address && exists(rows.address) &&
-        exists(rows.address + size - 1)) {
-      return true;
-    }
+    const uint64_t host = memory.host_address(rows.address);
+    if (size <= UINT64_MAX - host && exists(host) && exists(host + size - 1)) return true;
     const bool known = !runtime.objects.name_of(api::Type::address, rows.address).empty();
     return complain(known ? Misuse::Kind::use_after_destroy : Misuse::Kind::fatal,
                     known ? "" : ", where there is no memory", false);
@@ -79,35 +84,38 @@ bool Mover::may(hsa_access_permission_t access, const Rows& rows, const Extent& 
     const bool joins = allocation->origin == Allocation::Origin::mapping;
     allocation = memory.allocation_at(end);
     if (!joins || !allocation || allocation->origin != Allocation::Origin::mapping) {
-      return complain(Misuse::Kind::fatal,
-                      fmt::format(", where only {} are left", end - rows.address), false);
+      return overrun(end);
     }
   }
 }
 
-bool Mover::may_read(const Rows& rows, const Extent& extent) const {
-  return may(HSA_ACCESS_PERMISSION_RO, rows, extent);
+std::byte* Mover::to_read(const Rows& rows, const Extent& extent) const {
+  if (!may(HSA_ACCESS_PERMISSION_RO, rows, extent)) return nullptr;
+  return pointer_to(runtime.part<Memory>().host_address(rows.address));
 }
 
-bool Mover::may_write(const Rows& rows, const Extent& extent) const {
-  return may(HSA_ACCESS_PERMISSION_WO, rows, extent);
+std::byte* Mover::to_write(const Rows& rows, const Extent& extent) const {
+  if (!may(HSA_ACCESS_PERMISSION_WO, rows, extent)) return nullptr;
+  return pointer_to(runtime.part<Memory>().host_address(rows.address));
 }
 
 bool Mover::copy(const Rows& to, const Rows& from, const Extent& extent) const {
-  if (!may_read(from, extent) || !may_write(to, extent)) return false;
+  const std::byte* source = to_read(from, extent);
+  std::byte* target = source ? to_write(to, extent) : nullptr;
+  if (!target) return false;
   for_each_row(extent, [&](uint64_t row, uint64_t slice) {
-    std::memmove(pointer_to(to.from(0, row, slice).address),
-                 pointer_to(from.from(0, row, slice).address), extent.width);
+    std::memmove(target + to.offset(row, slice), source + from.offset(row, slice), extent.width);
   });
   return true;
 }
 
 bool Mover::fill(const Rows& to, const Extent& extent, std::string_view pattern) const {
-  if (!may_write(to, extent)) return false;
+  std::byte* target = to_write(to, extent);
+  if (!target) return false;
   std::string block(pattern);
   while (block.size() < std::min<uint64_t>(extent.width, kPageSize)) block += block;
   for_each_row(extent, [&](uint64_t row, uint64_t slice) {
-    std::byte* start = pointer_to(to.from(0, row, slice).address);
+    std::byte* start = target + to.offset(row, slice);
     for (uint64_t done = 0; done < extent.width; done += block.size()) {
       const size_t size = std::min<uint64_t>(block.size(), extent.width - done);
       // Programs clear far more than they use, and a page that is only read stays unbacked.

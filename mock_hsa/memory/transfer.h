@@ -24,8 +24,11 @@ struct Rows {
   uint64_t row_pitch = 0;
   uint64_t slice_pitch = 0;
 
+  uint64_t offset(uint64_t rows, uint64_t slices) const {
+    return rows * row_pitch + slices * slice_pitch;
+  }
   Rows from(uint64_t bytes, uint64_t rows, uint64_t slices) const {
-    return {address + bytes + rows * row_pitch + slices * slice_pitch, row_pitch, slice_pitch};
+    return {address + bytes + offset(rows, slices), row_pitch, slice_pitch};
   }
 };
 
@@ -39,8 +42,9 @@ struct Mover {
   // Each row holds a whole number of patterns.
   bool fill(const Rows& to, const Extent& extent, std::string_view pattern) const;
 
-  bool may_read(const Rows& rows, const Extent& extent) const;
-  bool may_write(const Rows& rows, const Extent& extent) const;
+  // Where the CPU finds these rows. Null if they may not be used.
+  std::byte* to_read(const Rows& rows, const Extent& extent) const;
+  std::byte* to_write(const Rows& rows, const Extent& extent) const;
 
  private:
   bool may(hsa_access_permission_t access, const Rows& rows, const Extent& extent) const;

@@ -100,6 +100,23 @@ TEST_F(Memory, LocksOverlapAndCount) {
   EXPECT_EQ(info_of(&host[500]).type, HSA_EXT_POINTER_TYPE_UNKNOWN);
 }
 
+TEST_F(Memory, AGpuReachesLockedMemoryAtTheAddressThatLockingReturned) {
+  std::string host = "locked.......";
+  void* pointer = nullptr;
+  EXPECT_OK(hsa_amd_memory_lock(host.data(), host.size(), nullptr, 0, &pointer));
+  char* device = static_cast<char*>(pointer);
+  // HIP 5.2.3 aborts in hipHostUnregister if they are the same.
+  EXPECT_EQ(device == host.data(), HSA_API_TABLE_MAJOR_VERSION >= 2);
+  EXPECT_EQ(info_of(device + 1).hostBaseAddress, host.data());
+  EXPECT_EQ(info_of(&host[1]).agentBaseAddress, device);
+  copy(device + 7, device, 6);
+  EXPECT_EQ(host, "locked.locked");
+  EXPECT_OK(hsa_amd_memory_unlock(host.data()));
+  if (device == host.data()) return;
+  copy(device + 7, host.data(), 6);
+  EXPECT_NE(misuse().find("hsa_amd_memory_unlock destroyed"), std::string::npos);
+}
+
 TEST_F(Memory, ACopyMovesItsBytesWhenTheSchedulerSaysSo) {
   struct Witness : Plugin {
     api::Word intercept(api::Function function, api::Word* args) override {
