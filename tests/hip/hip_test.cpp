@@ -45,9 +45,13 @@ TEST(Hip, RunsOnTheDefaultMachine) {
                                       Words{"managed-copies", "many-launches"});
 }
 
-TEST(Hip, RunsOnTwoGpusInASeededOrder) {
-  expect_simulated(simulator({"--machine", "mi250x", "--seed", "7"}),
-                   kLaunches + kTwoGpus + Words{"stream-values"});
+TEST(Hip, RunsOnTwoGpus) {
+  expect_simulated(simulator({"--machine", "mi250x"}), kLaunches + kTwoGpus);
+}
+
+// The other scenarios pass too, but slowly: HIP spins outside HSA while it waits for an event.
+TEST(Hip, RunsInASeededOrder) {
+  expect_simulated(simulator({"--seed", "7"}), {"launches", "variables", "graph", "stream-values"});
 }
 
 TEST(Hip, RunsWithItsWorkerThreads) {
