@@ -1,5 +1,6 @@
 // The layouts are declared here because PC sampling is only in AMD's own build of the driver.
 #include <sys/ioctl.h>
+#include <sys/socket.h>
 
 #include <atomic>
 #include <cerrno>
@@ -13,6 +14,11 @@ namespace {
 struct Version {
   uint32_t major;
   uint32_t minor;
+};
+
+struct Events {
+  uint32_t gpu_id;
+  int32_t descriptor;
 };
 
 struct SamplingInfo {
@@ -37,6 +43,7 @@ struct Sampling {
 };
 
 constexpr uint32_t kGetVersion = _IOR('K', 0x01, Version);
+constexpr uint32_t kSmiEvents = _IOWR('K', 0x1f, Events);
 constexpr uint32_t kPcSample = _IOWR('K', 0x85, Sampling);
 constexpr SamplingInfo kOffer = {0,
                                  mock::kHostTrap.min_interval,
@@ -66,28 +73,44 @@ int create(Sampling& request) {
   return 0;
 }
 
-int sample(const Tree& tree, Sampling& request) {
+const machine::Agent* find_gpu(const Tree& tree, uint32_t gpu_id) {
   for (const Node& node : tree.nodes()) {
-    if (!node.gpu || node.gpu_id != request.gpu_id) continue;
-    if (!mock::can_sample(*node.gpu)) return EOPNOTSUPP;
-    switch (request.operation) {
-      case Sampling::query:
-        return query(request);
-      case Sampling::create:
-        return create(request);
-      case Sampling::destroy:
-        return request.session != 0 && request.session <= last_session ? 0 : EINVAL;
-    }
-    return EOPNOTSUPP;  // only the runtime starts and stops a session
+    if (node.gpu && node.gpu_id == gpu_id) return node.gpu;
   }
-  return EINVAL;
+  return nullptr;
+}
+
+int sample(const Tree& tree, Sampling& request) {
+  const machine::Agent* gpu = find_gpu(tree, request.gpu_id);
+  if (!gpu) return EINVAL;
+  if (!mock::can_sample(*gpu)) return EOPNOTSUPP;
+  switch (request.operation) {
+    case Sampling::query:
+      return query(request);
+    case Sampling::create:
+      return create(request);
+    case Sampling::destroy:
+      return request.session != 0 && request.session <= last_session ? 0 : EINVAL;
+  }
+  return EOPNOTSUPP;  // only the runtime starts and stops a session
+}
+
+// A tool writes a mask of events to this descriptor and then polls it. No page ever migrates or
+// faults here, so it stays silent. The other end is left open, or the poll would report a hang-up.
+int open_events(const Tree& tree, Events& request) {
+  if (!find_gpu(tree, request.gpu_id)) return EINVAL;
+  int ends[2];
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) return errno;
+  request.descriptor = ends[0];
+  return 0;
 }
 
 }  // namespace
 
 int kfd_request(const Tree& tree, uint32_t request, void* argument) {
-  if (request != kGetVersion && request != kPcSample) return ENOTTY;
+  if (request != kGetVersion && request != kSmiEvents && request != kPcSample) return ENOTTY;
   if (!argument) return EFAULT;
+  if (request == kSmiEvents) return open_events(tree, *static_cast<Events*>(argument));
   if (request == kPcSample) return sample(tree, *static_cast<Sampling*>(argument));
   *static_cast<Version*>(argument) = {1, 16};  // the first with PC sampling
   return 0;

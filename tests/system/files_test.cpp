@@ -4,6 +4,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <gmock/gmock.h>
+#include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -229,7 +230,18 @@ struct Sampling {
   uint32_t count, operation, gpu_id, session, flags, version;
 };
 constexpr unsigned long kGetVersion = 0x80084b01;
+constexpr unsigned long kSmiEvents = 0xc0084b1f;
 constexpr unsigned long kPcSample = 0xc0204b85;
+
+TEST(Kfd, GivesASilentStreamOfEvents) {
+  use(load_machine("mi210"));
+  uint32_t request[2] = {gpu_id(1)};
+  ASSERT_EQ(ioctl(open("/dev/kfd", O_RDWR), kSmiEvents, request), 0);
+  pollfd events = {static_cast<int>(request[1]), POLLIN};
+  const uint64_t mask = 0xff;
+  EXPECT_EQ(write(events.fd, &mask, sizeof mask), sizeof mask);
+  EXPECT_EQ(poll(&events, 1, 0), 0);
+}
 
 TEST(Kfd, GivesItsVersionAndSamplingSessions) {
   use(load_machine("mi210"));
