@@ -33,8 +33,8 @@ void complete_system(Machine& machine) {
   fill.number(HSA_SYSTEM_INFO_ENDIANNESS, HSA_ENDIANNESS_LITTLE);
   fill.number(HSA_SYSTEM_INFO_MACHINE_MODEL, HSA_MACHINE_MODEL_LARGE);
   fill.bytes(HSA_SYSTEM_INFO_EXTENSIONS,
-             extension_mask({HSA_EXTENSION_FINALIZER, HSA_EXTENSION_IMAGES,
-                             HSA_EXTENSION_AMD_PROFILER, HSA_EXTENSION_AMD_AQLPROFILE}));
+             extension_mask(
+                 {HSA_EXTENSION_IMAGES, HSA_EXTENSION_AMD_PROFILER, HSA_EXTENSION_AMD_AQLPROFILE}));
   fill.bytes(HSA_AMD_SYSTEM_INFO_BUILD_VERSION, "hsarr");
   fill.number(HSA_AMD_SYSTEM_INFO_SVM_SUPPORTED, true);
   fill.number(HSA_AMD_SYSTEM_INFO_DMABUF_SUPPORTED, true);
@@ -135,10 +135,9 @@ void complete_gpu(Machine& machine, Agent& gpu, uint64_t nearest_cpu) {
   fill.number(HSA_AMD_AGENT_INFO_NEAREST_CPU, nearest_cpu);
 
   constexpr uint32_t kPcSamplingExtension = 0x203;
-  fill.bytes(
-      HSA_AGENT_INFO_EXTENSIONS,
-      extension_mask({HSA_EXTENSION_FINALIZER, HSA_EXTENSION_IMAGES, HSA_EXTENSION_AMD_PROFILER,
-                      HSA_EXTENSION_AMD_AQLPROFILE, kPcSamplingExtension}));
+  fill.bytes(HSA_AGENT_INFO_EXTENSIONS,
+             extension_mask({HSA_EXTENSION_IMAGES, HSA_EXTENSION_AMD_PROFILER,
+                             HSA_EXTENSION_AMD_AQLPROFILE, kPcSamplingExtension}));
   fill.number(HSA_AGENT_INFO_FEATURE, HSA_AGENT_FEATURE_KERNEL_DISPATCH);
   fill.number(HSA_AGENT_INFO_FAST_F16_OPERATION, true);
   fill.numbers(HSA_AGENT_INFO_WORKGROUP_MAX_DIM, {kMaxWorkgroup, kMaxWorkgroup, kMaxWorkgroup});

@@ -4,6 +4,8 @@
 #include <fmt/format.h>
 #include <hsarr/api/value.h>
 
+#include <algorithm>
+
 #include "core/machine/complete.h"
 #include "core/machine/json.h"
 #include "core/machine/load.h"
@@ -38,6 +40,15 @@ std::string block(char open, const Items& items, char close) {
   return text + '\n' + close;
 }
 
+// A snapshot has none, even if it is complete.
+bool has_defaults(const Machine& machine) {
+  return std::any_of(machine.agents.begin(), machine.agents.end(), [](const Agent& agent) {
+    const auto& answers = agent.attributes.answers;
+    return std::any_of(answers.begin(), answers.end(),
+                       [](const auto& item) { return item.second.defaulted; });
+  });
+}
+
 class Writer {
  public:
   explicit Writer(const Machine& machine)
@@ -46,7 +57,7 @@ class Writer {
         isas_(object_names(machine, api::Type::isa)),
         derived_(machine) {
     complete(derived_);
-    exact_ = !(derived_ == machine);
+    exact_ = !(derived_ == machine) || !has_defaults(machine);
     for (Agent& agent : derived_.agents) {
       agent.caches.clear();
       agent.regions.clear();

@@ -1,1 +1,3 @@
-hsarr_test(machine_test SOURCES machine_test.cpp rocminfo_test.cpp LIBRARIES hsarr_machine LABELS machine)
+hsarr_test(machine_test SOURCES command_test.cpp machine_test.cpp rocminfo_test.cpp
+  LIBRARIES hsarr_machine LABELS machine)
+add_dependencies(machine_test hsarr hsarr_standin)
