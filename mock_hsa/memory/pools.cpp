@@ -1,4 +1,6 @@
 // Regions and pools: what they say of themselves, and allocating from them.
+#include <link.h>
+
 #include <algorithm>
 
 #include "mock_hsa/memory/memory.h"
@@ -11,14 +13,21 @@ namespace {
 constexpr uint32_t kPcieFlag = 1;
 constexpr uint32_t kExtendedFineGrained = 8;
 
-// ROCm 5 has no extended fine-grained pools, and its HIP aborts at a pool that is neither fine nor
-// coarse. So there they count as fine-grained too. Regions number the attribute and flags alike.
+bool is_hip_5_loaded() {
+  const auto is_hip_5 = [](dl_phdr_info* library, size_t /*size*/, void* /*data*/) -> int {
+    return std::strstr(library->dlpi_name, "libamdhip64.so.5") != nullptr;
+  };
+  return dl_iterate_phdr(is_hip_5, nullptr) != 0;
+}
+
+// HIP 5 aborts at a pool that is neither fine nor coarse, so in its processes an extended
+// fine-grained pool counts as fine-grained too. Regions number the attribute and flags alike.
 hsa_status_t answer_for_pool(Runtime& runtime, api::Domain domain,
                              const machine::Attributes& attributes, uint32_t attribute,
                              void* value) {
   const hsa_status_t status = answer(runtime, domain, attributes, attribute, value);
-  if (!kRocm6 && attribute == HSA_AMD_MEMORY_POOL_INFO_GLOBAL_FLAGS &&
-      (attributes.get<uint32_t>(attribute) & kExtendedFineGrained)) {
+  if (attribute == HSA_AMD_MEMORY_POOL_INFO_GLOBAL_FLAGS &&
+      (attributes.get<uint32_t>(attribute) & kExtendedFineGrained) && is_hip_5_loaded()) {
     *static_cast<uint32_t*>(value) |= HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_FINE_GRAINED;
   }
   return status;

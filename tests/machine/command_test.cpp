@@ -32,6 +32,12 @@ TEST(MachineCommand, RocminfoPrintsItsOwnOutputAgain) {
   }
 }
 
+TEST(MachineCommand, RocminfoDoesNotTakeAnExtendedPoolForAFineGrainedOne) {
+  const Machine printed = parse_machine(run_on(fixture("invented-apu.txt"), {"rocminfo"}), "");
+  EXPECT_EQ(number(printed.agents[0].pools.at(0).attributes, HSA_AMD_MEMORY_POOL_INFO_GLOBAL_FLAGS),
+            kExtendedFineGrained);
+}
+
 TEST(MachineCommand, ShellToolsReadTheTopology) {
   EXPECT_EQ(run_on("mi250x", {"sh", "-c",
                               "grep -h ^simd_count /sys/class/kfd/kfd/topology/nodes/*/properties; "
