@@ -117,6 +117,17 @@ std::optional<std::vector<std::string>> Monitor::stuck_threads(
   return all_stuck ? std::optional(lines) : std::nullopt;
 }
 
+std::vector<std::string> Monitor::describe_work() const {
+  std::vector<std::string> lines;
+  for (Engine* engine : scheduler_.engines_) {
+    if (std::string line = engine->explain(); !line.empty()) lines.push_back(std::move(line));
+  }
+  for (const Callbacks::Id id : scheduler_.callbacks.ready()) {
+    lines.push_back(scheduler_.describe({nullptr, id}).description + " is ready to be stepped");
+  }
+  return lines;
+}
+
 void Monitor::watch() {
   const auto patience = runtime_.settings().watchdog;
   const auto now = RealClock::now();
@@ -124,9 +135,12 @@ void Monitor::watch() {
   const auto since_last_look = now - std::exchange(last_look_, now);
 
   const bool moved = std::exchange(progress_, scheduler_.progress_) != scheduler_.progress_;
-  scheduler_.stalled_ = !moved && !scheduler_.work_in_flight();
+  const bool still = !moved && !scheduler_.work_in_flight();
+  const std::vector<std::string> stuck_work = still ? describe_work() : std::vector<std::string>();
+  // Counting polls slows loads down, so it waits until there is stuck work to poll.
+  scheduler_.stalled_ = !stuck_work.empty();
   scheduler_.update_polls_matter();
-  if (!scheduler_.stalled_) {
+  if (!still) {
     scheduler_.polls_.clear();
     processor_times_.clear();
     stuck_looks_ = 0;
@@ -138,12 +152,7 @@ void Monitor::watch() {
 
   if (scheduler_.leaves_events_to_waiters() && !scheduler_.ready().empty()) return;
   const bool waits_in_hsa = !lines->empty();
-  for (Engine* engine : scheduler_.engines_) {
-    if (std::string line = engine->explain(); !line.empty()) lines->push_back(std::move(line));
-  }
-  for (const Callbacks::Id id : scheduler_.callbacks.ready()) {
-    lines->push_back(scheduler_.describe({nullptr, id}).description + " is ready to be stepped");
-  }
+  lines->insert(lines->end(), stuck_work.begin(), stuck_work.end());
   if (lines->empty()) return;  // whatever the threads wait for, it is not the device
   std::string message = fmt::format("deadlock: nothing has moved for {:g} s, and no thread can act",
                                     std::chrono::duration<double>(patience).count());

@@ -22,6 +22,7 @@ class Monitor {
   void watch();
   // One line for each thread that waits in HSA, or nothing if any thread might still act.
   std::optional<std::vector<std::string>> stuck_threads(RealClock::duration since_last_look);
+  std::vector<std::string> describe_work() const;
   std::string describe_poll(api::Word handle) const;
 
   Scheduler& scheduler_;

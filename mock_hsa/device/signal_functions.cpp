@@ -38,8 +38,7 @@ SignalCell* value_cell(hsa_signal_t signal) {
 }
 
 // Refuses a bad handle. A doorbell can only be stored to, and reads as 0.
-[[gnu::cold, gnu::noinline]] Value without_value(hsa_signal_t handle,
-                                                 const Value* stored = nullptr) {
+[[gnu::noinline]] Value without_value(hsa_signal_t handle, const Value* stored = nullptr) {
   Locked runtime(kOpenOrNot);
   const Signal& signal = Signal::get(*runtime, handle);
   if (signal.doorbell && stored) signal.doorbell->ring(runtime, *stored);
@@ -52,21 +51,31 @@ SignalCell* value_cell(hsa_signal_t signal) {
   if (auto* scheduler = runtime->find_part<Scheduler>()) scheduler->notify();
 }
 
-[[gnu::cold, gnu::noinline]] void tell_of_poll(hsa_signal_t signal) {
-  Locked runtime(kOpenOrNot);
-  note_poll(runtime, signal.handle);
+[[gnu::cold, gnu::noinline]] Value load_slowly(api::Function function, hsa_signal_t signal) {
+  return as_call(function, [&] {
+    if (polls_matter) {
+      Locked runtime(kOpenOrNot);
+      note_poll(runtime, signal.handle);
+    }
+    SignalCell* cell = value_cell(signal);
+    return cell ? cell->value().load(std::memory_order_acquire) : without_value(signal);
+  });
 }
 
 // Every order is given acquire and release, which no program can tell from less.
-Value load(hsa_signal_t signal) {
-  if (polls_matter.load(std::memory_order_relaxed)) tell_of_poll(signal);
+Value load(api::Function function, hsa_signal_t signal) {
   SignalCell* cell = value_cell(signal);
-  return cell ? cell->value().load(std::memory_order_acquire) : without_value(signal);
+  if (!cell || polls_matter.load(std::memory_order_relaxed)) return load_slowly(function, signal);
+  return cell->value().load(std::memory_order_acquire);
 }
 
-void store(hsa_signal_t signal, Value value, bool wake) {
+[[gnu::noinline]] void ring_or_refuse(api::Function function, hsa_signal_t signal, Value value) {
+  as_call(function, [&] { without_value(signal, &value); });
+}
+
+void store(api::Function function, hsa_signal_t signal, Value value, bool wake) {
   SignalCell* cell = value_cell(signal);
-  if (!cell) return static_cast<void>(without_value(signal, &value));
+  if (!cell) return ring_or_refuse(function, signal, value);
   cell->value().store(value, std::memory_order_release);
   if (wake && cell->watched.load(std::memory_order_relaxed)) tell_watchers(*cell);
 }
@@ -203,7 +212,9 @@ hsa_status_t simulated::hsa_signal_destroy(hsa_signal_t handle) {
 }
 
 #define HSARR_ACQUIRING(order)                                                                     \
-  Value simulated::hsa_signal_load_##order(hsa_signal_t signal) { return load(signal); }           \
+  Value simulated::hsa_signal_load_##order(hsa_signal_t signal) {                                  \
+    return load(api::Function::hsa_signal_load_##order, signal);                                   \
+  }                                                                                                \
   Value simulated::hsa_signal_wait_##order(hsa_signal_t signal, hsa_signal_condition_t comparison, \
                                            Value value, uint64_t ticks, hsa_wait_state_t) {        \
     return wait({signal, comparison, value}, ticks);                                               \
@@ -213,10 +224,10 @@ HSARR_ACQUIRING(scacquire)
 
 #define HSARR_RELEASING(order)                                                        \
   void simulated::hsa_signal_store_##order(hsa_signal_t signal, Value value) {        \
-    store(signal, value, true);                                                       \
+    store(api::Function::hsa_signal_store_##order, signal, value, true);              \
   }                                                                                   \
   void simulated::hsa_signal_silent_store_##order(hsa_signal_t signal, Value value) { \
-    store(signal, value, false);                                                      \
+    store(api::Function::hsa_signal_silent_store_##order, signal, value, false);      \
   }
 HSARR_RELEASING(relaxed)
 HSARR_RELEASING(screlease)
@@ -251,6 +262,34 @@ uint32_t simulated::hsa_amd_signal_wait_any(uint32_t count, hsa_signal_t* signal
   if (satisfying && index != UINT32_MAX) *satisfying = value;
   return index;
 }
+
+#if HSA_API_TABLE_MAJOR_VERSION >= 3 && HSA_AMD_EXT_API_TABLE_STEP_VERSION >= 5
+// Each condition has to hold at some moment, not all of them at once.
+uint32_t simulated::hsa_amd_signal_wait_all(uint32_t count, hsa_signal_t* signals,
+                                            hsa_signal_condition_t* comparisons, Value* values,
+                                            uint64_t ticks, hsa_wait_state_t, Value* satisfying) {
+  Locked runtime;
+  std::vector<Condition> unmet = zip(count, signals, comparisons, values);
+  if (satisfying) std::fill_n(satisfying, count, 0);
+  std::vector<Value*> outputs;
+  for (uint32_t at = 0; at < count; ++at) {
+    if (signals[at].handle != 0) outputs.push_back(satisfying ? satisfying + at : nullptr);
+  }
+  std::erase_if(unmet, [](const Condition& condition) { return condition.signal.handle == 0; });
+  const uint64_t began = runtime->part<Clock>().now();
+  while (!unmet.empty()) {
+    const Clock& clock = runtime->part<Clock>();
+    const uint64_t left = ticks - std::min(ticks, clock.to_ticks(clock.now() - began));
+    Value value = 0;
+    const uint32_t index = wait_for_any(runtime, unmet, left, value);
+    if (index == UINT32_MAX) return index;
+    if (outputs[index]) *outputs[index] = value;
+    unmet.erase(unmet.begin() + index);
+    outputs.erase(outputs.begin() + index);
+  }
+  return 0;
+}
+#endif
 
 hsa_status_t simulated::hsa_signal_group_create(uint32_t count, const hsa_signal_t* signals,
                                                 uint32_t consumer_count,

@@ -32,6 +32,24 @@ inline void require(bool condition, const char* reason_otherwise,
 // Takes the lock. Called where the refusal is caught.
 void note_refusal(api::Function function, const Refusal& refusal);
 
+// Runs `body` as the bottom of a call to `function`. A refusal gives its status, or else zero.
+template <class Body>
+auto as_call(api::Function function, Body body) {
+  using Result = decltype(body());
+  const struct Restore {
+    api::Function outer = current_call;
+    ~Restore() { current_call = outer; }
+  } restore;
+  current_call = function;
+  try {
+    return body();
+  } catch (const Refusal& refusal) {
+    note_refusal(function, refusal);
+    return api::from_word<Result>(std::is_same_v<Result, hsa_status_t> ? api::Word{refusal.status}
+                                                                       : 0);
+  }
+}
+
 // For misuse that comes to light outside a call, or in one that goes on. While the test collects
 // misuse it is listed. Otherwise it is printed, and ends the process unless ROCr would survive it.
 void note_misuse(Runtime& runtime, Misuse misuse, bool rocr_survives = false);

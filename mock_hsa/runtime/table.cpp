@@ -3,7 +3,6 @@
 #include <hsarr/api/process.h>
 
 #include <atomic>
-#include <utility>
 
 #include "mock_hsa/runtime/simulated.h"
 
@@ -21,26 +20,19 @@ constinit std::atomic<unsigned> attached_stages{0};  // a bit for each
                                     ", which the simulator does not implement");
 }
 
-class InCall {
- public:
-  explicit InCall(Function function) : outer_(std::exchange(current_call, function)) {}
-  ~InCall() { current_call = outer_; }
-
- private:
-  Function outer_;
-};
-
 // Shared by all the functions of one C type, which keeps the 250 of them quick to compile.
 template <class Result, class... Args>
 [[gnu::noinline]] Result guard(Args... args, Function function, Result (*target)(Args...)) {
   if (!target) fail_unimplemented(function);
-  const InCall in_call(function);
-  try {
-    return target(args...);
-  } catch (const Refusal& refusal) {
-    note_refusal(function, refusal);
-    return api::from_word<Result>(std::is_same_v<Result, hsa_status_t> ? Word{refusal.status} : 0);
-  }
+  return as_call(function, [&] { return target(args...); });
+}
+
+// These cost a few nanoseconds, and use as_call themselves when they leave their fast path.
+constexpr bool guards_itself(Function function) {
+  return function == Function::hsa_signal_load_relaxed ||
+         function == Function::hsa_signal_load_scacquire ||
+         function == Function::hsa_signal_store_relaxed ||
+         function == Function::hsa_signal_store_screlease;
 }
 
 Word enter_stage(size_t stage, Function function, Word* args);
@@ -56,7 +48,13 @@ struct Entry;
 
 template <Function F, auto* Target, class Result, class... Args>
 struct Entry<F, Target, Result(Args...)> {
-  static Result guarded(Args... args) { return guard<Result, Args...>(args..., F, Target); }
+  static Result guarded(Args... args) {
+    if constexpr (guards_itself(F)) {
+      return Target(args...);
+    } else {
+      return guard<Result, Args...>(args..., F, Target);
+    }
+  }
   static Result bottom(Args... args) {
     if (attached_stages.load(std::memory_order_relaxed) != 0) {
       return through_plugins<Result, Args...>(args..., F);
