@@ -106,6 +106,8 @@ hsa_status_t HardwareQueue::check(Runtime& runtime, const Request& request) {
 
 uint32_t HardwareQueue::ring_size(Runtime& runtime, const Request& request) {
   if (request.type != HSA_QUEUE_TYPE_COOPERATIVE) return request.size;
+  constexpr uint32_t kCooperativeSizeFromRocm6 = 16384;
+  if (kRocm6) return kCooperativeSizeFromRocm6;
   return runtime.objects.get<Agent>(request.gpu).attribute<uint32_t>(HSA_AGENT_INFO_QUEUE_MIN_SIZE);
 }
 
@@ -134,6 +136,10 @@ HardwareQueue& HardwareQueue::open(Runtime& runtime, const Request& request, con
   const auto units = gpu.attribute<uint32_t>(HSA_AMD_AGENT_INFO_COMPUTE_UNIT_COUNT);
   queue.abi().max_cu_id = units - 1;
   queue.abi().max_wave_id = gpu.attribute<uint32_t>(HSA_AMD_AGENT_INFO_MAX_WAVES_PER_CU) - 1;
+
+  // The upper halves of the addresses at which the driver places group and private memory.
+  queue.abi().group_segment_aperture_base_hi = 0x10000;
+  queue.abi().private_segment_aperture_base_hi = 0x20000;
 
   queue.doorbell_register() = UINT64_MAX;
   amd_signal_t& doorbell = queue.add_doorbell(queue).cell.abi;

@@ -32,6 +32,10 @@ hsa_status_t simulated::hsa_amd_register_system_event_handler(
   return HSA_STATUS_SUCCESS;
 }
 
+bool has_system_event_handler(Runtime& runtime) {
+  return !runtime.part<SystemEvents>().handlers.empty();
+}
+
 void post_memory_fault(Runtime& runtime, const Agent& gpu, uint64_t address, uint32_t reasons,
                        std::string what) {
   hsa_amd_event_t event{};

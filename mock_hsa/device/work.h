@@ -61,6 +61,7 @@ void submit_copy(Runtime& runtime, const std::string& engine, Work work);
 // and the simulator reports `what` as fatal misuse.
 void post_memory_fault(Runtime& runtime, const Agent& gpu, uint64_t address, uint32_t reasons,
                        std::string what);
+bool has_system_event_handler(Runtime& runtime);
 
 // Called with the lock held as each dispatch retires. A program's own kernels do not execute, but
 // the code subsystem defines this to carry out the copy and fill kernels that HIP brings along.

@@ -42,7 +42,8 @@ hsa_status_t lock(Runtime& runtime, void* host, size_t size, const hsa_agent_t* 
       device_address = locked->device_address;
       range = locked;
     }
-    for (const Agent* gpu : gpus) range->open(*gpu);
+    // The driver maps locked memory to every GPU, whichever were named.
+    for (const Agent* gpu : all_gpus(runtime)) range->open(*gpu);
   }
   *result = pointer_to(device_address);
   return HSA_STATUS_SUCCESS;

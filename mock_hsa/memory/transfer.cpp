@@ -66,6 +66,13 @@ bool Mover::may(hsa_access_permission_t access, const Rows& rows, const Extent& 
     const uint64_t host = memory.host_address(rows.address);
     if (size <= UINT64_MAX - host && exists(host) && exists(host + size - 1)) return true;
     const bool known = !runtime.objects.name_of(api::Type::address, rows.address).empty();
+    if (!known && gpu && has_system_event_handler(runtime)) {
+      post_memory_fault(
+          runtime, *gpu, rows.address / kPageSize * kPageSize,
+          HSA_AMD_MEMORY_FAULT_PAGE_NOT_PRESENT,
+          fmt::format("{} touches {:#x}, where there is no memory", name, rows.address));
+      return false;
+    }
     return complain(known ? Misuse::Kind::use_after_destroy : Misuse::Kind::fatal,
                     known ? "" : ", where there is no memory", false);
   }

@@ -79,6 +79,10 @@ hsa_status_t simulated::hsa_agent_get_info(hsa_agent_t handle, hsa_agent_info_t 
   } else if (status == HSA_STATUS_SUCCESS && number == kClockCounters) {
     auto& clock = runtime->part<Clock>();
     std::fill_n(static_cast<uint64_t*>(value), 3, clock.to_ticks(clock.read()));
+  } else if (status == HSA_STATUS_SUCCESS && number <= HSA_AGENT_INFO_VENDOR_NAME &&
+             !agent.is_gpu()) {
+    static_cast<char*>(value)[63] =
+        '\0';  // ROCr fills 63 bytes of a GPU's names, and 64 of a CPU's
   }
   return status;
 }

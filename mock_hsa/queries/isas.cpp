@@ -43,6 +43,17 @@ struct Target {
   }
 };
 
+// Unlike ROCr's other iterations, these two turn a callback's exception into a status.
+template <class Handle>
+hsa_status_t call_without_throwing(hsa_status_t (*callback)(Handle, void*), Handle handle,
+                                   void* data) {
+  try {
+    return callback(handle, data);
+  } catch (const std::exception&) {
+    return HSA_STATUS_ERROR;
+  }
+}
+
 }  // namespace
 
 Isa* isa_named(Runtime& runtime, std::string_view target) {
@@ -87,7 +98,8 @@ hsa_status_t simulated::hsa_agent_iterate_isas(hsa_agent_t agent,
   for (const Isa* isa : runtime->objects.get<Agent>(agent).isas) {
     handles.push_back(isa->as<hsa_isa_t>());
   }
-  return iterate(runtime, handles, [&](hsa_isa_t isa) { return callback(isa, data); });
+  return iterate(runtime, handles,
+                 [&](hsa_isa_t isa) { return call_without_throwing(callback, isa, data); });
 }
 
 hsa_status_t simulated::hsa_isa_get_info(hsa_isa_t isa, hsa_isa_info_t attribute, uint32_t index,
@@ -142,8 +154,9 @@ hsa_status_t simulated::hsa_isa_iterate_wavefronts(hsa_isa_t isa,
                                                    void* data) {
   Locked runtime;
   require(callback, "the callback is null");
-  return iterate(runtime, runtime->objects.get<Isa>(isa).wavefronts,
-                 [&](hsa_wavefront_t wavefront) { return callback(wavefront, data); });
+  return iterate(
+      runtime, runtime->objects.get<Isa>(isa).wavefronts,
+      [&](hsa_wavefront_t wavefront) { return call_without_throwing(callback, wavefront, data); });
 }
 
 hsa_status_t simulated::hsa_wavefront_get_info(hsa_wavefront_t wavefront,
