@@ -30,13 +30,21 @@ target_compile_definitions(conformance PRIVATE HSARR_ROCR=${release})
 # The old functions are part of the API too.
 target_compile_options(conformance PRIVATE -O0 -Wno-deprecated-declarations)
 target_link_options(conformance PRIVATE "LINKER:--export-dynamic-symbol=conformance_tool_*")
-add_dependencies(conformance hsarr_standin
+add_dependencies(conformance hsarr_standin hsarr_runtime hsarr_aqlprofile
   conformance_counter conformance_tool conformance_tool_25 conformance_tool_50)
 add_dependencies(hsarr_simulator_tests conformance)
+
+# Both back ends offer the aqlprofile extension only if they find its library.
+file(MAKE_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}/aqlprofile")
+file(CREATE_LINK "${HSARR_LIBRARY_DIR}/runtime/libhsa-amd-aqlprofile64.so"
+     "${CMAKE_CURRENT_BINARY_DIR}/aqlprofile/libhsa-amd-aqlprofile64.so" SYMBOLIC)
 
 set(run "${CMAKE_CURRENT_SOURCE_DIR}/run")
 add_test(NAME Conformance.RealRocr COMMAND "${run}" "${PROJECT_BINARY_DIR}" rocr)
 set_tests_properties(Conformance.RealRocr PROPERTIES FIXTURES_SETUP rocr_answers TIMEOUT 300)
+add_test(NAME Conformance.Simulator COMMAND "${run}" "${PROJECT_BINARY_DIR}" simulator)
+set_tests_properties(Conformance.Simulator PROPERTIES
+  FIXTURES_REQUIRED rocr_answers LABELS simulator TIMEOUT 300)
 string(REGEX REPLACE "(.)(.)" "\\1.\\2" release_name ${release})
 add_test(NAME Conformance.Docs
   COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/check-docs" "${PROJECT_BINARY_DIR}" ${release_name})

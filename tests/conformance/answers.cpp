@@ -30,6 +30,7 @@ struct Judge {
   bool may_differ = false;
   bool differed = false;
   std::string difference;
+  std::string only_where;
 };
 Judge judge;
 
@@ -73,7 +74,8 @@ void agree(const char* file, int line, const std::string& question, const std::s
   const auto found = judge.rocr_answers.find(key);
   if (found == judge.rocr_answers.end()) {
     ADD_FAILURE_AT(file, line) << key << "\n  was not asked in the last run on ROCr";
-  } else if (found->second != answer && judge.may_differ) {
+  } else if (found->second != answer && judge.may_differ &&
+             found->second.find(judge.only_where) != std::string::npos) {
     judge.differed = true;
   } else if (found->second != answer) {
     ADD_FAILURE_AT(file, line) << key << "\n  ROCr:      " << found->second
@@ -81,7 +83,8 @@ void agree(const char* file, int line, const std::string& question, const std::s
   }
 }
 
-Difference::Difference(const char* name) {
+Difference::Difference(const char* name, const char* only_where) {
+  judge.only_where = only_where;
   judge.difference = name;
   judge.may_differ = is_listed(name);
   judge.differed = false;

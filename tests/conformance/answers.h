@@ -26,10 +26,11 @@ bool on_simulator();
 void agree(const char* file, int line, const std::string& question, const std::string& answer);
 
 // While one lives, answers belong to the named row of docs/differences.md. If the row names this
-// release of ROCr then at least one of them must differ, and otherwise none may.
+// release of ROCr then at least one of them must differ, and otherwise none may. With `only_where`,
+// the row covers only the questions whose answer on ROCr contains that text.
 class Difference {
  public:
-  explicit Difference(const char* name);
+  explicit Difference(const char* name, const char* only_where = "");
   ~Difference();
   Difference(const Difference&) = delete;
   Difference& operator=(const Difference&) = delete;

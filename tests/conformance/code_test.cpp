@@ -206,7 +206,7 @@ TEST_F(Code, VariablesAreInitialisedAndRelocated) {
 TEST_F(Code, ExternalVariables) {
   const hsa_code_object_reader_t reader = make_reader(HSARR_TEST_EXTERNAL_KERNELS);
   int* outside = allocate<int>(gpu_pool, 2);
-  AGREE(load(make_executable(), reader));
+  AGREE_EXCEPT("undefined-variable", load(make_executable(), reader));
   const hsa_executable_t executable = make_executable();
   EXPECT_OK(hsa_executable_agent_global_variable_define(executable, gpu, "outside", outside));
   EXPECT_OK(hsa_executable_readonly_variable_define(executable, gpu, "constant", outside));

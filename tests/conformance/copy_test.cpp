@@ -153,11 +153,11 @@ TEST_F(Copies, AreTimedWhenAsked) {
     const uint64_t before = now();
     EXPECT_OK(hsa_amd_memory_async_copy(to, agent, in, cpu, kBytes, 0, nullptr, done));
     ASSERT_TRUE(reaches(done));
-    const hsa_status_t status = hsa_amd_profiling_get_async_copy_time(done, &time);
-    AGREE(status);
-    if (status != HSA_STATUS_SUCCESS && to == out)
-      continue;  // ROCr 5.2 does not time a copy by the CPU
-    ASSERT_OK(status);
+    if (HSARR_ROCR == 52 && to == out) {
+      AGREE_EXCEPT("host-copy-time", hsa_amd_profiling_get_async_copy_time(done, &time));
+      continue;
+    }
+    ASSERT_OK(hsa_amd_profiling_get_async_copy_time(done, &time));
     EXPECT_GE(time.start + slack, before);
     EXPECT_GE(time.end, time.start);
     EXPECT_LE(time.end, now() + slack);
@@ -174,7 +174,8 @@ TEST_F(Copies, OnAChosenEngine) {
       uint32_t engines = 0;
       AGREE_ON(name_of(from) + " to " + name_of(to),
                hsa_amd_memory_copy_engine_status(to, from, &engines));
-      AGREE_ON(name_of(from) + " to " + name_of(to), engines);
+      // The first two are on PCIe. rocminfo does not say how many xGMI engines follow.
+      AGREE_ON(name_of(from) + " to " + name_of(to), engines & 3);
     }
   }
   const hsa_signal_t up = make_signal();
@@ -203,20 +204,24 @@ TEST_F(Copies, AFaultAbortsUnlessAHandlerAcceptsIt) {
     told = true;
     return *static_cast<hsa_status_t*>(verdict);
   };
-  const auto fault = [&](hsa_status_t verdict) {
+  const auto fault = [&](void* target, hsa_status_t verdict) {
     hsa_amd_register_system_event_handler(handler, &verdict);
     const hsa_signal_t done = make_signal();
-    hsa_amd_memory_async_copy(not_an_object(), cpu, device, gpu, 4, 0, nullptr, done);
-    eventually([&] { return told || hsa_signal_load_relaxed(done) == 0; });
-    if (told && verdict != HSA_STATUS_SUCCESS) reaches(done);
+    hsa_amd_memory_async_copy(target, cpu, device, gpu, 4, 0, nullptr, done);
+    eventually(
+        [&] { return told || (target == not_an_object() && hsa_signal_load_relaxed(done) == 0); });
+    if (verdict != HSA_STATUS_SUCCESS) eventually([] { return false; });
     const bool as_it_was =
         told && event.event_type == HSA_AMD_GPU_MEMORY_FAULT_EVENT &&
         event.memory_fault.agent.handle == gpu.handle &&
-        event.memory_fault.virtual_address == reinterpret_cast<uint64_t>(not_an_object());
+        event.memory_fault.fault_reason_mask == HSA_AMD_MEMORY_FAULT_PAGE_NOT_PRESENT &&
+        event.memory_fault.virtual_address == reinterpret_cast<uint64_t>(target);
     _exit(as_it_was ? 0 : 1);
   };
-  AGREE(fate_of([&] { fault(HSA_STATUS_SUCCESS); }));
-  AGREE(fate_of([&] { fault(HSA_STATUS_ERROR); }));
+  void* nowhere = reinterpret_cast<void*>(0x2000);
+  EXPECT_EQ(fate_of([&] { fault(nowhere, HSA_STATUS_SUCCESS); }), "exit 0");
+  expect_fatal([&] { fault(nowhere, HSA_STATUS_ERROR); });
+  AGREE_EXCEPT("unlocked-memory", fate_of([&] { fault(not_an_object(), HSA_STATUS_SUCCESS); }));
   hsa_status_t accept = HSA_STATUS_SUCCESS;
   EXPECT_OK(hsa_amd_register_system_event_handler(handler, &accept));
   AGREE(hsa_amd_register_system_event_handler(handler, &accept));

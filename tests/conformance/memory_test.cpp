@@ -47,17 +47,21 @@ class Memory : public Runtime {
 };
 
 TEST_F(Memory, PoolAndRegionAttributes) {
+  const Difference newer("newer-pool-attributes", "INVALID_ARGUMENT");
   for (const auto& entry : all_pools()) {
     const Pool pool = entry.second;
+    // ROCr's limit for system memory grows each time the runtime is opened.
+    const auto for_limit = entry.first.starts_with("cpu") ? size_from : bytes_from;
     for (int number = 0; number < 20; ++number) {
-      const std::string which = entry.first + " " + std::to_string(number);
-      AGREE_ON(which, bytes_from([&](void* value) {
+      const auto show = number == HSA_AMD_MEMORY_POOL_INFO_ALLOC_MAX_SIZE ? for_limit : bytes_from;
+      AGREE_ON(entry.first + " " + std::to_string(number), show([&](void* value) {
                  return hsa_amd_memory_pool_get_info(
                      pool, static_cast<hsa_amd_memory_pool_info_t>(number), value);
                }));
     }
     for (const int number : {0, 1, 2, 3, 4, 5, 6, 7, 8, 0xa000, 0xa004}) {
-      AGREE_ON(entry.first + " region " + std::to_string(number), bytes_from([&](void* value) {
+      const auto show = number == HSA_REGION_INFO_ALLOC_MAX_SIZE ? for_limit : bytes_from;
+      AGREE_ON(entry.first + " region " + std::to_string(number), show([&](void* value) {
                  return hsa_region_get_info({pool.handle}, static_cast<hsa_region_info_t>(number),
                                             value);
                }));

@@ -279,13 +279,12 @@ TEST_F(Queues, ABadPacketStopsTheQueueAndReachesItsCallback) {
 }
 
 TEST_F(Queues, AnErrorWithNoCallbackAborts) {
-  EXPECT_EQ(fate_of([this] {
-              hsa_barrier_and_packet_t packet = barrier(make_signal());
-              packet.header = 99;
-              submit(make_queue(), &packet);
-              reaches(packet.completion_signal);
-            }),
-            "aborted");
+  expect_fatal([this] {
+    hsa_barrier_and_packet_t packet = barrier(make_signal());
+    packet.header = 99;
+    submit(make_queue(), &packet);
+    reaches(packet.completion_signal);
+  });
 }
 
 TEST_F(Queues, ProfilingTimesAreOrderedAndOnTheSystemsClock) {

@@ -88,6 +88,7 @@ bool eventually(const std::function<bool()>& condition) {
   return false;
 }
 
+// NOLINTNEXTLINE(readability-function-size): the nesting is inside EXPECT_EXIT
 std::string fate_of(const std::function<void()>& action) {
   constexpr int kReturned = 42;
   int status = 0;
@@ -106,6 +107,12 @@ std::string fate_of(const std::function<void()>& action) {
   if (WIFSIGNALED(status)) return WTERMSIG(status) == SIGABRT ? "aborted" : "crashed";
   return WEXITSTATUS(status) == kReturned ? "returned"
                                           : "exit " + std::to_string(WEXITSTATUS(status));
+}
+
+void expect_fatal(const std::function<void()>& action) {
+  const std::string fate = fate_of(action);
+  EXPECT_EQ(fate, on_simulator() ? "exit 120" : "aborted");
+  AGREE_EXCEPT("abort", fate);
 }
 
 hsa_barrier_and_packet_t barrier(hsa_signal_t completion, hsa_signal_t dependency) {

@@ -68,6 +68,8 @@ bool eventually(const std::function<bool()>& condition);
 
 // Runs `action` in a new process. Returns "returned", "aborted", "crashed" or "exit N".
 std::string fate_of(const std::function<void()>& action);
+// For an action at which ROCr aborts. Both back ends must end the process.
+void expect_fatal(const std::function<void()>& action);
 
 hsa_barrier_and_packet_t barrier(hsa_signal_t completion, hsa_signal_t dependency = {});
 

@@ -122,15 +122,16 @@ TEST_F(Sharing, DmaBufDescriptors) {
   AGREE(hsa_amd_portable_export_dmabuf(memory, 1, nullptr, &offset));
   AGREE(hsa_amd_portable_export_dmabuf(not_an_object(), 1, &descriptor, &offset));
   AGREE(hsa_amd_portable_export_dmabuf(allocate(host_pool, 1), 1, &descriptor, &offset));
+  AGREE(hsa_amd_portable_close_dmabuf(-1));
+
+  const Difference exporting("dma-buf");
   AGREE(hsa_amd_portable_export_dmabuf(memory + 8192, 16, &descriptor, &offset));
   AGREE(offset);
   size_t size = 0;
   void* mapped = nullptr;
-  AGREE_EXCEPT("graphics-interop", hsa_amd_interop_map_buffer(1, &gpu, descriptor, 0, &size,
-                                                              &mapped, nullptr, nullptr));
+  AGREE(hsa_amd_interop_map_buffer(1, &gpu, descriptor, 0, &size, &mapped, nullptr, nullptr));
   AGREE(hsa_amd_interop_unmap_buffer(mapped));
   AGREE(hsa_amd_portable_close_dmabuf(descriptor));
-  AGREE(hsa_amd_portable_close_dmabuf(-1));
 }
 
 using Handle = hsa_amd_vmem_alloc_handle_t;

@@ -55,7 +55,7 @@ TEST_F(Signals, AHandleIsTheAddressOfAPublicStruct) {
     EXPECT_EQ(signal.handle % 64, 0U);
     EXPECT_EQ(inside.kind, AMD_SIGNAL_KIND_USER);
     EXPECT_EQ(inside.value, -7);
-    AGREE(inside.event_mailbox_ptr != 0);
+    if (attributes == 0) AGREE_EXCEPT("signal-mailbox", inside.event_mailbox_ptr != 0);
   }
 }
 
@@ -87,8 +87,8 @@ TEST_F(Signals, Misuse) {
 }
 
 TEST_F(Signals, ABadOneAbortsACallThatHasNoStatus) {
-  EXPECT_EQ(fate_of([] { hsa_signal_load_relaxed({}); }), "aborted");
-  EXPECT_EQ(fate_of([] { hsa_signal_store_relaxed(bad_magic<hsa_signal_t>(), 0); }), "aborted");
+  expect_fatal([] { hsa_signal_load_relaxed({}); });
+  expect_fatal([] { hsa_signal_store_relaxed(bad_magic<hsa_signal_t>(), 0); });
 }
 
 TEST_F(Signals, WaitsCompareWithSignAndReturnTheValue) {

@@ -74,6 +74,7 @@ TEST_F(System, InitialisationsAreCounted) {
 }
 
 TEST_F(System, StatusesHaveNames) {
+  const Difference newer("newer-statuses", "status ");
   for (const int base : {0, 0x1000, 0x2000, 0x3000}) {
     for (int number = base; number < base + 64; ++number) {
       AGREE_ON(std::to_string(number), static_cast<hsa_status_t>(number));
@@ -83,6 +84,7 @@ TEST_F(System, StatusesHaveNames) {
 }
 
 TEST_F(System, Attributes) {
+  const Difference newer("newer-attributes", "INVALID_ARGUMENT");
   for (const int base : {0, 0x200}) {
     for (int number = base; number < base + 16; ++number) {
       const Query query = [&](void* value) {
@@ -189,17 +191,35 @@ TEST_F(System, IterationStopsAtTheCallbacksWordOrException) {
 }
 
 TEST_F(System, AgentAttributes) {
-  // Handles, addresses, and facts about the hardware that rocminfo does not print.
-  const std::set<int> own_to_each_machine = {HSA_AGENT_INFO_ISA, HSA_AMD_AGENT_INFO_HDP_FLUSH,
-                                             0xa113};
+  constexpr int kRowPitchAlignment = 0x300b;
+  const auto query = [](hsa_agent_t agent, int number) -> Query {
+    return [=](void* value) {
+      return hsa_agent_get_info(agent, static_cast<hsa_agent_info_t>(number), value);
+    };
+  };
+  AGREE_EXCEPT("row-pitch-alignment", bytes_from(query(gpu, kRowPitchAlignment)));
+  AGREE_EXCEPT("pc-sampling-on-5-2", bytes_from(query(gpu, HSA_AGENT_INFO_EXTENSIONS)));
+
+  // Only the size counts for handles, addresses, and what rocminfo does not print: the revision,
+  // the firmware's versions, the xGMI engines and the driver's id.
+  const std::set<int> own_to_each_machine = {HSA_AGENT_INFO_ISA,
+                                             HSA_AMD_AGENT_INFO_HDP_FLUSH,
+                                             0xa113,
+                                             0xa012,
+                                             0xa108,
+                                             0xa109,
+                                             0xa10b,
+                                             0xa112};
+  const Difference newer("newer-attributes", "INVALID_ARGUMENT");
   for (const hsa_agent_t agent : {cpu, gpu, other_gpu}) {
     for (const int base : {0, 0x3000, 0xa000, 0xa100}) {
       for (int number = base; number < base + 32; ++number) {
-        const Query query = [&](void* value) {
-          return hsa_agent_get_info(agent, static_cast<hsa_agent_info_t>(number), value);
-        };
+        const bool asked_above =
+            number == kRowPitchAlignment || number == HSA_AGENT_INFO_EXTENSIONS;
+        const bool only_size =
+            own_to_each_machine.contains(number) || (asked_above && agent.handle != cpu.handle);
         AGREE_ON(name_of(agent) + " " + std::to_string(number),
-                 own_to_each_machine.contains(number) ? size_from(query) : bytes_from(query));
+                 (only_size ? size_from : bytes_from)(query(agent, number)));
       }
     }
   }

@@ -68,7 +68,7 @@ TEST_F(Tools, LoadInOrderAndUnloadInReverseInEachLife) {
   EXPECT_EQ(cycle(a + " " + b), (Words{"load a", "load b", "unload b", "unload a"}));
   EXPECT_EQ(cycle(b + " " + a), (Words{"load b", "load a", "unload a", "unload b"}));
   EXPECT_EQ(cycle(""), Words{});
-  AGREE(cycle(a + " " + b + " " + a));
+  AGREE_EXCEPT("old-tool-loader", cycle(a + " " + b + " " + a));
 }
 
 TEST_F(Tools, TheListSplitsOnSpacesWithQuotesAndEscapes) {
@@ -78,8 +78,8 @@ TEST_F(Tools, TheListSplitsOnSpacesWithQuotesAndEscapes) {
   EXPECT_EQ(cycle(folder / "b\\ c"), (Words{"load b c", "unload b c"}));
   EXPECT_EQ(cycle(a + ":" + a), Words{});
   AGREE(cycle(spaced + " " + a));
-  AGREE(cycle('"' + spaced + "\" " + a));
-  AGREE(cycle(" " + a + "  " + tool("d") + " "));
+  AGREE_EXCEPT("empty-tool-names", cycle('"' + spaced + "\" " + a));
+  AGREE_EXCEPT("empty-tool-names", cycle(" " + a + "  " + tool("d") + " "));
 }
 
 TEST_F(Tools, LaterOnesAreToldWhichFailed) {
@@ -95,14 +95,14 @@ TEST_F(Tools, ARefusalDoesNotFailInit) {
   ASSERT_NE(held, nullptr);
   const Words seen = cycle(list);
   EXPECT_EQ(seen.at(1), "load last after failed refusing");
-  AGREE(seen);
+  AGREE_EXCEPT("old-tool-loader", seen);
 }
 
 TEST_F(Tools, LoadedLibrariesWithAPriorityFollowTheList) {
   void* late = dlopen(tool("50", "libconformance_tool_50.so").c_str(), RTLD_LAZY);
   void* early = dlopen(tool("25", "libconformance_tool_25.so").c_str(), RTLD_LAZY);
-  AGREE(cycle(tool("listed")));
-  AGREE(cycle(folder / "50"));
+  AGREE_EXCEPT("old-tool-loader", cycle(tool("listed")));
+  AGREE_EXCEPT("old-tool-loader", cycle(folder / "50"));
   dlclose(early);
   dlclose(late);
   AGREE(cycle(""));
@@ -158,7 +158,7 @@ TEST_F(Tools, TablesStateTheirVersionAndSize) {
     return std::tuple(version.major_id, version.minor_id, version.step_id);
   };
   on_load = [&](const std::string&, HsaApiTable* table) {
-    AGREE_EXCEPT("root-table-size", stated(table->version));
+    AGREE_EXCEPT("pc-sampling-on-5-2", stated(table->version));
     AGREE(stated(table->core_->version));
     AGREE(stated(table->amd_ext_->version));
     AGREE(stated(table->finalizer_ext_->version));
