@@ -38,7 +38,9 @@ function(hsarr_shared_library target)
     LINK_DEPENDS "${arg_EXPORTS}"
     INSTALL_RPATH "$ORIGIN$<$<BOOL:${arg_SUBDIR}>:/..>")
   target_link_options(${target} PRIVATE
-    "LINKER:--version-script=${arg_EXPORTS}" LINKER:-z,nodelete LINKER:--as-needed
-    $<$<NOT:$<BOOL:${HSARR_SANITIZE}>>:LINKER:--no-undefined>)
+    "LINKER:--version-script=${arg_EXPORTS}" LINKER:-z,nodelete LINKER:--as-needed)
+  if(NOT HSARR_SANITIZE)
+    target_link_options(${target} PRIVATE LINKER:--no-undefined)
+  endif()
   install(TARGETS ${target} EXPORT hsarr LIBRARY DESTINATION "${HSARR_LIBRARY_SUBDIR}/${arg_SUBDIR}")
 endfunction()
