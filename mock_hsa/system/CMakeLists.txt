@@ -7,6 +7,8 @@ hsarr_shared_library(hsarr_system OUTPUT_NAME hsarr-system EXPORTS system.map SO
   file_hooks.cpp files.cpp folder_hooks.cpp kfd.cpp render.cpp topology.cpp tree.cpp)
 target_include_directories(hsarr_system SYSTEM PRIVATE "${drm_include_dir}")
 target_link_libraries(hsarr_system PRIVATE hsarr_simulator hsarr_machine ${CMAKE_DL_LIBS})
+# ThreadSanitizer's fstat calls __fxstat, whose hook must reach our fstat and not the sanitizer's.
+target_link_options(hsarr_system PRIVATE LINKER:-Bsymbolic-functions)
 
 hsarr_shared_library(hsarr_aqlprofile OUTPUT_NAME hsa-amd-aqlprofile64 EXPORTS aqlprofile.map
   SUBDIR runtime SOURCES aqlprofile.cpp)
