@@ -23,6 +23,7 @@ int record(const RecordOptions& options);
 // What every command that runs on the simulator takes.
 struct SimulatorOptions {
   Words tools;
+  Words faults;
   std::optional<uint64_t> seed;
   bool paced = false;
   Words program;

@@ -91,6 +91,11 @@ class CommandLine {
     command.add_option("--tool", simulator_.tools, "Load this tool; the first is innermost")
         ->type_name("LIB")
         ->allow_extra_args(false);
+    command
+        .add_option("--fault", simulator_.faults,
+                    "Make calls fail: FUNCTION[:PARAMETER=VALUE]...[:when=N][:error=STATUS]")
+        ->type_name("SPEC")
+        ->allow_extra_args(false);
     command.add_option("--seed", simulator_.seed, "Order device events by this seed")
         ->type_name("N")
         ->check(CLI::NonNegativeNumber.description(""));

@@ -1,5 +1,6 @@
 // hsarr run and hsarr replay: a program on the simulator, without a log and with one.
 #include <fmt/core.h>
+#include <hsarr/api/faults.h>
 #include <hsarr/api/process.h>
 #include <hsarr/api/value.h>
 #include <unistd.h>
@@ -26,6 +27,18 @@ std::string tool_path(const std::string& tool) {
       api::printable(tool)));
 }
 
+// Adds to the faults that are already in the environment, and refuses a bad one of either kind.
+void set_faults(const Words& specs) {
+  const char* inherited = std::getenv(api::kFaultsVariable);
+  std::string all = inherited ? inherited : "";
+  if (!all.empty()) api::Faults().add(all);
+  for (const std::string& spec : specs) {
+    api::Faults().add(spec);
+    all += (all.empty() ? "" : ",") + spec;
+  }
+  if (!all.empty()) Launcher::set(api::kFaultsVariable, all);
+}
+
 void use_simulator(const Launcher& launcher, const SimulatorOptions& options) {
   // A search path would lose to an RPATH. A library that is already loaded wins by its SONAME.
   launcher.preload("runtime/libhsa-runtime64.so.1");
@@ -38,6 +51,7 @@ void use_simulator(const Launcher& launcher, const SimulatorOptions& options) {
   Words tools;
   for (const std::string& tool : options.tools) tools.push_back(tool_path(tool));
   Launcher::add_tools(tools, {});
+  set_faults(options.faults);
   if (options.seed) Launcher::set("HSARR_SEED", std::to_string(*options.seed));
   if (options.paced) Launcher::set("HSARR_PACED", "1");
 }

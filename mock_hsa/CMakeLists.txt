@@ -23,6 +23,7 @@ hsarr_shared_library(hsarr_simulator OUTPUT_NAME hsarr-simulator EXPORTS simulat
   device/system_events.cpp
   device/threads.cpp
   device/waiting.cpp
+  faults/plugin.cpp
   images/formats.cpp
   images/images.cpp
   memory/access.cpp
