@@ -22,6 +22,7 @@ add_subdirectory(mock_hsa)
 add_subdirectory(replayer)
 add_subdirectory(cli)
 add_subdirectory(fixtures)
+include(cmake/Package.cmake)
 
 if(HSARR_BUILD_TESTS)
   enable_testing()

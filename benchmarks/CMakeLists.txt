@@ -5,3 +5,12 @@ target_link_libraries(simulator_benchmark PRIVATE benchmark::benchmark hsarr_roc
 target_compile_definitions(simulator_benchmark PRIVATE
   REAL_RUNTIME="${HSARR_HSA_LIBRARY}" DROP_IN="$<TARGET_FILE:hsarr_runtime>")
 add_dependencies(simulator_benchmark hsarr_runtime)
+
+add_executable(kit_compile kit_compile.cpp)
+target_link_libraries(kit_compile PRIVATE benchmark::benchmark_main)
+# The target is never built. It gives the sample's include folders, here and to the linter.
+add_library(hsarr_kit_sample OBJECT EXCLUDE_FROM_ALL kit_sample.cpp)
+target_link_libraries(hsarr_kit_sample PRIVATE hsarr_kit)
+target_compile_definitions(kit_compile PRIVATE "COMPILE=\"'${CMAKE_CXX_COMPILER}' -std=c++20 -c \
+-o /dev/null '-I$<JOIN:$<TARGET_PROPERTY:hsarr_kit_sample,INCLUDE_DIRECTORIES>,' '-I>' \
+'${CMAKE_CURRENT_SOURCE_DIR}/kit_sample.cpp'\"")

@@ -32,7 +32,10 @@ function(hsarr_shared_library target)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "OUTPUT_NAME;EXPORTS;SUBDIR" "SOURCES")
   cmake_path(ABSOLUTE_PATH arg_EXPORTS)
   add_library(${target} SHARED ${arg_SOURCES})
+  string(REPLACE "hsarr_" "" name ${target})
+  add_library(hsarr::${name} ALIAS ${target})
   set_target_properties(${target} PROPERTIES
+    EXPORT_NAME ${name}
     OUTPUT_NAME ${arg_OUTPUT_NAME}
     LIBRARY_OUTPUT_DIRECTORY "${HSARR_LIBRARY_DIR}/${arg_SUBDIR}"
     LINK_DEPENDS "${arg_EXPORTS}"

@@ -106,6 +106,17 @@ void** find_slot(LoaderTable* table, size_t table_bytes, Function function) {
   return slot_within(table, table_bytes, function);
 }
 
+size_t loader_table_bytes(Function function, const Word* args, Word result) {
+  constexpr size_t kBytesByMinor[] = {sizeof(hsa_ven_amd_loader_1_00_pfn_t),
+                                      sizeof(hsa_ven_amd_loader_1_01_pfn_t),
+                                      sizeof(hsa_ven_amd_loader_1_02_pfn_t), sizeof(LoaderTable)};
+  const bool by_length = function == Function::hsa_system_get_major_extension_table;
+  if (!by_length && function != Function::hsa_system_get_extension_table) return 0;
+  if (result != HSA_STATUS_SUCCESS || args[0] != HSA_EXTENSION_AMD_LOADER) return 0;
+  if (by_length) return args[2] < sizeof(LoaderTable) ? args[2] : sizeof(LoaderTable);
+  return args[2] < std::size(kBytesByMinor) ? kBytesByMinor[args[2]] : sizeof(LoaderTable);
+}
+
 std::optional<std::string> layout_mismatch(const HsaApiTable& root) {
   if (root.version.major_id != HSA_API_TABLE_MAJOR_VERSION) {
     return fmt::format("the runtime's API table has major version {}, and this build expects {}",

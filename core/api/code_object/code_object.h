@@ -103,6 +103,9 @@ CodeObject read(std::string_view bytes);
 // and the section table to be readable. Empty if they are not those of a 64-bit ELF file.
 std::string_view bytes_at(const void* elf_file);
 
+// The ELF flags of version 4 code that runs on this ISA however its features are set; 0 if unknown.
+uint32_t elf_flags_for(std::string_view agent_isa);
+
 // Whether an agent whose ISA has the second name runs code that was built for the first.
 bool runs_on(std::string_view code_isa, std::string_view agent_isa);
 

@@ -77,6 +77,15 @@ std::string isa_name(uint32_t version, uint32_t flags) {
          feature("xnack", xnack);
 }
 
+uint32_t elf_flags_for(std::string_view agent_isa) {
+  for (const Processor& processor : kProcessors) {
+    if (processor.name != processor_of(agent_isa)) continue;
+    return processor.number | ((processor.features & kXnack) != 0 ? 1U << 8 : 0) |
+           ((processor.features & kSramecc) != 0 ? 1U << 10 : 0);
+  }
+  return 0;
+}
+
 bool runs_on(std::string_view code_isa, std::string_view agent_isa) {
   const std::string_view wanted = processor_of(code_isa);
   const std::string_view present = processor_of(agent_isa);

@@ -1,0 +1,215 @@
+// What the kit does only on the simulator: device control, schedule search and the fault sweep.
+#include <hsarr/kit.h>
+
+#include <fstream>
+#include <set>
+
+#include "tests/kit/failures.h"
+#include "tests/support/process.h"
+
+namespace hsarr::kit {
+namespace {
+
+using testing::AllOf;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::Not;
+
+using Device = Test;
+
+TEST_F(Device, KernelTakesTheDurationItIsGivenOnAnyMachine) {
+  for (const char* machine : {"mi300a", "radeon"}) {
+    runtime.use_machine(machine);
+    runtime.init();
+    {
+      Queue queue(runtime.gpu());
+      check(hsa_amd_profiling_set_profiler_enabled(queue.handle(), 1));
+      queue.hold();
+      const Dispatch kernel = queue.dispatch();
+      queue.complete_next(std::chrono::microseconds(7));
+      hsa_amd_profiling_dispatch_time_t time{};
+      check(hsa_amd_profiling_get_dispatch_time(runtime.gpu(), kernel.completion_signal, &time));
+      EXPECT_EQ(runtime.duration_of(time.end - time.start).count(), 7000) << machine;
+    }
+    runtime.close();
+  }
+}
+
+TEST_F(Device, QueueErrorAndMemoryFaultReachTheirHandlers) {
+  runtime.init();
+  Queue queue(runtime.gpu());
+  queue.hold();
+  queue.dispatch();
+  queue.raise_error(HSA_STATUS_ERROR_INVALID_PACKET_FORMAT);
+  EXPECT_THAT(queue.errors(), ElementsAre(HSA_STATUS_ERROR_INVALID_PACKET_FORMAT));
+
+  hsa_amd_event_t event{};
+  const auto keep = [](const hsa_amd_event_t* raised, void* kept) {
+    *static_cast<hsa_amd_event_t*>(kept) = *raised;
+    return HSA_STATUS_SUCCESS;
+  };
+  check(hsa_amd_register_system_event_handler(keep, &event));
+  runtime.raise_memory_fault(runtime.gpu(), 0x1000);
+  EXPECT_THAT(event, AllOf(HasField("agent", "gpu0"), HasField("virtual_address", "0x1000")));
+}
+
+class Searching : public Test {
+ protected:
+  // Three handlers are due at once. Returns the order in which they ran, such as "abc".
+  std::string race() {
+    static std::string order;
+    order.clear();
+    runtime.init();
+    std::vector<hsa_signal_t> signals;
+    for (const Word name : {'a', 'b', 'c'}) {
+      check(hsa_signal_create(0, 0, nullptr, &signals.emplace_back()));
+      const auto handler = [](hsa_signal_value_t, void* letter) {
+        order += static_cast<char>(api::to_word(letter));
+        return false;
+      };
+      check(hsa_amd_signal_async_handler(signals.back(), HSA_SIGNAL_CONDITION_EQ, 0, handler,
+                                         api::from_word<void*>(name)));
+    }
+    runtime.settle();
+    for (const hsa_signal_t signal : signals) hsa_signal_destroy(signal);
+    return order;
+  }
+
+  // Each run has its own process, so they meet in a file.
+  std::pair<Exploration, test::Words> orders_tried(const Search& search) {
+    const test::TemporaryFolder folder;
+    const Exploration done = runtime.for_each_schedule(
+        [&] { std::ofstream(folder / "orders", std::ios::app) << race() << '\n'; }, search);
+    return {done, test::lines_of(test::read_file(folder / "orders"))};
+  }
+
+  std::string failure_when(const std::function<void()>& scenario, const Search& search = {}) {
+    return failures_of([&] { runtime.for_each_schedule(scenario, search); });
+  }
+
+  std::string with_variable(const char* name, const char* value,
+                            const std::function<void()>& code) {
+    setenv(name, value, 1);
+    std::string error = error_of(code);
+    unsetenv(name);
+    return error;
+  }
+};
+
+TEST_F(Searching, TriesEachOrderOnceAndTheNearestFirst) {
+  const auto all = orders_tried({});
+  EXPECT_THAT(all.second, ElementsAre("abc", "bac", "cab", "acb", "bca", "cba"));
+  EXPECT_EQ(all.first.runs, 6);
+  EXPECT_TRUE(all.first.exhaustive);
+}
+
+TEST_F(Searching, SaysWhenABoundCutItShort) {
+  for (const Search search : {Search{.max_schedules = 4}, Search{.max_departures = 1}}) {
+    const auto some = orders_tried(search);
+    EXPECT_THAT(some.second, ElementsAre("abc", "bac", "cab", "acb"));
+    EXPECT_FALSE(some.first.exhaustive);
+  }
+  EXPECT_TRUE(orders_tried({.max_schedules = 6}).first.exhaustive);
+}
+
+TEST_F(Searching, SeedGivesTheSameRandomOrders) {
+  const test::Words orders = orders_tried({.max_schedules = 12, .seed = 5}).second;
+  EXPECT_GT(std::set(orders.begin(), orders.end()).size(), 2);
+  EXPECT_EQ(orders_tried({.max_schedules = 12, .seed = 5}).second, orders);
+  EXPECT_NE(orders_tried({.max_schedules = 12, .seed = 6}).second, orders);
+}
+
+TEST_F(Searching, ReportsAShortestScheduleWhicheverWayItSearched) {
+  const auto c_is_not_first = [&] { EXPECT_NE(race()[0], 'c') << "c came first"; };
+  for (uint64_t seed = 0; seed < 6; ++seed) {
+    const Search search = seed == 0 ? Search{} : Search{.seed = seed};
+    EXPECT_THAT(failure_when(c_is_not_first, search),
+                AllOf(HasSubstr("It has 1 departure"), HasSubstr("c came first"),
+                      HasSubstr("HSARR_SCHEDULE='1:handler#3 of signal#3' ")));
+  }
+}
+
+TEST_F(Searching, CrashLeakAndUnmetExpectationAreResults) {
+  const auto in_order_cba = [&](const std::function<void()>& mistake) {
+    return failure_when([&] {
+      if (race() == "cba") mistake();
+    });
+  };
+  hsa_signal_t signal{};
+  EXPECT_THAT(in_order_cba([] { raise(SIGKILL); }),
+              AllOf(HasSubstr("2 departures"), HasSubstr("It crashed: Killed")));
+  EXPECT_THAT(in_order_cba([] { _exit(0); }), HasSubstr("It exited with status 0"));
+  EXPECT_THAT(in_order_cba([&] { hsa_signal_create(0, 0, nullptr, &signal); }),
+              HasSubstr("leaked signal#4"));
+  EXPECT_THAT(in_order_cba([&] { EXPECT_CALL(runtime, hsa_signal_destroy); }),
+              HasSubstr("never called"));
+}
+
+TEST_F(Searching, YieldLetsTheDeviceOvertakeTheTest) {
+  const auto scenario = [&] {
+    runtime.init();
+    Queue queue(runtime.gpu());
+    const Dispatch kernel = queue.dispatch();
+    runtime.yield();
+    EXPECT_EQ(api::from_word<amd_signal_t*>(kernel.completion_signal.handle)->value, 1);
+  };
+  EXPECT_THAT(failure_when(scenario), HasSubstr("(dispatch), instead of: the test goes on"));
+}
+
+TEST_F(Searching, PrintedLineRepeatsTheFailure) {
+  const auto scenario = [&] { EXPECT_NE(race(), "bca") << "the very order"; };
+  if (std::getenv("HSARR_SCHEDULE")) {
+    EXPECT_EQ(runtime.for_each_schedule(scenario).runs, 1);
+    return;
+  }
+  const test::Outcome again =
+      test::run({"sh", "-c", test::lines_of(failure_when(scenario)).back()});
+  EXPECT_EQ(again.status, 1) << again;
+  EXPECT_THAT(again.out, AllOf(HasSubstr("the very order"), HasSubstr("Schedule 1 fails")));
+}
+
+TEST_F(Searching, BadScheduleIsRefusedWithTheNearestEvent) {
+  const auto refusal = [&](const char* schedule) {
+    return with_variable("HSARR_SCHEDULE", schedule,
+                         [&] { runtime.for_each_schedule([&] { race(); }); });
+  };
+  EXPECT_THAT(refusal("1:handelr#2 of signal#2"),
+              HasSubstr("did you mean 'handler#2 of signal#2'"));
+  EXPECT_THAT(refusal("99:handler#2 of signal#2"), HasSubstr("only 3 steps"));
+  for (const char* malformed : {"handler#2", "0:x", "1", "-1:x", "1:x;1:y"}) {
+    EXPECT_THAT(refusal(malformed), HasSubstr("STEP:EVENT")) << malformed;
+  }
+  EXPECT_EQ(refusal(" 1: handler#2 of signal#2\r\n"), "(nothing was thrown)");
+}
+
+TEST_F(Searching, SweepFailsEachCallInTurnAndNamesTheOneThatLeaks) {
+  const auto make_two = [&](bool tidy) {
+    runtime.init();
+    hsa_signal_t first{};
+    hsa_signal_t second{};
+    check(hsa_signal_create(0, 0, nullptr, &first));
+    const hsa_status_t status = hsa_signal_create(0, 0, nullptr, &second);
+    if (status == HSA_STATUS_SUCCESS || tidy) hsa_signal_destroy(first);
+    check(status);
+    hsa_signal_destroy(second);
+  };
+  // With no fault, then hsa_init, then each hsa_signal_create.
+  EXPECT_EQ(runtime.fail_each_call([&] { make_two(true); }).runs, 4);
+
+  const auto sweep_untidy = [&] { runtime.fail_each_call([&] { make_two(false); }); };
+  EXPECT_THAT(failures_of(sweep_untidy),
+              AllOf(HasSubstr("leaked signal#1"),
+                    HasSubstr("HSARR_SWEEP=hsa_signal_create:when=2 "), Not(HasSubstr("when=1"))));
+  EXPECT_THAT(
+      failures_of([&] { with_variable("HSARR_SWEEP", "hsa_signal_create:when=2", sweep_untidy); }),
+      HasSubstr("fails with the fault hsa_signal_create:when=2"));
+}
+
+TEST_F(Searching, SweepDoesNotExcuseACallThatFailsByItself) {
+  const auto scenario = [] { check(HSA_STATUS_ERROR, "mine"); };
+  EXPECT_THAT(failures_of([&] { runtime.fail_each_call(scenario); }),
+              AllOf(HasSubstr("fails with no fault"), HasSubstr("mine failed")));
+}
+
+}  // namespace
+}  // namespace hsarr::kit

@@ -1,0 +1,57 @@
+# The suites, on the reference tool.
+hsarr_test_everywhere(hsarr_suites layering ADAPTER hsarr_tracer_adapter FILTER "Layering*")
+hsarr_test_everywhere(hsarr_suites context ADAPTER hsarr_tracer_adapter FILTER "Contexts.*")
+hsarr_test_everywhere(hsarr_suites cid ADAPTER hsarr_tracer_adapter FILTER "Cid.*")
+hsarr_add_tests(hsarr_suites ADAPTER hsarr_tracer_adapter FILTER "CidManagerAlone.*" LABELS cid simulator)
+add_dependencies(hsarr_simulator_tests hsarr_suites hsarr_tracer_adapter)
+
+# The proof that they can fail. All of broken_tracers.cmake goes into one copy of the tracer's
+# source, each change behind a test of BROKEN_TRACER, so that they cost one compilation together.
+set(source "")
+foreach(file calls cid_manager dispatches sampling tool)
+  set(path "${PROJECT_SOURCE_DIR}/fixtures/tracer/${file}.cpp")
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${path}")
+  file(READ "${path}" text)
+  string(APPEND source "${text}")
+endforeach()
+
+function(run_broken name variant test)
+  add_test(NAME "broken.${name}" COMMAND hsarr_suites "--gtest_filter=${test}")
+  set_tests_properties("broken.${name}" PROPERTIES TIMEOUT 120 LABELS broken
+    ENVIRONMENT "BROKEN_TRACER=${variant};HSARR_ADAPTER=$<TARGET_FILE:hsarr_broken_tracer>;${ARGN}"
+    ENVIRONMENT_MODIFICATION "LD_LIBRARY_PATH=path_list_prepend:${HSARR_LIBRARY_DIR}/runtime")
+endfunction()
+
+# broken(NAME ORIGINAL REPLACEMENT TEST REASON [BY_SEARCH]). ORIGINAL is a statement or an
+# expression. TEST must fail and print REASON; BY_SEARCH also demands that the default order passes.
+function(broken name original replacement test reason)
+  string(FIND "${source}" "${original}" first)
+  string(FIND "${source}" "${original}" last REVERSE)
+  if(first EQUAL -1 OR NOT first EQUAL last)
+    message(FATAL_ERROR "The broken tracer ${name} needs this to occur once in the tracer: ${original}")
+  endif()
+  set(either "(is_broken(\"${name}\") ? (${replacement}) : (${original}))")
+  if(original MATCHES ";$")
+    set(either "{ if (is_broken(\"${name}\")) { ${replacement} } else { ${original} } }")
+  endif()
+  string(REPLACE "${original}" "${either}" source "${source}")
+  set(source "${source}" PARENT_SCOPE)
+
+  run_broken(${name} ${name} ${test})
+  set_tests_properties(broken.${name} PROPERTIES PASS_REGULAR_EXPRESSION "${reason}.*\\[  FAILED  \\] ${test}")
+  if(ARGV5 STREQUAL "BY_SEARCH")
+    run_broken(${name}.PassesInTheDefaultOrder ${name} ${test} HSARR_SCHEDULE=default)
+  endif()
+endfunction()
+
+include(broken_tracers.cmake)
+run_broken(NoneIsCaughtWhenNoneIsChosen none "*" HSARR_SCHEDULE=default HSARR_SWEEP=none)
+
+file(CONFIGURE OUTPUT broken_tracer.cpp CONTENT [[
+// Generated from the tracer and tests/suites/broken_tracers.cmake.
+#include <cstdlib>
+#include <string_view>
+static bool is_broken(std::string_view name) { return name == std::getenv("BROKEN_TRACER"); }
+@source@]] @ONLY)
+hsarr_example_tool(hsarr_broken_tracer "${CMAKE_CURRENT_BINARY_DIR}/broken_tracer.cpp"
+                   $<TARGET_OBJECTS:hsarr_tracer_wrappers> $<TARGET_OBJECTS:hsarr_tracer_adapter_objects>)

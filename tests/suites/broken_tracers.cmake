@@ -1,0 +1,77 @@
+# Mistakes that real tools have made, or could: what the tracer says, what is put in its place, the
+# test that must catch it, and what that test must say.
+
+# Layering
+broken(SkipsTheLayerBelow
+  "tracer.below.pass_on(function, args)"
+  "function == Function::hsa_agent_get_info ? Word{0} : tracer.below.pass_on(function, args)"
+  Layering.ClientAndToolSeeEachCallOnceAndNest "the call did not pass through every layer")
+broken(MakesItsOwnCallsThroughTheTop
+  "below_.call<Function::hsa_system_get_info>(HSA_SYSTEM_INFO_TIMESTAMP, &now)"
+  "hsa_system_get_info(HSA_SYSTEM_INFO_TIMESTAMP, &now)"
+  Layering.ToolsOwnCallsAreHiddenFromToolsAbove "own hsa_system_get_info looked like the program's")
+broken(GivesAFailedCallNoExit
+  "tell(listeners_, &Services::on_exit);"
+  "tell(call_.result == 0 ? listeners_ : decltype(listeners_)(), &Services::on_exit);"
+  LayeringOfEveryFunction.GivesOneEnterAndOneExitEvenWhenItFails "Which is: \"tool\\(below\\(\\)\"")
+broken(ForgetsTheLoaderExtension
+  "wrap_loader_table(args[3], bytes);" ""
+  LayeringOfEveryFunction.GivesOneEnterAndOneExitEvenWhenItFails "hsa_ven_amd_loader_query_host_address")
+broken(OffersAnyTable
+  "name != \"hsa\"" "false"
+  Layering.TableThatIsNotOfferedIsRefused "Which is: invalid_argument")
+
+# Contexts
+broken(ReadsContextsAgainAtExit
+  "tell(listeners_, &Services::on_exit);"
+  "tell(started_contexts(session().contexts, [](const Context&) { return true; }), &Services::on_exit);"
+  Contexts.CallInProgressGetsItsExitAfterAStop "the call in progress, and no other, should be reported")
+broken(StopDropsKernelsInFlight
+  "context->services.on_dispatch(record);"
+  "if (context->started) context->services.on_dispatch(record);"
+  Contexts.StopWithWorkInFlightStillDeliversItsRecord "a kernel enqueued before the stop lost its record")
+broken(ReportsTheBarriersTime
+  "if (theirs.handle != 0) out.push_back({.barrier = barrier({}, theirs)});"
+  "out.back().kernel.completion_signal = theirs; out.push_back({.barrier = barrier({}, *done)});"
+  Contexts.RecordHasTheKernelsTimeAndNotABarriers "this is not the kernel's duration")
+broken(LeaksOnAFailedCreate
+  "below_.call<Function::hsa_queue_destroy>(handle);" ""
+  Contexts.NoFailedCallMakesTheToolLeakOrCrash
+  "hsa_amd_profiling_set_profiler_enabled:when=1.*leaked queue#1")
+broken(RecyclesASignalThatABarrierNeeds
+  "dispatch.previous = previous;" ""
+  Contexts.NoSignalIsRecycledWhileAnotherQueuesBarrierNeedsIt "misuse: [^\n]*signal#" BY_SEARCH)
+broken(AssumesThatKernelsFinishInOrder
+  "self.in_flight_.extract(api::to_word(number))"
+  "self.in_flight_.extract(self.in_flight_.empty() ? 0 : self.in_flight_.begin()->first)"
+  Contexts.EachKernelGetsItsOwnRecordInEveryOrder "a finished kernel has no record" BY_SEARCH)
+
+# Correlation ids
+broken(ReleasesAfterOneImplicitFlush
+  "move_all(two_to_go_, one_to_go_);" "move_all(two_to_go_, covered);"
+  Cid.KernelsIdRetiresAfterTwoDeliveriesOrOneFlush "one implicit flush is not enough")
+broken(ExplicitFlushForgetsAList
+  "move_all(two_to_go_, finished);" ""
+  CidManagerAlone.ReleasesAfterTwoImplicitFlushesOrOneExplicit "an explicit flush covers every finished id")
+broken(ReleasesBeforeDelivering
+  "deliver();" "release_all(std::exchange(covered, {})); deliver();"
+  CidManagerAlone.ReleasesOnlyAfterTheDelivery "released too soon")
+broken(DoesNotWaitForSamples
+  "if (dispatch.sampler) dispatch.sampler->completed(id);" "if (dispatch.sampler) id->release();"
+  Cid.NoSampleOutlivesItsIdInOrdersNearTheDefault "a sample arrived after its id, [0-9]+, had retired")
+broken(RetiresTwiceAtFinalization
+  "entry.second.id = nullptr;"
+  "session().client.on_retire(entry.second.id->value()); owed.pop_back(); entry.second.listeners.clear();"
+  Cid.EachIdRetiresOnceWhetherItsKernelEndsBeforeDuringOrAfterFinalization "retired twice")
+broken(TrustsTheGpusClock
+  "time.end > now ? time.end - now : 0" "0"
+  Cid.DispatchEndsBeforeItsIdRetiresUnderClockSkew "it ends after its id has retired")
+broken(LosesTheLaunchsId
+  "correlation_.join_current_call()" "correlation_.create()"
+  Cid.EveryDispatchCarriesItsLaunchsId "a record does not carry the id of its launch")
+broken(HidesLostSamples
+  "services_.on_samples(samples, lost);" "services_.on_samples(samples, 0);"
+  Cid.DeliveredPlusLostEqualsProducedOverManyBuffers "delivered plus lost, and produced")
+broken(StopsWithoutFlushing
+  "if (found->sampler) found->sampler->stop();" ""
+  Cid.SamplingRestartsAfterOddAndEvenNumbersOfBufferSwaps "a stop should deliver every sample")
