@@ -20,6 +20,8 @@ constexpr std::chrono::nanoseconds kLongestPause = 16ms;
 // The program is taken to wait outside HSA when it has slept, or spun, this long with no visit.
 constexpr auto kAsleepFor = 20ms;
 constexpr std::clock_t kSpinningFor = CLOCKS_PER_SEC / 2;
+// One that has spun once will do so again, as HIP does for every event that it waits for.
+constexpr std::clock_t kSpinningAgainFor = CLOCKS_PER_SEC / 200;
 
 // The watchdog's patience is divided into looks, every one of which must find the process stuck.
 constexpr int kLooks = 8;
@@ -32,12 +34,14 @@ void Monitor::run(Locked& runtime) {
   auto pause = kShortestPause;
   while (!scheduler_.stopping_) {
     const uint64_t progress = scheduler_.progress_;
+    const bool visited = visits_ != scheduler_.visits_;
     // Under the other policies, the moment at which a plain store is seen must not be left to
     // chance.
     if (runtime_.settings().policy == Policy::automatic || scheduler_.work_in_flight()) {
       scheduler_.advance();
     }
-    const bool attentive = stand_in_for_waiters() || progress != scheduler_.progress_;
+    const bool attentive =
+        stand_in_for_waiters() || progress != scheduler_.progress_ || (has_spun_ && visited);
     watch();
 
     pause = attentive ? kShortestPause : std::min(2 * pause, kLongestPause);
@@ -65,11 +69,14 @@ bool Monitor::stand_in_for_waiters() {
                   [](pid_t thread) { return activity_of(thread) == Activity::running; })) {
     last_awake_ = now;
   }
-  if (now - last_awake_ < kAsleepFor && std::clock() - processor_time_at_visit_ < kSpinningFor) {
-    return false;
-  }
+  const bool spins =
+      std::clock() - processor_time_at_visit_ >= (has_spun_ ? kSpinningAgainFor : kSpinningFor);
+  const bool sleeps = now - last_awake_ >= kAsleepFor;
+  if (!spins && !sleeps) return false;
   scheduler_.advance();
-  return scheduler_.drive();
+  const bool drove = scheduler_.drive();
+  if (drove && !sleeps) has_spun_ = true;
+  return drove;
 }
 
 // Empty unless it is unfinished work that the thread polls.

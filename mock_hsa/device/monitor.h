@@ -31,6 +31,7 @@ class Monitor {
   uint64_t visits_ = 0;
   RealClock::time_point last_awake_ = RealClock::now();
   std::clock_t processor_time_at_visit_ = std::clock();
+  bool has_spun_ = false;
 
   uint64_t progress_ = 0;
   RealClock::time_point last_look_ = RealClock::now();
