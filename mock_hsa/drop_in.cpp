@@ -17,7 +17,7 @@ struct Parts<Returned(Args...)> {
 
 }  // namespace
 
-// NOLINTBEGIN(bugprone-macro-parentheses,readability-inconsistent-declaration-parameter-name)
+// NOLINTBEGIN(readability-identifier-naming): the EXPORT macros end in the tables' names.
 #define PARTS(name) Parts<hsarr::api::Signature<hsarr::api::Function::name>>
 #define PARAMETER(name, index) PARTS(name)::Arg<index> arg##index
 #define ARGUMENT(name, index) arg##index
@@ -62,7 +62,7 @@ namespace exports {
 #define OLD_RELEASE(stem) ALIAS(stem##_release, stem##_screlease)
 #define OLD_ORDERS(stem) \
   OLD_ACQUIRE(stem) OLD_RELEASE(stem) ALIAS(stem##_acq_rel, stem##_scacq_screl)
-// NOLINTEND(bugprone-macro-parentheses,readability-inconsistent-declaration-parameter-name)
+// NOLINTEND(readability-identifier-naming)
 OLD_ACQUIRE(hsa_queue_load_read_index)
 OLD_ACQUIRE(hsa_queue_load_write_index)
 OLD_ACQUIRE(hsa_signal_load)

@@ -36,7 +36,7 @@ class Queue : public Object {
 
   // Adds a queue of this class or a derived one. A queue with a name of its own is the runtime's.
   template <class T>
-  static T& create(Runtime& runtime, uint32_t size, std::string name = {}) {
+  static T& create(Runtime& runtime, uint32_t size, const std::string& name = {}) {
     auto queue = std::make_unique<T>(runtime, size);
     const Birth birth{
         .handle = api::to_word(&queue->abi()), .name = name, .internal = !name.empty()};

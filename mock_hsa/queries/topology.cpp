@@ -55,8 +55,8 @@ class MachineSource {
 };
 
 template <class T>
-T& add_part(Objects& objects, std::string name) {
-  return objects.add(std::make_unique<T>(), {.name = std::move(name), .internal = true});
+T& add_part(Objects& objects, const std::string& name) {
+  return objects.add(std::make_unique<T>(), {.name = name, .internal = true});
 }
 
 template <class T>
@@ -161,9 +161,10 @@ hsa_status_t answer(Runtime& runtime, api::Domain domain, const machine::Attribu
     write(handle_at(runtime.part<Topology>().agents(), known->value));
   } else if (asked->type == api::Type::address) {
     // Programs write to the HDP flush registers, and nothing reads them.
-    static std::array<uint32_t, 2> registers;
+    static uint32_t memory_flush = 0;
+    static uint32_t register_flush = 0;
     const auto present = api::load<std::array<uint64_t, 2>>(known->value);
-    write(std::array{present[0] ? &registers[0] : nullptr, present[1] ? &registers[1] : nullptr});
+    write(std::array{present[0] ? &memory_flush : nullptr, present[1] ? &register_flush : nullptr});
   } else {
     api::write_attribute(*asked, known->value, value);
   }

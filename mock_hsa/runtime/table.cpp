@@ -64,6 +64,7 @@ struct Entry<F, Target, Result(Args...)> {
 };
 
 // `home` is where the result will be stored.
+// NOLINTNEXTLINE(readability-function-size): slots.def adds a statement for every function.
 constexpr Tables make_tables(const Tables* home, bool with_seam) {
   auto* self = const_cast<Tables*>(home);
   Tables tables{};

@@ -14,7 +14,7 @@ using Packet = hsa_barrier_and_packet_t;  // stands for any kind
 
 // Leaves a closed runtime and default settings. Death tests open theirs in the child.
 class Simulator : public testing::Test {
- protected:
+ public:
   ~Simulator() override { mock::reset(); }
 };
 

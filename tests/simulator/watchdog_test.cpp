@@ -13,6 +13,7 @@ using Watchdog = Simulator;
 using Misuse = Simulator;
 using Exit = Simulator;
 
+// NOLINTNEXTLINE(readability-function-size): the nesting is EXPECT_EXIT's.
 void expect_end(int status, const char* pattern, void (*program)()) {
   EXPECT_EXIT((program(), std::exit(0)), ExitedWithCode(status), pattern);
 }
@@ -122,11 +123,11 @@ TEST_F(Misuse, CanBeCollectedInstead) {
   EXPECT_OK(hsa_signal_destroy(signal));
   mock::release(queue);
   submit(queue, barrier({0x40}));
+  const std::string invalid = "HSA_STATUS_ERROR_INVALID_ARGUMENT";
   const std::string dead =
       "signal#1, which hsa_signal_create made and hsa_signal_destroy destroyed";
   EXPECT_EQ(misuse_messages(),
-            (Texts{"hsa_signal_create: the pointer for the signal is null "
-                   "(HSA_STATUS_ERROR_INVALID_ARGUMENT)",
+            (Texts{"hsa_signal_create: the pointer for the signal is null (" + invalid + ")",
                    "hsa_signal_destroy: gpu0 is no signal (HSA_STATUS_ERROR_INVALID_SIGNAL)",
                    "hsa_signal_destroy: queue#1 packet 1 (dispatch) still refers to signal#1",
                    "queue#1 packet 1 (dispatch) completes " + dead,
