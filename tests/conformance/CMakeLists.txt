@@ -40,12 +40,26 @@ file(CREATE_LINK "${HSARR_LIBRARY_DIR}/runtime/libhsa-amd-aqlprofile64.so"
      "${CMAKE_CURRENT_BINARY_DIR}/aqlprofile/libhsa-amd-aqlprofile64.so" SYMBOLIC)
 
 set(run "${CMAKE_CURRENT_SOURCE_DIR}/run")
-add_test(NAME Conformance.RealRocr COMMAND "${run}" "${PROJECT_BINARY_DIR}" rocr)
-set_tests_properties(Conformance.RealRocr PROPERTIES FIXTURES_SETUP rocr_answers TIMEOUT 300)
+set(HSARR_PLAIN_BUILD "" CACHE PATH "For a sanitizer build: a tested build of the same ROCm without one")
+if(NOT HSARR_SANITIZE)
+  add_test(NAME Conformance.RealRocr COMMAND "${run}" "${PROJECT_BINARY_DIR}" rocr)
+  string(REGEX REPLACE "(.)(.)" "\\1.\\2" release_name ${release})
+  add_test(NAME Conformance.Docs
+    COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/check-docs" "${PROJECT_BINARY_DIR}" ${release_name})
+  set_tests_properties(Conformance.Docs PROPERTIES FIXTURES_REQUIRED rocr_answers)
+  set(answering Conformance.RealRocr)
+elseif(HSARR_PLAIN_BUILD)
+  # ROCr itself breaks the sanitizers' rules, so its answers come from the other build.
+  set(kept "${HSARR_PLAIN_BUILD}/tests/conformance")
+  add_test(NAME Conformance.CopyAnswers
+    COMMAND "${CMAKE_COMMAND}" -E copy "${kept}/answers.txt" "${kept}/rocminfo.txt" .)
+  set(answering Conformance.CopyAnswers)
+else()
+  message(STATUS "hsarr: set HSARR_PLAIN_BUILD to run the conformance suite under a sanitizer")
+  return()
+endif()
+set_tests_properties(${answering} PROPERTIES FIXTURES_SETUP rocr_answers TIMEOUT 300)
+
 add_test(NAME Conformance.Simulator COMMAND "${run}" "${PROJECT_BINARY_DIR}" simulator)
 set_tests_properties(Conformance.Simulator PROPERTIES
   FIXTURES_REQUIRED rocr_answers LABELS simulator TIMEOUT 300)
-string(REGEX REPLACE "(.)(.)" "\\1.\\2" release_name ${release})
-add_test(NAME Conformance.Docs
-  COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/check-docs" "${PROJECT_BINARY_DIR}" ${release_name})
-set_tests_properties(Conformance.Docs PROPERTIES FIXTURES_REQUIRED rocr_answers)
