@@ -16,6 +16,7 @@ constexpr int kExitReaderTrouble = 2;
 
 struct RecordOptions {
   std::string output;
+  std::optional<std::string> memory;
   Words program;
 };
 int record(const RecordOptions& options);

@@ -109,6 +109,12 @@ class CommandLine {
     command.add_option("-o,--output", record_.output, "The log to write")
         ->type_name("LOG")
         ->required();
+    command
+        .add_option("--memory", record_.memory,
+                    "Where to look for what kernels wrote: in the memory that their arguments "
+                    "lead to (the default), in all that the CPU can read, or nowhere")
+        ->type_name("MODE")
+        ->transform(CLI::IsMember({"args", "all", "none"}, CLI::ignore_case));
   }
 
   void add_replay() {

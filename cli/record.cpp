@@ -76,6 +76,7 @@ int record(const RecordOptions& options) {
   const Launcher launcher;
   Launcher::set(capture::kOutputVariable, raw);
   Launcher::set(capture::kPublishVariable, log);
+  if (options.memory) Launcher::set(capture::kMemoryVariable, *options.memory);
   // Without this, ROCr skips every classic tool once rocprofiler-register has taken the table.
   Launcher::set("HSA_TOOLS_ROCPROFILER_V1_TOOLS", "1");
   launcher.preload("libhsarr-recorder.so");

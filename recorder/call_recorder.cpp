@@ -6,6 +6,7 @@
 
 #include "core/capture/layer.h"
 #include "recorder/contents.h"
+#include "recorder/device_recorder.h"
 #include "recorder/recording.h"
 
 namespace hsarr::recorder {
@@ -19,6 +20,7 @@ struct Plan {
   uint8_t param_count = 0;
   bool has_pointers = false;
   bool concerns_queues = false;
+  DeviceRecorder::Concern device_concern = DeviceRecorder::Concern::none;
 };
 std::array<Plan, api::kFunctionCount> plans;
 
@@ -181,14 +183,31 @@ Word record_ring(ThreadRecording& thread, Function function, const Word* args,
   OpenRecord record(thread, function, args, log::words_for_piece(packets.size()));
   record.add(log::Piece::packets, packets);
   record.enter(capture::this_thread.owner);
+  if (devices && capture::this_thread.owner == Owner::program) {
+    devices->ring(api::to_word(queue.queue()), thread.packets);
+  }
   guard.unlock();
   return finish_plain(record, [&] { return capture::forward(function, args); });
 }
 
+// What tools allocate and submit is left out, since a replay has other tools or none.
+Word forward_past_devices(Function function, const Word* args) {
+  using Concern = DeviceRecorder::Concern;
+  const Concern concern = plans[api::index_of(function)].device_concern;
+  if (concern == Concern::none || !devices ||
+      (concern == Concern::other && capture::this_thread.owner == Owner::tool)) {
+    return capture::forward(function, args);
+  }
+  devices->before(function, args, concern);
+  const Word result = capture::forward(function, args);
+  if (devices) devices->after(function, args, result, concern);
+  return result;
+}
+
 Word record_call(Function function, Word* args) {
-  const auto forward = [&] { return capture::forward(function, args); };
   ThreadRecording* thread = this_thread_recording();
-  if (!thread) return forward();
+  if (!thread) return capture::forward(function, args);
+  const auto forward = [&] { return forward_past_devices(function, args); };
   const Owner owner = capture::this_thread.owner;
   if (!plans[api::index_of(function)].concerns_queues) {
     return record(*thread, function, args, owner, forward);
@@ -205,6 +224,7 @@ Word record_call(Function function, Word* args) {
 Word record_callback(const capture::Callback& callback) {
   ThreadRecording* thread = this_thread_recording();
   if (!thread) return callback.run();
+  if (devices && callback.function == Function::signal_handler) devices->observe();
   return record(*thread, callback.function, callback.args, callback.owner,
                 [&] { return callback.run(); });
 }
@@ -214,7 +234,8 @@ Word record_callback(const capture::Callback& callback) {
 void record_calls_through(HsaApiTable& table) {
   for (size_t i = 0; i < plans.size(); ++i) {
     const auto function = static_cast<Function>(i);
-    Plan plan{api::info(function).param_count, false, capture::Doorbells::concerns(function)};
+    Plan plan{api::info(function).param_count, false, capture::Doorbells::concerns(function),
+              DeviceRecorder::concern_of(function)};
     for (const api::Param& param : api::info(function).params()) {
       plan.has_pointers |= param.extent != Extent::value;
     }

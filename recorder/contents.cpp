@@ -1,8 +1,9 @@
 #include "recorder/contents.h"
 
 #include <sys/stat.h>
-#include <sys/uio.h>
 #include <unistd.h>
+
+#include "core/capture/device_map.h"
 
 namespace hsarr::recorder {
 namespace {
@@ -31,9 +32,7 @@ std::string store(log::LogFile& file, uint64_t size, const Read& read) {
 std::string store_memory(log::LogFile& file, Word address, uint64_t size) {
   if (address == 0) return {};
   return store(file, size, [&](uint64_t offset, char* to, size_t count) {
-    const iovec local{to, count};
-    const iovec remote{api::from_word<void*>(address + offset), count};
-    return process_vm_readv(getpid(), &local, 1, &remote, 1, 0);
+    return capture::read_safely(address + offset, to, count) ? ssize_t(count) : -1;
   });
 }
 

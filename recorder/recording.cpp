@@ -10,6 +10,7 @@
 #include "core/capture/process_identity.h"
 #include "core/capture/threads.h"
 #include "core/capture/variables.h"
+#include "recorder/device_recorder.h"
 #include "recorder/process_header.h"
 
 namespace hsarr::recorder {
@@ -26,6 +27,7 @@ struct ProcessLog {
   // The parent's, which is never used or freed: its mappings are not in this process.
   const ProcessLog* inherited = nullptr;
   const ThreadRecording* inherited_thread = nullptr;
+  const DeviceRecorder* inherited_devices = nullptr;
 };
 
 struct Recording {
@@ -39,6 +41,7 @@ struct Recording {
       recording.log =
           new ProcessLog{.inherited = recording.log, .inherited_thread = current_thread};
       current_thread = nullptr;
+      recording.log->inherited_devices = std::exchange(devices, nullptr);
       pthread_setspecific(recording.thread_exit, nullptr);
       thread_number.reset();
       capture::become_main_thread();
@@ -90,12 +93,23 @@ std::string absolute_path_in(const char* variable) {
   return path && *path != '\0' ? std::filesystem::absolute(path, ignored).string() : "";
 }
 
+MemoryMode memory_mode() {
+  const char* value = std::getenv(capture::kMemoryVariable);
+  const std::string_view mode = value ? value : "";
+  if (mode.empty() || mode == "args") return MemoryMode::arguments;
+  if (mode == "all") return MemoryMode::all;
+  if (mode == "none") return MemoryMode::none;
+  throw log::Error(fmt::format("{} is '{}'. Set it to args, all or none", capture::kMemoryVariable,
+                               api::printable(mode)));
+}
+
 std::atomic<bool> has_recording = false;
 
 [[gnu::constructor]] void note_load() { capture::start_counting_forks(); }
 
 [[gnu::destructor]] void note_exit() {
   if (!has_recording) return;
+  if (devices) devices->flush();
   ProcessLog& log = *immortal<Recording>().log;
   const std::lock_guard guard(log.lock);
   if (log.file) log.file->mark_exited();
@@ -114,7 +128,9 @@ void open_runtime(const HsaApiTable& table, const capture::FunctionTable& unseen
     recording.published = absolute_path_in(capture::kPublishVariable);
     recording.header = describe_process(table, recording.output, snapshot_failure);
   }
+  if (!devices) devices = new DeviceRecorder(runtime_state().facts, memory_mode());
   if (!recording.log->file) create_log(recording);
+  devices->open();
   has_recording = true;
   note_runtime_opened(this_thread_recording()->writer);
   if (!snapshot_failure.empty()) {
@@ -125,6 +141,7 @@ void open_runtime(const HsaApiTable& table, const capture::FunctionTable& unseen
 }
 
 void close_runtime() {
+  if (devices) devices->flush();
   runtime_state().doorbells.forget_all();
   if (ThreadRecording* thread = this_thread_recording()) {
     thread->writer.add_event(log::Event::runtime_closed, {});

@@ -19,6 +19,10 @@ struct ThreadRecording {
   std::vector<log::RungPacket> packets;  // kept for its capacity
 };
 
+class DeviceRecorder;
+// Null in a forked child, until it opens the runtime: ROCr gives it no use of its parent's devices.
+inline DeviceRecorder* devices = nullptr;
+
 // What is known of the open runtime. A forked child inherits it, as it inherits the runtime.
 struct RuntimeState {
   capture::RuntimeFacts facts;

@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 #include <hsarr/api/value.h>
 
-#include "core/log/reader.h"
+#include "core/capture/describe.h"
 
 namespace hsarr::replayer {
 namespace {
@@ -51,12 +51,13 @@ std::set<std::pair<Domain, uint32_t>> attributes_of(const machine::Machine& mach
 
 }  // namespace
 
-Script::Script(const std::string& log_path) {
+Script::Script(const std::string& log_path) : path(log_path) {
   log::Reader reader(log_path);
   header = reader.header();
   described_ = attributes_of(log::machine_of(header, log_path));
   read_with_keys(reader, [&](const log::Record& record, std::optional<CallKey> key) {
     calls = record.number;
+    device.add(record);
     if (record.entry->event == log::Event::gap) {
       gaps.push_back(api::printable(record.bytes(log::input_of(0))));
     }
@@ -64,6 +65,7 @@ Script::Script(const std::string& log_path) {
     if (record.info().kind == Kind::action) return failures.survey(*key, record);
     answers.add(*key, record);
   });
+  blobs = reader.blobs();
   problems = reader.problems();
   ends_early = !header.exited || !problems.empty();
   if (reader.is_damaged()) {
@@ -75,6 +77,35 @@ Script::Script(const std::string& log_path) {
   read_with_keys(again, [&](const log::Record& record, std::optional<CallKey> key) {
     if (key && record.info().kind == Kind::action) failures.count(*key, record);
   });
+}
+
+std::string Script::records_around(uint64_t call) const {
+  constexpr size_t kEachWay = 3;
+  constexpr uint64_t kFarthest = 200;
+  std::map<uint32_t, std::deque<std::string>> lines;
+  std::optional<uint32_t> thread;
+  size_t after = 0;
+  log::Reader reader(path);
+  capture::Names names;
+  for (const log::Record* record = nullptr; after < kEachWay && (record = reader.next());) {
+    names.advance(*record);
+    if (!record->is_call() || record->number + kFarthest < call) continue;
+    if (record->number > call + kFarthest) break;
+    if (thread && record->thread != thread) continue;
+    std::deque<std::string>& own = lines[record->thread];
+    own.push_back(fmt::format("  {} {:>6}  {}\n", record->number == call ? '>' : ' ',
+                              record->number, capture::describe_call(*record, names)));
+    if (thread) ++after;
+    if (record->number == call) thread = record->thread;
+    if (!thread && own.size() > kEachWay) own.pop_front();
+  }
+  std::string text = thread ? "  nearby in the log:\n" : "";
+  for (const std::string& line : thread ? lines[*thread] : std::deque<std::string>()) text += line;
+  return text;
+}
+
+std::string Script::note_on_early_end() const {
+  return ends_early ? fmt::format("\nThe log ended early, after call {}.", calls) : "";
 }
 
 bool Script::describes(Domain domain, uint32_t attribute) const {

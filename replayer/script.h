@@ -1,12 +1,13 @@
 // What a replay needs of a log, gathered before the program starts. Its size follows the number of
-// different requests, not the number of calls.
+// different requests and of dispatches and copies, not the number of calls.
 #pragma once
 
 #include <set>
 
-#include "core/log/header.h"
+#include "core/log/reader.h"
 #include "replayer/answers.h"
 #include "replayer/failures.h"
+#include "replayer/recorded_work.h"
 
 namespace hsarr::replayer {
 
@@ -17,9 +18,17 @@ struct Script {
   // Whether the log's machine says anything, even a failure, about an attribute.
   bool describes(api::Domain domain, uint32_t attribute) const;
 
+  // For a report: some lines that show a call and its thread's calls before and after it.
+  std::string records_around(uint64_t call) const;
+  // A line to end a report with, if the log ends early.
+  std::string note_on_early_end() const;
+
+  std::string path;
   log::Header header;
   Answers answers;
   Failures failures;
+  DeviceLog device;
+  std::map<log::Hash, log::Position> blobs;
   std::vector<std::string> gaps;
   std::vector<std::string> problems;  // of the file
   uint64_t calls = 0;

@@ -64,6 +64,9 @@ Session::Session(const std::string& log_path, OnDivergence policy)
   for (const std::string& gap : script_.gaps) {
     verdicts_.warn(gap, fmt::format("the log has a gap, so results may be wrong: {}.", gap));
   }
+  for (const Function function : api::served_functions()) {
+    device_functions_[api::index_of(function)] = DeviceReplay::concerns(function);
+  }
   active = this;
 }
 
@@ -74,13 +77,17 @@ Session::~Session() {
 
 void Session::opened() {
   facts_.open(capture::FunctionTable(mock::simulator_table()));
+  devices_.open(facts_);
   for (const capture::MachineObject& object : facts_.objects())
     keys_.name(object.handle, object.name);
 }
 
 void Session::tools_loaded(HsaApiTable& table) {
-  capture::install_layer(table, {api::thunk_for<match>,
-                                 [](const capture::Callback& callback) { return callback.run(); }});
+  capture::install_layer(table, {api::thunk_for<match>, [](const capture::Callback& callback) {
+                                   if (active && callback.function == Function::signal_handler)
+                                     active->devices_.before_handler();
+                                   return callback.run();
+                                 }});
 }
 
 Word Session::match(Function function, Word* args) {
@@ -89,6 +96,8 @@ Word Session::match(Function function, Word* args) {
     call.recorded_failure =
         active->script_.failures.take(active->keys_.of(function, args, active->facts_));
   }
+  if (active && active->device_functions_[api::index_of(function)])
+    return active->devices_.forward(function, args);
   return capture::forward(function, args);
 }
 
@@ -127,7 +136,11 @@ Word Session::answer_query(Function function, Word* args, bool is_programs) {
 
 Word Session::carry_out(Function function, Word* args, const ProgramCall& call) {
   if (call.recorded_failure) return *call.recorded_failure;
+  const bool allocates = function == Function::hsa_memory_allocate ||
+                         function == Function::hsa_amd_memory_pool_allocate;
+  if (allocates) mock::place_next_allocation(devices_.recorded_address(function, args));
   const Word result = simulate(function, args);
+  if (allocates) mock::place_next_allocation(0);
   if (api::info(function).succeeded(result) ||
       !script_.failures.always_succeeded(keys_.of(function, args, facts_))) {
     return result;
@@ -139,16 +152,15 @@ Word Session::carry_out(Function function, Word* args, const ProgramCall& call) 
 }
 
 Word Session::diverge(Function function, const Word* args, std::string_view reason) {
-  verdicts_.diverge(fmt::format(
-      "on thread {}, in the {}'s call\n  {}\n{}{}", capture::lineage_of_this_thread(),
-      program_call && program_call->function == function ? "program" : "tool",
-      describe_request(function, args), reason,
-      script_.ends_early ? fmt::format("\nThe log ended early, after call {}.", script_.calls)
-                         : ""));
+  verdicts_.diverge(
+      fmt::format("on thread {}, in the {}'s call\n  {}\n{}{}", capture::lineage_of_this_thread(),
+                  program_call && program_call->function == function ? "program" : "tool",
+                  describe_request(function, args), reason, script_.note_on_early_end()));
   return HSA_STATUS_ERROR;
 }
 
 void Session::expect_end() {
+  devices_.expect_end();
   if (script_.ends_early) {
     report(fmt::format(
         "the log ended early, after call {}: the recorded process died, or its log was cut. From "

@@ -9,6 +9,7 @@
 #include <hsarr/mock/seam.h>
 
 #include "core/capture/layer.h"
+#include "replayer/device_replay.h"
 #include "replayer/script.h"
 #include "replayer/verdicts.h"
 
@@ -26,6 +27,10 @@ class Session final : public mock::Plugin {
   void opened() override;
   void tools_loaded(HsaApiTable& table) override;
   Word intercept(Function function, Word* args) override;
+  std::optional<uint64_t> work_started(const mock::DeviceWork& work) override {
+    return devices_.work_started(work);
+  }
+  void work_completing(const mock::DeviceWork& work) override { devices_.work_completing(work); }
 
  private:
   struct ProgramCall;
@@ -43,6 +48,8 @@ class Session final : public mock::Plugin {
   Verdicts verdicts_;
   capture::RuntimeFacts facts_;
   CallKeys keys_;
+  DeviceReplay devices_{script_, verdicts_};
+  std::bitset<api::kFunctionCount> device_functions_;
 };
 
 }  // namespace hsarr::replayer

@@ -1,4 +1,5 @@
 add_library(hsarr_capture STATIC
   arguments.cpp callbacks.cpp describe.cpp doorbells.cpp function_table.cpp layer.cpp
-  machine_objects.cpp names.cpp process_identity.cpp snapshot.cpp threads.cpp)
-target_link_libraries(hsarr_capture PUBLIC hsarr_log Threads::Threads ${CMAKE_DL_LIBS})
+  machine_objects.cpp names.cpp process_identity.cpp snapshot.cpp threads.cpp
+  device_map.cpp work.cpp)
+target_link_libraries(hsarr_capture PUBLIC hsarr_code_object hsarr_log Threads::Threads ${CMAKE_DL_LIBS})

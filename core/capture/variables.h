@@ -6,6 +6,7 @@ namespace hsarr::capture {
 
 constexpr const char* kOutputVariable = "HSARR_OUTPUT";
 constexpr const char* kPublishVariable = "HSARR_PUBLISH";
+constexpr const char* kMemoryVariable = "HSARR_MEMORY";
 constexpr const char* kLogVariable = "HSARR_LOG";
 constexpr const char* kClaimsVariable = "HSARR_CLAIMS";
 

@@ -15,6 +15,10 @@ constexpr Param text(std::string_view name) {
   return {name, Role::in, Type::character, Extent::text};
 }
 
+constexpr Param list(std::string_view name, Type type) {
+  return {name, Role::in, type, Extent::counted};
+}
+
 constexpr api::FunctionInfo event(std::string_view name, std::initializer_list<Param> params) {
   api::FunctionInfo info{name};
   for (const Param& param : params) info.param_storage.at(info.param_count++) = param;
@@ -27,6 +31,19 @@ constexpr api::FunctionInfo kEvents[] = {
     event("runtime_closed", {}),
     event("gap", {text("reason")}),
     event("machine_object", {value("handle", Type::opaque), text("name")}),
+    event("region", {value("base", Type::opaque), value("size", Type::u64), value("kind", Type::u8),
+                     value("tag", Type::flags64), value("ordinal", Type::u64)}),
+    event("region_end", {value("base", Type::opaque), value("kind", Type::u8)}),
+    event("kernel", {value("kernel_object", Type::opaque), text("name")}),
+    event("work",
+          {value("number", Type::u64), value("author", Type::u32), value("queue", Type::queue),
+           list("packet", Type::packet), list("arguments", Type::byte),
+           list("transfer", Type::flags64), list("input_digests", Type::flags64)}),
+    event("work_time", {value("nanoseconds", Type::u64), value("is_measured", Type::boolean),
+                        list("works", Type::u64)}),
+    event("write_set", {value("region", Type::address), list("works", Type::u64)}),
+    event("write",
+          {value("offset", Type::u64), list("runs", Type::byte), list("bytes", Type::byte)}),
 };
 static_assert(std::size(kEvents) == static_cast<size_t>(Event::count));
 

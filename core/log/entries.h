@@ -17,6 +17,13 @@ enum class Event : uint16_t {
   gap,  // (reason): something that could not be captured
   // The rest are the replayer's business, and `hsarr dump` leaves them out.
   machine_object,  // (handle, name): which agent, pool, cache, ISA or wavefront a handle is
+  region,          // memory that devices can be pointed at; capture::RegionIdentity explains it
+  region_end,
+  kernel,     // the name of the kernel at an address, before its first dispatch
+  work,       // a dispatch or a transfer, as capture::Work has it
+  work_time,  // how long some pieces of work took, each
+  write_set,  // whose doing the `write` events are that follow on this thread
+  write,      // bytes that a device wrote, and the Runs that they belong in
   count,
 };
 

@@ -68,6 +68,27 @@ constexpr size_t content_piece_bytes(size_t size) {
   return sizeof(uint64_t) + (size / kBlobBytes + 1) * sizeof(Hash);
 }
 
+// Where some of a write event's bytes go, counted from the event's offset.
+struct Run {
+  uint32_t offset;
+  uint32_t size;
+};
+// The first byte of a write event's runs, and of its bytes. The data follows, or a blob's Hash.
+constexpr char kInline = 0;
+constexpr char kInBlob = 1;
+
+template <class T>
+std::string_view bytes_of_all(const std::vector<T>& items) {
+  return {reinterpret_cast<const char*>(items.data()), items.size() * sizeof(T)};
+}
+
+template <class T>
+std::vector<T> items_of(std::string_view bytes) {
+  std::vector<T> items(bytes.size() / sizeof(T));
+  bytes.copy(reinterpret_cast<char*>(items.data()), items.size() * sizeof(T));
+  return items;
+}
+
 // A record that has been read. Its views last until the reader moves on.
 struct Record {
   const Entry* entry = nullptr;

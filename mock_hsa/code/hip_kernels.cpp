@@ -19,82 +19,19 @@ namespace {
 using Long4 = std::array<uint64_t, 4>;
 using Int4 = std::array<uint32_t, 4>;
 
-struct Call {
-  template <class T>
-  T get(size_t index) const {
-    const code::Argument& argument = kernel.arguments[index];
-    return api::load<T>({arguments + argument.offset, argument.size});
-  }
-  uint64_t operator[](size_t index) const { return get<uint64_t>(index); }
-
-  // Of several pointers for elements of 1, 2, 4... bytes, HIP sets one.
-  struct Target {
-    uint64_t address;
-    uint64_t element;
-  };
-  Target target(size_t count, uint64_t smallest) const {
-    size_t index = 0;
-    while (index + 1 < count && (*this)[index] == 0) ++index;
-    return {(*this)[index], smallest << index};
-  }
-
-  void fill(const Rows& to, const Extent& extent, uint64_t pattern, uint64_t size) const {
-    const auto* bytes = reinterpret_cast<const char*>(mover.to_read({pattern}, {size}));
-    if (bytes && size != 0) mover.fill(to, extent, {bytes, size});
-  }
-
+struct Call : code::KernelCall {
   Mover mover;
-  const code::Kernel& kernel;
-  const char* arguments;
 };
 
-// (from, to, from_offset, to_offset, items, tail): bytes if the tail is 8, and otherwise words, the
-// last of which has only that many bytes.
-void copy_with_offsets(const Call& call) {
-  const uint64_t size = call[5] == 8 || call[4] == 0 ? call[4] : (call[4] - 1) * 4 + call[5];
-  call.mover.copy({call[1] + call[3]}, {call[0] + call[2]}, {size});
-}
-
-// (from, to, bytes, ...)
-void copy(const Call& call) { call.mover.copy({call[1]}, {call[0]}, {call[2]}); }
-
-uint64_t aligned_unit(uint64_t alignment) { return alignment == 16 ? 16 : 4; }
-
-// (from, to, from_offset, to_offset, count, alignment), in units of the alignment.
-void copy_aligned(const Call& call) {
-  const uint64_t unit = aligned_unit(call[5]);
-  call.mover.copy({call[1] + call[3] * unit}, {call[0] + call[2] * unit}, {call[4] * unit});
-}
-
-// (from, to, from_box, to_box, size). A box is a row pitch, a slice pitch and an offset.
-void copy_box_of(const Call& call, uint64_t unit) {
-  const auto rows = [&](size_t side) {
-    const auto box = call.get<Long4>(2 + side);
-    return Rows{call[side] + box[2] * unit, box[0] * unit, box[1] * unit};
-  };
-  const auto size = call.get<Long4>(4);
-  call.mover.copy(rows(1), rows(0), {size[0] * unit, size[1], size[2]});
-}
-void copy_box(const Call& call) { copy_box_of(call, 1); }
-void copy_box_aligned(const Call& call) { copy_box_of(call, aligned_unit(call.get<Long4>(4)[3])); }
-
-// (four targets, pattern, its elements, offset in elements, repeats)
-void fill_repeatedly(const Call& call) {
-  const auto [address, element] = call.target(4, 1);
-  const uint64_t size = call[5] * element;
-  call.fill({address + call[6] * element}, {call[7] * size}, call[4], size);
-}
-
-// (to, pattern, its elements, element size, end, ...)
-void fill_to_end(const Call& call) {
-  call.fill({call[0]}, {call[4] - call[0]}, call[1], call[2] * call[3]);
-}
-
-// (four targets, pattern, its elements, offset, width, height, pitch), in elements.
-void fill_rows(const Call& call) {
-  const auto [address, element] = call.target(4, 1);
-  call.fill({address + call[6] * element, call[9] * element}, {call[7] * element, call[8]}, call[4],
-            call[5] * element);
+void copy_or_fill(const Call& call) {
+  const code::Transfer transfer = code::find_transfer_decoder(call.kernel)(call);
+  if (!transfer.is_fill()) {
+    call.mover.copy(transfer.to, transfer.from, transfer.extent);
+  } else if (const std::byte* pattern =
+                 call.mover.to_read(transfer.from, {transfer.pattern_size})) {
+    call.mover.fill(transfer.to, transfer.extent,
+                    {reinterpret_cast<const char*>(pattern), transfer.pattern_size});
+  }
 }
 
 // (two targets, value). The host may be spinning on the word.
@@ -186,14 +123,6 @@ struct Model {
 };
 
 constexpr Model kModels[] = {
-    {"copyBuffer", "8 8 8 8 8 4", copy_with_offsets},
-    {"copyBuffer", "8 8 8 4 4 8 4", copy},
-    {"copyBufferAligned", "8 8 8 8 8 4", copy_aligned},
-    {"copyBufferRect", "8 8 32 32 32", copy_box},
-    {"copyBufferRectAligned", "8 8 32 32 32", copy_box_aligned},
-    {"fillBufferAligned", "8 8 8 8 8 4 8 8", fill_repeatedly},
-    {"fillBufferAligned", "8 8 4 4 8 4", fill_to_end},
-    {"fillBufferAligned2D", "8 8 8 8 8 4 8 8 8 8", fill_rows},
     {"streamOpsWrite", "8 8 8 8", write_value},
     {"streamOpsWrite", "8 8 8", write_value},
     {"streamOpsWait", "8 8 8 8 8", nothing_to_see, value_has_come},
@@ -206,11 +135,9 @@ constexpr Model kModels[] = {
 };
 
 const Model& model_of(const code::Kernel& kernel) {
-  std::string sizes;
-  for (const code::Argument& argument : kernel.arguments) {
-    if (!argument.is_hidden())
-      sizes += fmt::format("{}{}", sizes.empty() ? "" : " ", argument.size);
-  }
+  static constexpr Model kCopyOrFill{{}, {}, copy_or_fill};
+  if (code::find_transfer_decoder(kernel)) return kCopyOrFill;
+  const std::string sizes = code::argument_sizes(kernel);
   const std::string_view name = kernel.name().substr(code::kHipBuiltinPrefix.size());
   for (const Model& model : kModels) {
     if (model.name == name && model.argument_sizes == sizes) return model;
@@ -233,11 +160,12 @@ void with_model(Runtime& runtime, const Agent& gpu, const hsa_kernel_dispatch_pa
   const code::Kernel* kernel = builtin_of(runtime, packet);
   if (!kernel) return;
   const Model& model = model_of(*kernel);
-  const std::string name = "HIP's kernel " + std::string(model.name);
+  const std::string name =
+      "HIP's kernel " + api::printable(kernel->name().substr(code::kHipBuiltinPrefix.size()));
   const Mover mover{runtime, &gpu, name};
   if (const std::byte* arguments =
           mover.to_read({address_of(packet.kernarg_address)}, {kernel->arguments_size})) {
-    action(model, Call{mover, *kernel, reinterpret_cast<const char*>(arguments)});
+    action(model, Call{{*kernel, reinterpret_cast<const char*>(arguments)}, mover});
   }
 }
 

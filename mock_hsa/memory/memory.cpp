@@ -5,6 +5,8 @@
 
 #include <algorithm>
 
+#include "mock_hsa/setup.h"
+
 namespace hsarr::mock {
 namespace {
 
@@ -15,7 +17,11 @@ bool can_allocate(const Pool& pool) {
   return pool.description->attributes.get<bool>(HSA_AMD_MEMORY_POOL_INFO_RUNTIME_ALLOC_ALLOWED);
 }
 
+thread_local uint64_t next_placement = 0;
+
 }  // namespace
+
+void place_next_allocation(uint64_t address) { next_placement = address; }
 
 bool Charge::affordable(const Pool& pool, size_t size) {
   const machine::Attributes& attributes = pool.description->attributes;
@@ -71,8 +77,10 @@ Lock::~Lock() { memory.locks_.erase(base()); }
 
 Allocation* Memory::allocate(Pool& pool, size_t size, Allocation::Origin origin) {
   if (!Charge::affordable(pool, size)) return nullptr;
-  void* base =
-      runtime_.address_space.allocate(size, size >= kHugePageSize ? kHugePageSize : kPageSize);
+  const uint64_t wanted = std::exchange(next_placement, 0);
+  void* base = wanted != 0 ? runtime_.address_space.allocate_at(wanted, size) : nullptr;
+  if (!base)
+    base = runtime_.address_space.allocate(size, size >= kHugePageSize ? kHugePageSize : kPageSize);
   if (!base) return nullptr;
   Allocation& made = adopt(address_of(base), size, std::make_shared<Charge>(pool, size), origin);
   made.open(*pool.owner);

@@ -7,30 +7,14 @@
 // that the runtime does not own only has to exist.
 #pragma once
 
+#include "core/api/code_object/transfer.h"
 #include "mock_hsa/device/work.h"
 #include "mock_hsa/memory/memory.h"
 
 namespace hsarr::mock {
 
-struct Extent {
-  uint64_t width = 0;  // in bytes
-  uint64_t height = 1;
-  uint64_t depth = 1;
-};
-
-// Where the rows of an Extent lie.
-struct Rows {
-  uint64_t address = 0;
-  uint64_t row_pitch = 0;
-  uint64_t slice_pitch = 0;
-
-  uint64_t offset(uint64_t rows, uint64_t slices) const {
-    return rows * row_pitch + slices * slice_pitch;
-  }
-  Rows from(uint64_t bytes, uint64_t rows, uint64_t slices) const {
-    return {address + bytes + offset(rows, slices), row_pitch, slice_pitch};
-  }
-};
+using code::Extent;
+using code::Rows;
 
 struct Mover {
   Runtime& runtime;

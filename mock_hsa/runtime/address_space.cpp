@@ -77,6 +77,23 @@ void* AddressSpace::allocate(size_t size, size_t alignment) {
   return base;
 }
 
+void* AddressSpace::allocate_at(uintptr_t address, size_t size) {
+  claim_from_kernel();
+  size = round_up(size, kPageSize);
+  void* base = mmap(pointer(address), size, PROT_READ | PROT_WRITE, kFlags, -1, 0);
+  if (base != pointer(address)) {
+    if (base != MAP_FAILED) munmap(base, size);
+    return nullptr;
+  }
+  used_[address] = size;
+  return base;
+}
+
+void AddressSpace::give_back(uintptr_t base, size_t size) const {
+  if (base >= begin_ && base < end_) return discard(pointer(base), size);
+  munmap(pointer(base), size);
+}
+
 void AddressSpace::discard(void* pages, size_t size) {
   std::ignore = mmap(pages, size, PROT_NONE, kFlags | MAP_FIXED, -1, 0);
 }
@@ -84,12 +101,12 @@ void AddressSpace::discard(void* pages, size_t size) {
 void AddressSpace::release(void* base) {
   const auto found = used_.find(reinterpret_cast<uintptr_t>(base));
   if (found == used_.end()) return;
-  discard(base, found->second);
+  give_back(found->first, found->second);
   used_.erase(found);
 }
 
 void AddressSpace::release_all() {
-  for (const auto& [base, size] : used_) discard(pointer(base), size);
+  for (const auto& [base, size] : used_) give_back(base, size);
   used_.clear();
   next_ = begin_;
 }

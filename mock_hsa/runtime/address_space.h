@@ -31,7 +31,9 @@ class AddressSpace {
   void* reserve(size_t size, size_t alignment = kPageSize);
   // The same, readable, writable and zero.
   void* allocate(size_t size, size_t alignment = kPageSize);
-  // Takes back what one of those two returned, whatever has been mapped there since.
+  // The same at an address outside the reservation, or null if something is there.
+  void* allocate_at(uintptr_t address, size_t size);
+  // Takes back what one of those returned, whatever has been mapped there since.
   void release(void* base);
   void release_all();
 
@@ -40,6 +42,7 @@ class AddressSpace {
 
  private:
   void claim_from_kernel();
+  void give_back(uintptr_t base, size_t size) const;
   uintptr_t find_gap(uintptr_t from, size_t size, size_t alignment) const;
 
   uintptr_t begin_ = 0;  // after the signals

@@ -1,0 +1,84 @@
+#include "replayer/region_pairs.h"
+
+namespace hsarr::replayer {
+namespace {
+
+using capture::RegionIdentity;
+using capture::RegionKind;
+
+// Runtimes round a code image's size differently.
+RegionIdentity comparable(RegionIdentity identity) {
+  if (identity.kind == RegionKind::code) identity.size = 0;
+  return identity;
+}
+
+}  // namespace
+
+RegionIdentity RegionPairs::likeness(const RegionIdentity& identity) {
+  return comparable({identity.kind, identity.size, identity.tag});
+}
+
+RegionPairs::RegionPairs(DeviceLog& log) {
+  for (const RecordedRegion& region : log.regions()) {
+    if (region.kind() == RegionKind::locked) continue;
+    by_identity_[comparable(region.identity)] = &region;
+    if (log.is_threaded() && (!region.is_kernel_operand || region.kind() == RegionKind::code)) {
+      unsteady_.insert(likeness(region.identity));
+    }
+  }
+}
+
+const RecordedRegion* RegionPairs::recorded_as(const RegionIdentity& identity) const {
+  const auto found = by_identity_.find(comparable(identity));
+  return found == by_identity_.end() ? nullptr : found->second;
+}
+
+const RecordedRegion* RegionPairs::add(const capture::RegionPtr& live) {
+  const RecordedRegion* recorded = recorded_as(live->identity);
+  if (!recorded || confirmed_.contains(recorded)) return nullptr;
+  pair({recorded, live});
+  return recorded;
+}
+
+void RegionPairs::remove(const capture::RegionPtr& live) { unpair(of(live.get())); }
+
+void RegionPairs::pair(const Pairing& pairing) {
+  unpair(pairing.recorded);
+  unpair(of(pairing.live.get()));
+  pairs_[pairing.recorded] = pairing;
+  by_live_[pairing.live.get()] = pairing.recorded;
+}
+
+void RegionPairs::unpair(const RecordedRegion* recorded) {
+  const auto found = pairs_.find(recorded);
+  if (found == pairs_.end()) return;
+  by_live_.erase(found->second.live.get());
+  pairs_.erase(found);
+  const auto moved = displaced_.find(recorded->base);
+  if (moved != displaced_.end() && moved->second.recorded == recorded) displaced_.erase(moved);
+}
+
+void RegionPairs::confirm(const Pairing& pairing) {
+  pair(pairing);
+  confirmed_.insert(pairing.recorded);
+  if (pairing.live_address(0) != pairing.recorded->base)
+    displaced_[pairing.recorded->base] = pairing;
+}
+
+const Pairing* RegionPairs::of(const RecordedRegion* recorded) const {
+  const auto found = pairs_.find(recorded);
+  return found == pairs_.end() ? nullptr : &found->second;
+}
+
+const RecordedRegion* RegionPairs::of(const capture::Region* live) const {
+  const auto found = by_live_.find(live);
+  return found == by_live_.end() ? nullptr : found->second;
+}
+
+bool RegionPairs::may_pair(const RecordedRegion& recorded, const capture::Region& live) const {
+  return likeness(recorded.identity) == likeness(live.identity) &&
+         unsteady_.contains(likeness(recorded.identity)) && !confirmed_.contains(&recorded) &&
+         !confirmed_.contains(of(&live));
+}
+
+}  // namespace hsarr::replayer
