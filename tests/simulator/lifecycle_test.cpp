@@ -57,14 +57,13 @@ TEST_F(Library, NestedInitialisationsAreCounted) {
 
 // The page's table has one row for each group, which names its functions or their common prefixes.
 TEST_F(Library, TheManualSaysOfEveryFunctionWhetherItIsSimulated) {
-  std::vector<std::pair<std::string, bool>> patterns;
+  Texts patterns;
   for (const std::string& line : lines_of(read_file(source_path("docs/simulator.md")))) {
     if (!line.starts_with("| `hsa_")) continue;
     const std::string cell = line.substr(0, line.find('|', 1));
     for (size_t at = cell.find('`'); at != std::string::npos;) {
       const size_t end = cell.find('`', at + 1);
-      patterns.emplace_back(cell.substr(at + 1, end - at - 1),
-                            line.find("| missing |") == line.npos);
+      patterns.push_back(cell.substr(at + 1, end - at - 1));
       at = cell.find('`', end + 1);
     }
   }
@@ -73,23 +72,22 @@ TEST_F(Library, TheManualSaysOfEveryFunctionWhetherItIsSimulated) {
   for (size_t index = 0; index < api::kFunctionCount; ++index) {
     const api::FunctionInfo& function = api::info(static_cast<Function>(index));
     if (function.table == api::Table::callback) continue;
-    const std::pair<std::string, bool>* best = nullptr;
-    for (const auto& pattern : patterns) {
-      const std::string& text = pattern.first;
+    const std::string* best = nullptr;
+    for (const std::string& text : patterns) {
       const bool matches = text.ends_with('*')
                                ? function.name.starts_with(text.substr(0, text.size() - 1))
                                : function.name == text;
-      if (matches && (!best || text.size() > best->first.size())) best = &pattern;
+      if (matches && (!best || text.size() > best->size())) best = &text;
     }
     ASSERT_TRUE(best) << function.name << " is not in the table";
-    used.insert(best->first);
+    used.insert(*best);
     const auto served = api::served_functions();
-    if (best->second && function.table != api::Table::tools &&
+    if (function.table != api::Table::tools &&
         std::count(served.begin(), served.end(), static_cast<Function>(index)) != 0) {
       promised.push_back(static_cast<Function>(index));
     }
   }
-  for (const auto& pattern : patterns) EXPECT_TRUE(used.contains(pattern.first)) << pattern.first;
+  for (const auto& pattern : patterns) EXPECT_TRUE(used.contains(pattern)) << pattern;
 
   // A function that is missing would end the process, and name itself.
   mock::collect_misuse(true);
