@@ -59,14 +59,21 @@ bool Monitor::stand_in_for_waiters() {
   const auto now = RealClock::now();
   if (visits_ != scheduler_.visits_ || !scheduler_.waiters_.empty()) {
     visits_ = scheduler_.visits_;
+    looks_asleep_ = 0;
     last_awake_ = now;
     processor_time_at_visit_ = std::clock();
     return false;
   }
   if (scheduler_.callback_has_the_turn()) return true;
-  const std::vector<pid_t> threads = scheduler_.program_threads();
-  if (std::any_of(threads.begin(), threads.end(),
-                  [](pid_t thread) { return activity_of(thread) == Activity::running; })) {
+  // On a busy machine, looks are far apart and one of them proves nothing: the program may only be
+  // waiting for the lock that is held here, or for the callback thread to start.
+  constexpr int kLooksAsleep = 3;
+  const std::vector<pid_t> threads = list_threads();
+  const bool awake = std::any_of(threads.begin(), threads.end(), [&](pid_t thread) {
+    return thread != scheduler_.monitor_thread_ && activity_of(thread) == Activity::running;
+  });
+  looks_asleep_ = awake ? 0 : std::min(looks_asleep_ + 1, kLooksAsleep);
+  if (looks_asleep_ < kLooksAsleep) {
     last_awake_ = now;
   }
   const bool spins =

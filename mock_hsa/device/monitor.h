@@ -29,6 +29,7 @@ class Monitor {
   Runtime& runtime_;
 
   uint64_t visits_ = 0;
+  int looks_asleep_ = 0;
   RealClock::time_point last_awake_ = RealClock::now();
   std::clock_t processor_time_at_visit_ = std::clock();
   bool has_spun_ = false;
