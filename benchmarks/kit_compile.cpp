@@ -36,7 +36,7 @@ BENCHMARK(compile_a_test_file)
     ->ArgName("O")
     ->Arg(0)
     ->Arg(2)
-    ->Iterations(3)
+    ->Iterations(1)
     ->Unit(benchmark::kSecond);
 
 }  // namespace

@@ -28,14 +28,17 @@ function(hsarr_add_tests target)
     list(APPEND environment HSARR_TEST_REAL=1)
     list(APPEND modifications "LD_LIBRARY_PATH=path_list_prepend:${HSARR_ROCM_LIB_DIR}")
   else()
-    # LD_PRELOAD cannot quote a space, so its libraries are found through the search path. The
-    # replayer does nothing without a log, but has to be there first to tell threads apart.
     list(APPEND environment HSARR_TEST_REAL=0)
     list(APPEND modifications "LD_LIBRARY_PATH=path_list_prepend:$<TARGET_FILE_DIR:hsarr::system>"
-         "LD_LIBRARY_PATH=path_list_prepend:$<TARGET_FILE_DIR:hsarr::runtime>"
-         "LD_PRELOAD=path_list_append:$<TARGET_FILE_NAME:hsarr::system>"
-         "LD_PRELOAD=path_list_append:$<TARGET_FILE_NAME:hsarr::replayer>"
-         "ASAN_OPTIONS=path_list_prepend:verify_asan_link_order=0")
+         "LD_LIBRARY_PATH=path_list_prepend:$<TARGET_FILE_DIR:hsarr::runtime>")
+    # LD_PRELOAD cannot quote a space, so its libraries are found through the search path. The
+    # replayer does nothing without a log, but has to be there first to tell threads apart. If hsarr
+    # itself was built with a sanitizer, they would crash any shell that a test starts.
+    if(NOT HSARR_SANITIZE)
+      list(APPEND modifications "LD_PRELOAD=path_list_append:$<TARGET_FILE_NAME:hsarr::system>"
+           "LD_PRELOAD=path_list_append:$<TARGET_FILE_NAME:hsarr::replayer>"
+           "ASAN_OPTIONS=path_list_prepend:verify_asan_link_order=0")
+    endif()
   endif()
 
   if(arg_MACHINE AND EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/${arg_MACHINE}")

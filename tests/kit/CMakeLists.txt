@@ -19,7 +19,7 @@ target_compile_options(kit_test PRIVATE -O0)
 target_compile_definitions(kit_test PRIVATE TRACER="$<TARGET_FILE:hsarr_tracer>"
                            GPU_NUMBERING="$<TARGET_FILE:hsarr_gpu_numbering>")
 add_dependencies(kit_test hsarr_tracer)
-add_dependencies(hsarr_simulator_tests kit_test hsarr_system)
+add_dependencies(hsarr_simulator_tests kit_test)
 
 hsarr_test_everywhere(kit_test kit FILTER "Kit.*")
 hsarr_test_everywhere(kit_test layering FILTER "ExampleTools.*")

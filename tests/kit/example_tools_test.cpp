@@ -29,7 +29,8 @@ Agents iterate(const std::function<void()>& on_each = [] {}) {
 
 class ExampleTools : public Test {
  protected:
-  ~ExampleTools() override {
+  void TearDown() override {
+    Test::TearDown();
     linked_tool::set_callback({});
     gpu_numbering::show_only({});
   }

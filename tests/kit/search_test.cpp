@@ -61,14 +61,14 @@ class Searching : public Test {
     order.clear();
     runtime.init();
     std::vector<hsa_signal_t> signals;
-    for (const Word name : {'a', 'b', 'c'}) {
+    for (const char name : {'a', 'b', 'c'}) {
       check(hsa_signal_create(0, 0, nullptr, &signals.emplace_back()));
       const auto handler = [](hsa_signal_value_t, void* letter) {
         order += static_cast<char>(api::to_word(letter));
         return false;
       };
       check(hsa_amd_signal_async_handler(signals.back(), HSA_SIGNAL_CONDITION_EQ, 0, handler,
-                                         api::from_word<void*>(name)));
+                                         api::from_word<void*>(api::to_word(name))));
     }
     runtime.settle();
     for (const hsa_signal_t signal : signals) hsa_signal_destroy(signal);

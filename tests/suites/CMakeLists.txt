@@ -1,7 +1,11 @@
-# The suites, on the reference tool.
+# The suites, on the reference tool. A search forks a hundred times, which sanitizers make slow.
+set(except "")
+if(HSARR_SANITIZE)
+  set(except "-*Order*:*IsRecycled*")
+endif()
 hsarr_test_everywhere(hsarr_suites layering ADAPTER hsarr_tracer_adapter FILTER "Layering*")
-hsarr_test_everywhere(hsarr_suites context ADAPTER hsarr_tracer_adapter FILTER "Contexts.*")
-hsarr_test_everywhere(hsarr_suites cid ADAPTER hsarr_tracer_adapter FILTER "Cid.*")
+hsarr_test_everywhere(hsarr_suites context ADAPTER hsarr_tracer_adapter FILTER "Contexts.*${except}")
+hsarr_test_everywhere(hsarr_suites cid ADAPTER hsarr_tracer_adapter FILTER "Cid.*${except}")
 hsarr_add_tests(hsarr_suites ADAPTER hsarr_tracer_adapter FILTER "CidManagerAlone.*" LABELS cid simulator)
 add_dependencies(hsarr_simulator_tests hsarr_suites hsarr_tracer_adapter)
 
