@@ -1,6 +1,7 @@
 // Deadlock, misuse, exit and fork: what decides how a process ends.
 #include <sys/wait.h>
 
+#include <atomic>
 #include <thread>
 
 #include "tests/simulator/simulator.h"
@@ -210,9 +211,18 @@ TEST_F(Exit, AHandlerMayShutTheRuntimeDown) {
 TEST_F(Exit, AForkedChildInheritsNoLockAndCanShutDown) {
   EXPECT_OK(hsa_init());
   hsa_queue_t* queue = make_queue();
+  // A thread that is starting may hold a lock of a sanitizer's, so all three must be under way. It
+  // takes both of the runtime's to handle a silent store.
+  std::atomic<int> under_way = 0;
+  const hsa_signal_t silent = make_signal();
+  when_zero(silent, [&] { ++under_way; });
+  hsa_signal_silent_store_screlease(silent, 0);
   const std::jthread busy([&](const std::stop_token& stop) {
+    ++under_way;
     while (!stop.stop_requested()) hsa_queue_load_write_index_relaxed(queue);
   });
+  while (under_way != 2) std::this_thread::sleep_for(1ms);
+  mock::settle();
   for (int round = 0; round < 10; ++round) {
     const pid_t child = fork();
     if (child == 0) _exit(hsa_queue_destroy(queue) + hsa_shut_down() == 0 ? 3 : 1);
