@@ -14,3 +14,11 @@ target_link_libraries(hsarr_kit_sample PRIVATE hsarr_kit)
 target_compile_definitions(kit_compile PRIVATE "COMPILE=\"'${CMAKE_CXX_COMPILER}' -std=c++20 -c \
 -o /dev/null '-I$<JOIN:$<TARGET_PROPERTY:hsarr_kit_sample,INCLUDE_DIRECTORIES>,' '-I>' \
 '${CMAKE_CURRENT_SOURCE_DIR}/kit_sample.cpp'\"")
+
+add_library(table_keeper MODULE table_keeper.cpp)
+set_target_properties(table_keeper PROPERTIES LIBRARY_OUTPUT_DIRECTORY tools)
+add_executable(recording_benchmark recording.cpp)
+target_link_libraries(recording_benchmark PRIVATE benchmark::benchmark hsarr_api hsarr_real_runtime ${CMAKE_DL_LIBS})
+target_compile_definitions(recording_benchmark PRIVATE
+  RECORDER="$<TARGET_FILE:hsarr_recorder>" TABLE_KEEPER="$<TARGET_FILE:table_keeper>")
+add_dependencies(recording_benchmark hsarr_recorder table_keeper)
