@@ -30,6 +30,7 @@ struct SimulatorOptions {
   Words program;
 };
 int replay(const std::string& log, const SimulatorOptions& options);
+int play(const std::string& log, const SimulatorOptions& options);
 int run(const std::optional<std::string>& machine, const SimulatorOptions& options);
 
 struct DumpOptions {

@@ -10,7 +10,8 @@ namespace hsarr::cli {
 namespace {
 
 constexpr const char* kExitCodes =
-    "record, replay and run pass on the program's exit status, except: 120 for a divergence or\n"
+    "record, replay, run and play pass on the program's exit status, except: 120 for a divergence "
+    "or\n"
     "deadlock, 125 when hsarr could not do its job, 126 and 127 as in a shell. The other commands\n"
     "exit 0, 1 for findings, and 2 for trouble.";
 
@@ -30,6 +31,7 @@ class CommandLine {
     add_record();
     add_replay();
     add_run();
+    add_play();
     add_dump();
     add_machine();
   }
@@ -64,7 +66,7 @@ class CommandLine {
                            : "there is no command '" + api::printable(rest.front()) + "'") +
              std::string(". `hsarr --help` lists the commands.");
     }
-    const bool launches = chosen()->trouble_status == kExitTrouble;
+    const bool launches = chosen()->trouble_status == kExitTrouble && !app_.got_subcommand("play");
     return api::printable(error.what()) + ". " +
            (launches && program_.empty() ? "The program goes after `--`. " : "") + "See `hsarr " +
            chosen()->app->get_name() + " --help`.";
@@ -129,6 +131,13 @@ class CommandLine {
     CLI::App& command = add_launcher("run", "Run a program on the simulator", "run -- PROGRAM...",
                                      [this] { return run(machine_, simulator_); });
     command.add_option("--machine", machine_, kMachineHelp)->type_name("M");
+    add_simulator_options(command);
+  }
+
+  void add_play() {
+    CLI::App& command = add("play", "Issue a log's calls to tools, without the program",
+                            kExitTrouble, [this] { return play(log_, simulator_); });
+    command.add_option("LOG", log_, "The log to play")->required();
     add_simulator_options(command);
   }
 

@@ -1,4 +1,4 @@
-// hsarr run and hsarr replay: a program on the simulator, without a log and with one.
+// hsarr run, replay and play: on the simulator, a program, a program with a log, and a log alone.
 #include <fmt/core.h>
 #include <hsarr/api/faults.h>
 #include <hsarr/api/process.h>
@@ -105,6 +105,12 @@ int replay(const std::string& log, const SimulatorOptions& options) {
   launcher.preload("libhsarr-replayer.so");
   const int status = launcher.run(options.program).status;
   return status == 0 ? check_all_replayed(family, claims) : status;
+}
+
+int play(const std::string& log, const SimulatorOptions& options) {
+  const Launcher launcher;
+  use_simulator(launcher, options);
+  return launcher.run({launcher.installed("hsarr-player"), log}).status;
 }
 
 }  // namespace hsarr::cli

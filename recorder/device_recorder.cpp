@@ -173,7 +173,8 @@ void DeviceRecorder::submit(const capture::Work& work, Word queue, uint32_t auth
   MemoryWatch::Pending pending = memory_.submit(work, works_, author, inputs);
   writer.add_event(log::Event::work, {works_, author, queue},
                    {queue != 0 ? api::bytes_of(work.packet) : "", work.arguments,
-                    work.transfer ? api::bytes_of(*work.transfer) : "", log::bytes_of_all(inputs)});
+                    work.transfer ? api::bytes_of(*work.transfer) : "", log::bytes_of_all(inputs),
+                    work.transfer_arguments});
   completions_.add_work(queue, std::move(pending), writer.file().now());
 }
 

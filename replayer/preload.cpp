@@ -23,13 +23,16 @@ struct Preloaded : mock::Plugin {
     return mock::pass_on(mock::Stage::log, function, args);
   }
 
+  // A forked child that opens the runtime has a log of its own.
   void opening() override {
+    if (process == getpid()) return;
     try {
       session = new Session(choose_log(log_path, claims_folder), OnDivergence::exit);
     } catch (const log::Error& error) {
       report_and_exit(kExitTrouble, error.what());
     }
     process = getpid();
+    session->on_opening = [this] { opening(); };
     mock::attach(mock::Stage::log, session);
   }
 
@@ -61,6 +64,7 @@ void at_last_exit(int status, void* /*unused*/) {
     // opening() reports it, in the processes that need the log.
   }
   capture::start_counting_forks();
+  pthread_atfork(nullptr, nullptr, capture::become_main_thread);
   mock::attach(mock::Stage::log, &preloaded);
   on_exit(at_last_exit, nullptr);
   errno = saved_errno;

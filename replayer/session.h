@@ -21,9 +21,14 @@ class Session final : public mock::Plugin {
   Session(const std::string& log_path, OnDivergence policy);
   ~Session() override;
 
-  const Verdicts& verdicts() const { return verdicts_; }
+  Verdicts& verdicts() { return verdicts_; }
+  const std::string& log_path() const { return script_.path; }
   void expect_end();
 
+  // Runs in each hsa_init that opens the runtime, and may attach another plug-in in its place.
+  std::function<void()> on_opening = [] {};
+
+  void opening() override { on_opening(); }
   void opened() override;
   void tools_loaded(HsaApiTable& table) override;
   Word intercept(Function function, Word* args) override;

@@ -17,7 +17,7 @@ std::vector<std::string> Verdicts::divergences() const {
 
 void Verdicts::warn(const std::string& topic, const std::string& message) {
   const std::lock_guard guard(lock_);
-  if (topics_.insert(topic).second) report("warning: " + message);
+  if (!is_muted_ && topics_.insert(topic).second) report("warning: " + message);
 }
 
 }  // namespace hsarr::replayer

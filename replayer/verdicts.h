@@ -20,8 +20,10 @@ class Verdicts {
 
   // The replay goes on, but may be wrong. Only the first warning on each topic is printed.
   void warn(const std::string& topic, const std::string& message);
+  void mute_warnings() { is_muted_ = true; }
 
  private:
+  bool is_muted_ = false;
   OnDivergence policy_;
   mutable std::mutex lock_;
   std::vector<std::string> divergences_;

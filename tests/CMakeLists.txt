@@ -17,6 +17,7 @@ function(hsarr_test name)
   target_compile_options(${name} PRIVATE -O0)
   gtest_add_tests(TARGET ${name} TEST_LIST tests)
   set_tests_properties(${tests} PROPERTIES TIMEOUT 120 LABELS "${arg_LABELS}"
+                       FAIL_REGULAR_EXPRESSION "Running 0 tests"
                        ENVIRONMENT "${arg_ENVIRONMENT}" SKIP_REGULAR_EXPRESSION "\\[  SKIPPED \\]")
   if("simulator" IN_LIST arg_LABELS)
     add_dependencies(hsarr_simulator_tests ${name})

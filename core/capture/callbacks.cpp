@@ -42,8 +42,6 @@ class ClosurePool {
 // hsa_amd_pointer_info's allocator takes no data.
 thread_local Closure* current_allocator = nullptr;
 
-bool outlives_its_call(Function callback) { return callback >= Function::signal_handler; }
-
 bool was_last_time(Function callback, Word result) {
   return callback == Function::async_function || callback == Function::deallocation_callback ||
          (callback == Function::signal_handler && result == 0);
@@ -56,18 +54,6 @@ Word enter_callback(Function callback, Word* args) {
   const Word result = closure->observer({callback, args, closure->target, closure->owner});
   if (was_last_time(callback, result)) immortal<ClosurePool>().give_back(closure);
   return result;
-}
-
-void* trampoline_for(Function callback) {
-  switch (callback) {
-#define HSARR_CALLBACK(name, ...) \
-  case Function::name:            \
-    return reinterpret_cast<void*>(&api::Thunk<enter_callback, Function::name>::call);
-#include <hsarr/api/callbacks.def>
-#undef HSARR_CALLBACK
-    default:
-      return nullptr;
-  }
 }
 
 // Deallocation callbacks are deregistered by address, so each of the caller's functions needs a
@@ -104,7 +90,7 @@ WrappedCallback::WrappedCallback(Function function, Word* args, Word (*observer)
   void* const trampoline =
       callback == Function::deallocation_callback
           ? own_trampoline_for(target, std::make_index_sequence<kDeallocators>())
-          : trampoline_for(callback);
+          : api::callback_thunk_for<enter_callback>(callback);
   if (!trampoline) return;
   args[*position] = api::to_word(trampoline);
 

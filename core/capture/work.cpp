@@ -57,9 +57,9 @@ Work describe_dispatch(const log::RungPacket& packet, const DeviceMap& map) {
   }
   if (auto* decode = code::find_transfer_decoder(kernel))
     work.transfer = decode({kernel, all.data()});
-  if (!work.transfer) {
-    work.arguments = visible_arguments(kernel, all, work.gap);
-  } else if (work.transfer->is_fill()) {
+  (work.transfer ? work.transfer_arguments : work.arguments) =
+      visible_arguments(kernel, all, work.gap);
+  if (work.transfer && work.transfer->is_fill()) {
     work.arguments.resize(std::min(work.transfer->pattern_size, kLargestArguments));
     map.read(work.transfer->from.address, work.arguments.data(), work.arguments.size());
   }

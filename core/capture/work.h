@@ -17,6 +17,7 @@ struct Work {
   // A kernel's visible arguments, with zeros between them; or a fill's pattern.
   std::string arguments;
   std::optional<code::Transfer> transfer;
+  std::string transfer_arguments;  // of HIP's kernel, so that the log can be played
   Word completion_signal = 0;
   std::string gap;  // why the work cannot be followed in full, if it cannot
 };

@@ -211,5 +211,18 @@ TEST_F(Searching, SweepDoesNotExcuseACallThatFailsByItself) {
               AllOf(HasSubstr("fails with no fault"), HasSubstr("mine failed")));
 }
 
+using Playing = Test;
+
+TEST_F(Playing, ALogStandsInForItsProgram) {
+  int unloads = 0;
+  runtime.load([](auto...) { return true; }, [&] { ++unloads; });
+  EXPECT_CALL(runtime, hsa_agent_iterate_isas(Named("cpu0"), testing::_, testing::_))
+      .Times(testing::AnyNumber());
+  EXPECT_CALL(runtime, hsa_agent_iterate_isas(Named("gpu0"), testing::_, testing::_));
+  EXPECT_CALL(runtime, hsa_agent_iterate_isas(Named("gpu1"), testing::_, testing::_));
+  runtime.play(HSARR_SOURCE_DIR "/fixtures/logs/format1-rocminfo-rocr5.2.3.hsarr");
+  EXPECT_EQ(unloads, 1);
+}
+
 }  // namespace
 }  // namespace hsarr::kit

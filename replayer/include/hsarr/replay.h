@@ -25,6 +25,10 @@ class __attribute__((visibility("default"))) Replay {
   // the process goes on.
   std::vector<std::string> divergences() const;
 
+  // Stands in for the program, and issues the log's calls, callbacks and packets: from the opening
+  // hsa_init, which loads the tools, to their unloading. The runtime must be closed.
+  void play();
+
   // Call when the program has finished: recorded work that it never did becomes a divergence.
   void expect_end();
 

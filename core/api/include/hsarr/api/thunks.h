@@ -35,4 +35,19 @@ void* thunk_for(Function function) {
   }
 }
 
+template <CallHandler* Handler>
+void* callback_thunk_for(Function callback) {
+  switch (callback) {
+#define HSARR_CALLBACK(name, ...) \
+  case Function::name:            \
+    return reinterpret_cast<void*>(&Thunk<Handler, Function::name>::call);
+#include <hsarr/api/callbacks.def>
+#undef HSARR_CALLBACK
+    default:
+      return nullptr;
+  }
+}
+
+constexpr bool outlives_its_call(Function callback) { return callback >= Function::signal_handler; }
+
 }  // namespace hsarr::api

@@ -1,0 +1,125 @@
+#include "replayer/player/live_call.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "core/capture/work.h"
+
+namespace hsarr::replayer {
+namespace {
+
+using api::Extent;
+using api::Role;
+using api::Type;
+
+// More than any attribute, function table or struct of unknown size takes.
+constexpr size_t kLeastRoom = 1024;
+
+}  // namespace
+
+LiveCall::LiveCall(const log::Record& record, Translator& translator,
+                   const capture::RuntimeFacts& facts, const CodeLoader& load_code)
+    : record_(record), translator_(translator) {
+  const std::span<const api::Param> params = record.info().params();
+  for (size_t i = 0; i < params.size(); ++i) {
+    if (params[i].role == Role::callback || params[i].role == Role::user_data) continue;
+    if (params[i].extent == Extent::value) {
+      const std::optional<Word> live = translator.word(params[i].type, record.args[i]);
+      is_possible_ &= live.has_value();
+      args_[i] = live.value_or(0);
+    } else if (params[i].is_input()) {
+      prepare_input(i, load_code);
+    }
+  }
+  const api::Function function = record.entry->function;
+  for (size_t i = 0; i < params.size() && is_possible_; ++i) {
+    // A count that claims more than the log holds would have the runtime read past our copy.
+    const auto wanted = capture::Arguments(function, args_.data(), facts).input(i);
+    if (params[i].extent == Extent::counted && args_[i] != 0) {
+      is_possible_ = wanted && wanted->size() <= buffers_[i].size() * sizeof(Word);
+    }
+    if (!params[i].is_input() && record.args[i] != 0) prepare_output(i, facts);
+  }
+  if (!is_possible_ || !capture::transfers(function)) return;
+  if (const auto work = capture::describe_transfer(function, args_.data())) {
+    const code::Transfer& transfer = *work->transfer;
+    is_possible_ = transfer.to.span(transfer.extent) <= Translator::kLargestBlank ||
+                   translator.allocated(record.args[0], transfer.extent.width);
+  }
+}
+
+LiveCall::~LiveCall() {
+  if (file_ >= 0) close(file_);
+}
+
+char* LiveCall::room(size_t param, size_t size) {
+  buffers_[param].resize(size / sizeof(Word) + 1);
+  args_[param] = api::to_word(buffers_[param].data());
+  return reinterpret_cast<char*>(buffers_[param].data());
+}
+
+void LiveCall::prepare_input(size_t param, const CodeLoader& load_code) {
+  const api::Param& described = record_.info().params()[param];
+  const std::optional<std::string_view> input = record_.find(log::input_of(param));
+  if (described.extent == Extent::code_file) {
+    const std::optional<size_t> offset = record_.info().find_param("offset");
+    if (input) {
+      const std::string& code = load_code(*input);
+      file_ = memfd_create("code-object", MFD_CLOEXEC);
+      std::ignore = pwrite(file_, code.data(), code.size(),
+                           offset ? static_cast<off_t>(record_.args[*offset]) : 0);
+    }
+    args_[param] = api::to_word(file_);
+  } else if (!input) {
+    is_possible_ &= record_.args[param] == 0;
+  } else if (described.extent == Extent::code) {
+    const std::string& code = load_code(*input);
+    args_[param] = api::to_word(code.data());
+    is_possible_ &= code.size() == record_.args[described.related];
+  } else {
+    char* copy = room(param, std::max(input->size(), kLeastRoom));
+    input->copy(copy, input->size());
+    is_possible_ &= translator_.elements(described.type, {copy, input->size()});
+  }
+}
+
+void LiveCall::prepare_output(size_t param, const capture::RuntimeFacts& facts) {
+  char* bytes = room(param, kLeastRoom);
+  if (record_.info().params()[param].extent == Extent::self_sized) {
+    const auto size = api::load<uint32_t>(record_.bytes(log::output_of(param)));
+    api::bytes_of(std::min<uint32_t>(size, kLeastRoom)).copy(bytes, sizeof size);
+    return;
+  }
+  const capture::Arguments arguments(record_.entry->function, args_.data(), facts);
+  room(param, std::max(arguments.output_bound(param).value_or(0), kLeastRoom));
+}
+
+void LiveCall::learn_outputs() const {
+  const std::span<const api::Param> params = record_.info().params();
+  for (size_t i = 0; i < params.size(); ++i) {
+    const std::optional<std::string_view> output = record_.find(log::output_of(i));
+    if (!output || args_[i] == 0) continue;
+    const api::AttributeInfo* attribute =
+        params[i].extent == Extent::attribute
+            ? api::find_attribute(record_.info().domain, args_[params[i].related])
+            : nullptr;
+    if (!attribute && params[i].extent != Extent::one) continue;
+    const Type type = attribute ? attribute->type : params[i].type;
+    const auto recorded = api::load<Word>(*output);
+    const Word live = buffers_[i][0];
+    if (type == Type::ipc_handle) {
+      translator_.add_ipc_handle(*output,
+                                 {api::from_word<const char*>(args_[i]), api::info(type).size});
+    } else if (type == Type::address && params[i].role == Role::creates) {
+      translator_.add_range(recorded, live, args_[params[i].related]);
+    } else if (api::info(type).category == api::Category::handle) {
+      translator_.add_handle(type, recorded, live);
+    }
+    if (type == Type::queue && params[i].role == Role::creates) {
+      translator_.add_handle(Type::signal, api::load<Word>(record_.bytes(log::Piece::doorbell)),
+                             api::from_word<const hsa_queue_t*>(live)->doorbell_signal.handle);
+    }
+  }
+}
+
+}  // namespace hsarr::replayer

@@ -1,0 +1,70 @@
+#include "replayer/player/timeline.h"
+
+namespace hsarr::replayer {
+
+KeptRecord::KeptRecord(const log::Record& record)
+    : log::Record(record),
+      words_(record.args.begin(), record.args.end()),
+      lineage_(record.lineage) {
+  words_.insert(words_.end(), record.pieces.begin(), record.pieces.end());
+  args = std::span(words_).first(record.args.size());
+  pieces = std::span(words_).subspan(record.args.size());
+  lineage = lineage_;
+}
+
+Timeline::Timeline(const std::string& log_path,
+                   std::function<void(const log::Record&)> start_thread)
+    : reader_(log_path), start_thread_(std::move(start_thread)) {}
+
+void Timeline::begin() { pass(); }
+
+void Timeline::advance() {
+  while (!ahead_) {
+    const log::Record* record = reader_.next();
+    if (!record) break;
+    if (!record->by_tool()) ahead_ = std::make_shared<KeptRecord>(*record);
+  }
+  // A record that begins as an enclosing one ends is still inside it.
+  const auto ends_first = [&](const KeptRecord& open) {
+    return open.end < ahead_->start ||
+           (open.end == ahead_->start &&
+            (open.thread != ahead_->thread ||
+             (ahead_->entry->kind != log::EntryKind::event && open.depth >= ahead_->depth)));
+  };
+  if (!ends_.empty() && (!ahead_ || ends_first(*ends_.begin()->second))) {
+    next_ = {ends_.extract(ends_.begin()).mapped(), true};
+    return;
+  }
+  next_ = {std::move(ahead_)};
+  const KeptRecord* record = next_.record.get();
+  if (record && record->entry->kind != log::EntryKind::event &&
+      (record->returned() || record->threw())) {
+    ends_.insert({{record->end, -record->depth}, next_.record});
+  }
+}
+
+void Timeline::pass() {
+  const std::lock_guard guard(lock_);
+  advance();
+  if (!next_.record) {
+    for (auto& [thread, turn] : turns_) turn.notify_all();
+    over_.notify_all();
+  } else if (const auto [turn, is_new] = turns_.try_emplace(next_.record->thread); is_new) {
+    start_thread_(*next_.record);
+  } else {
+    turn->second.notify_all();
+  }
+}
+
+Step Timeline::wait(uint32_t thread) {
+  std::unique_lock guard(lock_);
+  turns_[thread].wait(guard, [&] { return !next_.record || next_.record->thread == thread; });
+  return next_;
+}
+
+void Timeline::wait_until_over() {
+  std::unique_lock guard(lock_);
+  over_.wait(guard, [&] { return !next_.record; });
+}
+
+}  // namespace hsarr::replayer

@@ -1,0 +1,107 @@
+#include "replayer/player/translator.h"
+
+#include <sys/mman.h>
+
+namespace hsarr::replayer {
+namespace {
+
+using api::Category;
+using api::Type;
+
+// The log gives the machine's objects by name, not by type.
+std::pair<Type, Word> key_of(Type type, Word handle) {
+  return {api::belongs_to_machine(type) ? Type::agent : type, handle};
+}
+
+}  // namespace
+
+Translator::Translator()
+    : blank_(mmap(nullptr, 2 * kLargestBlank, PROT_READ | PROT_WRITE,
+                  MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0)) {
+  if (blank_ == MAP_FAILED)
+    throw log::Error("playing a log needs 32 GiB of address space; raise `ulimit -v`.");
+}
+
+Translator::~Translator() { munmap(blank_, 2 * kLargestBlank); }
+
+void Translator::add_handle(Type type, Word recorded, Word live) {
+  const std::lock_guard guard(lock_);
+  handles_[key_of(type, recorded)] = live;
+}
+
+void Translator::add_range(Word recorded, Word live, uint64_t size) {
+  const std::lock_guard guard(lock_);
+  if (size == 0 || recorded + size < recorded) return;
+  ranges_.erase(ranges_.lower_bound(recorded), ranges_.lower_bound(recorded + size));
+  ranges_[recorded] = {live, size};
+}
+
+void Translator::add_ipc_handle(std::string_view recorded, std::string_view live) {
+  const std::lock_guard guard(lock_);
+  ipc_handles_[std::string(recorded)] = live;
+}
+
+char* Translator::allocated(Word recorded, uint64_t size) const {
+  const std::lock_guard guard(lock_);
+  const auto after = ranges_.upper_bound(recorded);
+  if (after == ranges_.begin()) return nullptr;
+  const auto& [base, range] = *std::prev(after);
+  const uint64_t offset = recorded - base;
+  return offset <= range.size && size <= range.size - offset
+             ? api::from_word<char*>(range.live + offset)
+             : nullptr;
+}
+
+std::optional<Word> Translator::word(Type type, Word recorded) const {
+  const Category category = api::info(type).category;
+  if (type == Type::file) return -1;
+  if (recorded == 0) return 0;
+  if (category == Category::address) {
+    const char* live = allocated(recorded, 1);
+    return live ? api::to_word(live) : api::to_word(blank_) + recorded % kLargestBlank;
+  }
+  if (category != Category::handle && category != Category::opaque) return recorded;
+  const std::lock_guard guard(lock_);
+  // An opaque word may be an agent, as an SVM attribute's value is.
+  const auto found =
+      handles_.find(key_of(category == Category::opaque ? Type::agent : type, recorded));
+  if (found != handles_.end()) return found->second;
+  constexpr Word kSmallestPointer = 4096;
+  if (category == Category::opaque) return recorded < kSmallestPointer ? recorded : 0;
+  return std::nullopt;
+}
+
+bool Translator::elements(Type type, std::span<char> bytes) const {
+  if (type == Type::packet) type = api::packet_layout({bytes.data(), bytes.size()});
+  if (type == Type::ipc_handle) {
+    const std::lock_guard guard(lock_);
+    const auto found = ipc_handles_.find(std::string_view(bytes.data(), bytes.size()));
+    if (found != ipc_handles_.end()) found->second.copy(bytes.data(), bytes.size());
+    return found != ipc_handles_.end();
+  }
+  const api::TypeInfo& info = api::info(type);
+  if (info.size < sizeof(Word)) return true;
+  bool is_whole = true;
+  for (; bytes.size() >= info.size; bytes = bytes.subspan(info.size)) {
+    for (const api::Field& field : info.fields) {
+      is_whole &=
+          elements(field.type,
+                   bytes.subspan(field.offset, size_t{api::info(field.type).size} * field.count));
+    }
+    if (!info.fields.empty()) continue;
+    const std::optional<Word> live = word(type, api::load<Word>({bytes.data(), sizeof(Word)}));
+    api::bytes_of(live.value_or(0)).copy(bytes.data(), sizeof(Word));
+    is_whole &= live.has_value();
+  }
+  return is_whole;
+}
+
+void Translator::pointers(std::span<char> bytes) const {
+  for (; bytes.size() >= sizeof(Word); bytes = bytes.subspan(sizeof(Word))) {
+    if (const char* live = allocated(api::load<Word>({bytes.data(), sizeof(Word)}), 0)) {
+      api::bytes_of(live).copy(bytes.data(), sizeof(Word));
+    }
+  }
+}
+
+}  // namespace hsarr::replayer

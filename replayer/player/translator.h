@@ -1,0 +1,48 @@
+// Turns the handles and addresses of a log into those of the runtime that it is played on.
+#pragma once
+
+#include <map>
+#include <mutex>
+
+#include "core/log/record.h"
+
+namespace hsarr::replayer {
+
+using api::Word;
+
+class Translator {
+ public:
+  // The program's own memory is not in a log. Blank memory stands in for it, this much at a time.
+  static constexpr uint64_t kLargestBlank = uint64_t{16} << 30;
+
+  Translator();
+  ~Translator();
+
+  void add_handle(api::Type type, Word recorded, Word live);
+  void add_range(Word recorded, Word live, uint64_t size);
+  void add_ipc_handle(std::string_view recorded, std::string_view live);
+
+  // Nothing for an object that this run does not have.
+  std::optional<Word> word(api::Type type, Word recorded) const;
+  // Translates an array in place, and says whether it could.
+  bool elements(api::Type type, std::span<char> bytes) const;
+  // Translates those words that point into allocations.
+  void pointers(std::span<char> bytes) const;
+
+  // Whether so many bytes at a recorded address all lie in one allocation, and where.
+  char* allocated(Word recorded, uint64_t size) const;
+
+ private:
+  struct Range {
+    Word live;
+    uint64_t size;
+  };
+
+  mutable std::mutex lock_;
+  std::map<std::pair<api::Type, Word>, Word> handles_;
+  std::map<Word, Range> ranges_;
+  std::map<std::string, std::string, std::less<>> ipc_handles_;
+  void* blank_;
+};
+
+}  // namespace hsarr::replayer
