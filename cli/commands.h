@@ -17,6 +17,7 @@ constexpr int kExitReaderTrouble = 2;
 struct RecordOptions {
   std::string output;
   std::optional<std::string> memory;
+  bool exact = false;
   Words program;
 };
 int record(const RecordOptions& options);
@@ -29,7 +30,7 @@ struct SimulatorOptions {
   bool paced = false;
   Words program;
 };
-int replay(const std::string& log, const SimulatorOptions& options);
+int replay(const std::string& log, bool exact, const SimulatorOptions& options);
 int play(const std::string& log, const SimulatorOptions& options);
 int run(const std::optional<std::string>& machine, const SimulatorOptions& options);
 

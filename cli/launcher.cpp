@@ -11,6 +11,8 @@
 #include <csignal>
 #include <fstream>
 
+#include "core/capture/variables.h"
+
 namespace hsarr::cli {
 namespace {
 
@@ -130,6 +132,13 @@ void Launcher::prepend(const char* variable, const std::string& entry) {
 void Launcher::preload(const std::string& name) const {
   const std::string earlier = variable_or_empty("LD_PRELOAD");
   set("LD_PRELOAD", earlier.empty() ? installed(name) : earlier + ":" + installed(name));
+}
+
+void Launcher::take_turns() const {
+  set(capture::kExactVariable, "1");
+  preload("libhsarr-turns.so");
+  // A thread that spins before it sleeps only wastes its turn.
+  setenv("OMP_WAIT_POLICY", "passive", 0);
 }
 
 void Launcher::add_tools(const Words& inner, const Words& outer) {

@@ -47,6 +47,9 @@ class Launcher {
   // After the user's own, which may wrap ours.
   void preload(const std::string& name) const;
 
+  // For --exact. Call it before preloading anything else.
+  void take_turns() const;
+
   // Puts tools around those of the user's HSA_TOOLS_LIB.
   static void add_tools(const Words& inner, const Words& outer);
 

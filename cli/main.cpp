@@ -117,13 +117,16 @@ class CommandLine {
                     "lead to (the default), in all that the CPU can read, or nowhere")
         ->type_name("MODE")
         ->transform(CLI::IsMember({"args", "all", "none"}, CLI::ignore_case));
+    command.add_flag("--exact", record_.exact, "Run one thread at a time, for `replay --exact`");
   }
 
   void add_replay() {
-    CLI::App& command =
-        add_launcher("replay", "Run a program with no GPU, answered from a log",
-                     "replay LOG -- PROGRAM...", [this] { return replay(log_, simulator_); });
+    CLI::App& command = add_launcher("replay", "Run a program with no GPU, answered from a log",
+                                     "replay LOG -- PROGRAM...",
+                                     [this] { return replay(log_, exact_, simulator_); });
     command.add_option("LOG", log_, "The log to answer from")->required();
+    command.add_flag("--exact", exact_,
+                     "Repeat the recorded turns, polls and times, call for call");
     add_simulator_options(command);
   }
 
@@ -162,6 +165,7 @@ class CommandLine {
   std::vector<Command> commands_;
   Words program_;
   std::string log_;
+  bool exact_ = false;
   std::optional<std::string> machine_;
   RecordOptions record_;
   SimulatorOptions simulator_;

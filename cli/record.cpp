@@ -79,6 +79,7 @@ int record(const RecordOptions& options) {
   if (options.memory) Launcher::set(capture::kMemoryVariable, *options.memory);
   // Without this, ROCr skips every classic tool once rocprofiler-register has taken the table.
   Launcher::set("HSA_TOOLS_ROCPROFILER_V1_TOOLS", "1");
+  if (options.exact || capture::wants_turns()) launcher.take_turns();
   launcher.preload("libhsarr-recorder.so");
   Launcher::add_tools(
       {launcher.installed("libhsarr-recorder-tap.so")},

@@ -92,15 +92,18 @@ int run(const std::optional<std::string>& machine, const SimulatorOptions& optio
   return launcher.run(options.program).status;
 }
 
-int replay(const std::string& log, const SimulatorOptions& options) {
+int replay(const std::string& log, bool exact, const SimulatorOptions& options) {
   const std::vector<log::FamilyMember> family = log::read_family(log);
   log::machine_of(family.front().header, log);
+  exact = exact || capture::wants_turns();
+  if (exact) log::require_exact(family.front().header, log);
 
   const Launcher launcher;
   const fs::path claims = launcher.scratch() / "claims";
   fs::create_directory(claims);
   Launcher::set(capture::kLogVariable, fs::absolute(log));
   Launcher::set(capture::kClaimsVariable, claims);
+  if (exact) launcher.take_turns();
   use_simulator(launcher, options);
   launcher.preload("libhsarr-replayer.so");
   const int status = launcher.run(options.program).status;

@@ -7,6 +7,7 @@
 #include "core/capture/layer.h"
 #include "recorder/contents.h"
 #include "recorder/device_recorder.h"
+#include "recorder/exact.h"
 #include "recorder/recording.h"
 
 namespace hsarr::recorder {
@@ -136,6 +137,10 @@ class Pointers {
   size_t words_ = 0;
 };
 
+Word pass_down(Function function, const Word* args) {
+  return exact ? exact->forward(function, args) : capture::forward(function, args);
+}
+
 template <class Run>
 Word finish_plain(OpenRecord& record, const Run& run) {
   const Word result = run();
@@ -187,7 +192,7 @@ Word record_ring(ThreadRecording& thread, Function function, const Word* args,
     devices->ring(api::to_word(queue.queue()), thread.packets);
   }
   guard.unlock();
-  return finish_plain(record, [&] { return capture::forward(function, args); });
+  return finish_plain(record, [&] { return pass_down(function, args); });
 }
 
 // What tools allocate and submit is left out, since a replay has other tools or none.
@@ -196,17 +201,17 @@ Word forward_past_devices(Function function, const Word* args) {
   const Concern concern = plans[api::index_of(function)].device_concern;
   if (concern == Concern::none || !devices ||
       (concern == Concern::other && capture::this_thread.owner == Owner::tool)) {
-    return capture::forward(function, args);
+    return pass_down(function, args);
   }
   devices->before(function, args, concern);
-  const Word result = capture::forward(function, args);
+  const Word result = pass_down(function, args);
   if (devices) devices->after(function, args, result, concern);
   return result;
 }
 
 Word record_call(Function function, Word* args) {
   ThreadRecording* thread = this_thread_recording();
-  if (!thread) return capture::forward(function, args);
+  if (!thread) return pass_down(function, args);
   const auto forward = [&] { return forward_past_devices(function, args); };
   const Owner owner = capture::this_thread.owner;
   if (!plans[api::index_of(function)].concerns_queues) {
@@ -223,10 +228,18 @@ Word record_call(Function function, Word* args) {
 
 Word record_callback(const capture::Callback& callback) {
   ThreadRecording* thread = this_thread_recording();
-  if (!thread) return callback.run();
+  if (!thread) return exact ? exact->run(callback) : callback.run();
   if (devices && callback.function == Function::signal_handler) devices->observe();
   return record(*thread, callback.function, callback.args, callback.owner,
-                [&] { return callback.run(); });
+                [&] { return exact ? exact->run(callback) : callback.run(); });
+}
+
+Word enter_call(Function function, Word* args) {
+  return exact ? exact->around_call(function, args, record_call) : record_call(function, args);
+}
+
+Word enter_callback(const capture::Callback& callback) {
+  return exact ? exact->around_callback(callback, record_callback) : record_callback(callback);
 }
 
 }  // namespace
@@ -241,7 +254,7 @@ void record_calls_through(HsaApiTable& table) {
     }
     plans[i] = plan;
   }
-  capture::install_layer(table, {api::thunk_for<record_call>, record_callback});
+  capture::install_layer(table, {api::thunk_for<enter_call>, enter_callback});
 }
 
 }  // namespace hsarr::recorder

@@ -11,6 +11,7 @@
 #include "core/capture/threads.h"
 #include "core/capture/variables.h"
 #include "recorder/device_recorder.h"
+#include "recorder/exact.h"
 #include "recorder/process_header.h"
 
 namespace hsarr::recorder {
@@ -69,6 +70,7 @@ void publish(const Recording& recording, const std::string& path) {
 
 void create_log(Recording& recording) {
   recording.header->forks = capture::this_process().forks;
+  recording.header->exact = exact && exact->is_on();
   try {
     recording.log->file = std::make_unique<log::LogFile>(recording.output, *recording.header);
   } catch (const log::Error& error) {
@@ -129,10 +131,12 @@ void open_runtime(const HsaApiTable& table, const capture::FunctionTable& unseen
     recording.header = describe_process(table, recording.output, snapshot_failure);
   }
   if (!devices) devices = new DeviceRecorder(runtime_state().facts, memory_mode());
+  if (exact) exact->runtime_opening();
   if (!recording.log->file) create_log(recording);
   devices->open();
   has_recording = true;
   note_runtime_opened(this_thread_recording()->writer);
+  if (exact) exact->log_opened();
   if (!snapshot_failure.empty()) {
     report(fmt::format("{}, so this log can be read but not replayed.", snapshot_failure));
     leave_verdict(kExitTrouble);

@@ -11,6 +11,7 @@
 #include "core/capture/variables.h"
 #include "core/log/reader.h"
 #include "mock_hsa/setup.h"
+#include "replayer/exact.h"
 #include "replayer/log_choice.h"
 #include "replayer/session.h"
 
@@ -27,7 +28,8 @@ struct Preloaded : mock::Plugin {
   void opening() override {
     if (process == getpid()) return;
     try {
-      session = new Session(choose_log(log_path, claims_folder), OnDivergence::exit);
+      session = new Session(own_log(), OnDivergence::exit);
+      if (exact) exact->runtime_opening();
     } catch (const log::Error& error) {
       report_and_exit(kExitTrouble, error.what());
     }
@@ -36,7 +38,16 @@ struct Preloaded : mock::Plugin {
     mock::attach(mock::Stage::log, session);
   }
 
+  const std::string& own_log() {
+    if (chosen_path.empty() || chooser != getpid())
+      chosen_path = choose_log(log_path, claims_folder);
+    chooser = getpid();
+    return chosen_path;
+  }
+
   std::string log_path;
+  std::string chosen_path;
+  pid_t chooser = 0;
   std::string claims_folder;
   Session* session = nullptr;  // never deleted: programs call HSA from their exit handlers
   pid_t process = 0;
@@ -46,7 +57,9 @@ struct Preloaded : mock::Plugin {
 void at_last_exit(int status, void* /*unused*/) {
   auto& preloaded = immortal<Preloaded>();
   // A program that fails has its own story to tell, and keeps its status.
-  if (preloaded.process == getpid() && status == 0) preloaded.session->expect_end();
+  if (preloaded.process != getpid() || status != 0) return;
+  if (exact) exact->expect_end();
+  preloaded.session->expect_end();
 }
 
 [[gnu::constructor]] void start() {
@@ -65,6 +78,9 @@ void at_last_exit(int status, void* /*unused*/) {
   }
   capture::start_counting_forks();
   pthread_atfork(nullptr, nullptr, capture::become_main_thread);
+  if (capture::wants_turns()) {
+    exact = new ExactReplay(preloaded.log_path, [] { return immortal<Preloaded>().own_log(); });
+  }
   mock::attach(mock::Stage::log, &preloaded);
   on_exit(at_last_exit, nullptr);
   errno = saved_errno;

@@ -7,6 +7,7 @@
 #include <hsarr/mock/control.h>
 
 #include "mock_hsa/setup.h"
+#include "replayer/exact.h"
 
 namespace hsarr::replayer {
 namespace {
@@ -83,11 +84,20 @@ void Session::opened() {
 }
 
 void Session::tools_loaded(HsaApiTable& table) {
-  capture::install_layer(table, {api::thunk_for<match>, [](const capture::Callback& callback) {
-                                   if (active && callback.function == Function::signal_handler)
-                                     active->devices_.before_handler();
-                                   return callback.run();
+  if (exact) exact->runtime_opened(facts_, call_back);
+  capture::install_layer(table, {api::thunk_for<enter>, [](const capture::Callback& callback) {
+                                   return exact ? exact->around_callback(callback)
+                                                : call_back(callback);
                                  }});
+}
+
+Word Session::call_back(const capture::Callback& callback) {
+  if (active && callback.function == Function::signal_handler) active->devices_.before_handler();
+  return callback.run();
+}
+
+Word Session::enter(Function function, Word* args) {
+  return exact ? exact->around_call(function, args, match) : match(function, args);
 }
 
 Word Session::match(Function function, Word* args) {

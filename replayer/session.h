@@ -40,6 +40,8 @@ class Session final : public mock::Plugin {
  private:
   struct ProgramCall;
 
+  static Word call_back(const capture::Callback& callback);
+  static Word enter(Function function, Word* args);
   static Word match(Function function, Word* args);
   Word answer_query(Function function, Word* args, bool is_programs);
   Word carry_out(Function function, Word* args, const ProgramCall& call);

@@ -83,6 +83,8 @@ _Unwind_Reason_Code look_at_frame(_Unwind_Context* frame, void* data) {
   return code.on_stack ? _URC_END_OF_STACK : _URC_NO_REASON;
 }
 
+}  // namespace
+
 // The hsa_init that opens the runtime does not pass through the table, so only the stack shows
 // that a thread is being made by the runtime or by a tool's OnLoad.
 bool is_opening_the_runtime() {
@@ -92,8 +94,6 @@ bool is_opening_the_runtime() {
   if (code.count > 0) _Unwind_Backtrace(look_at_frame, &code);
   return code.on_stack;
 }
-
-}  // namespace
 
 const char* lineage_of_this_thread() {
   if (this_thread.lineage[0] == '\0') {

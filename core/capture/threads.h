@@ -48,6 +48,9 @@ class Nested {
   Owner outer_;
 };
 
+// Whether the hsa_init that opens the runtime is on this thread's stack. Slow.
+bool is_opening_the_runtime();
+
 // For a preloaded library's pthread_create.
 int create_thread(pthread_t* thread, const pthread_attr_t* attributes, void* (*routine)(void*),
                   void* argument);

@@ -2,12 +2,21 @@
 // docs/commands.md documents each one.
 #pragma once
 
+#include <cstdlib>
+#include <string_view>
+
 namespace hsarr::capture {
 
 constexpr const char* kOutputVariable = "HSARR_OUTPUT";
 constexpr const char* kPublishVariable = "HSARR_PUBLISH";
 constexpr const char* kMemoryVariable = "HSARR_MEMORY";
+constexpr const char* kExactVariable = "HSARR_EXACT";
 constexpr const char* kLogVariable = "HSARR_LOG";
 constexpr const char* kClaimsVariable = "HSARR_CLAIMS";
+
+inline bool wants_turns() {
+  const char* value = std::getenv(kExactVariable);
+  return value && *value != '\0' && std::string_view(value) != "0";
+}
 
 }  // namespace hsarr::capture

@@ -44,6 +44,10 @@ constexpr api::FunctionInfo kEvents[] = {
     event("write_set", {value("region", Type::address), list("works", Type::u64)}),
     event("write",
           {value("offset", Type::u64), list("runs", Type::byte), list("bytes", Type::byte)}),
+    event("turn", {value("seat", Type::u32), value("why", Type::u8), value("result", Type::i64),
+                   text("name")}),
+    event("pause", {value("why", Type::u8)}),
+    event("clock", {value("clock", Type::i32), value("nanoseconds", Type::i64)}),
 };
 static_assert(std::size(kEvents) == static_cast<size_t>(Event::count));
 

@@ -24,6 +24,9 @@ enum class Event : uint16_t {
   work_time,  // how long some pieces of work took, each
   write_set,  // whose doing the `write` events are that follow on this thread
   write,      // bytes that a device wrote, and the Runs that they belong in
+  turn,       // (seat, why, result, name): capture/turns.h explains these three
+  pause,      // (why)
+  clock,      // (clock, nanoseconds)
   count,
 };
 

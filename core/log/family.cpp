@@ -1,6 +1,7 @@
 #include "core/log/family.h"
 
 #include <fmt/core.h>
+#include <hsarr/api/value.h>
 
 #include "core/log/reader.h"
 
@@ -19,6 +20,14 @@ std::vector<FamilyMember> read_family(const std::string& path) {
     if (header.recording != family.front().header.recording) return family;
     family.push_back({sibling, std::move(header)});
   }
+}
+
+void require_exact(const Header& header, const std::string& path) {
+  if (header.exact) return;
+  throw Error(fmt::format(
+      "the log '{0}' was not recorded with --exact, so it holds no turns to repeat. Record again "
+      "with `hsarr record --exact -o {0} -- PROGRAM...`, or replay it without --exact.",
+      api::printable(path)));
 }
 
 }  // namespace hsarr::log

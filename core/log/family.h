@@ -18,4 +18,7 @@ std::string path_for_rank(const std::string& path, int32_t rank);
 // Error if `path` cannot be read.
 std::vector<FamilyMember> read_family(const std::string& path);
 
+// Throws Error, which says how to record again, unless the log was recorded with --exact.
+void require_exact(const Header& header, const std::string& path);
+
 }  // namespace hsarr::log

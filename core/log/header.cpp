@@ -197,6 +197,7 @@ Header get(schema::Header::Reader from) {
   header.command_hash = from.getCommandHash();
   header.rank = from.getRank();
   header.forks = from.getForks();
+  header.exact = from.getExact();
   header.has_work = from.getHasWork();
   if (from.hasMachine())
     header.machine = std::make_shared<machine::Machine>(get(from.getMachine()));
@@ -229,6 +230,7 @@ std::vector<Word> encode_header(const Header& header) {
   to.setCommandHash(header.command_hash);
   to.setRank(header.rank);
   to.setForks(header.forks);
+  to.setExact(header.exact);
   const std::vector<Entry> entries = own_entries();
   auto list = to.initEntries(entries.size());
   for (uint32_t i = 0; i < list.size(); ++i) put(entries[i], list[i]);

@@ -27,6 +27,7 @@ struct Header {
   int32_t rank = -1;
   std::string forks;
   bool has_work = false;
+  bool exact = false;
   std::shared_ptr<const machine::Machine> machine;  // null if the snapshot failed
 
   std::vector<Entry> entries;

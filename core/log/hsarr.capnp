@@ -40,6 +40,7 @@ struct Header {
   rank @16 :Int32 = -1;     # of an MPI process
   forks @17 :Text;          # ".2.1" in the first child of the second child forked since exec
   hasWork @18 :Bool;        # set in place at the first dispatch or copy
+  exact @19 :Bool;          # threads took turns, which the log holds
 }
 
 struct Entry {

@@ -1,5 +1,7 @@
 #include "mock_hsa/device/queue.h"
 
+#include "mock_hsa/setup.h"
+
 namespace hsarr::mock {
 namespace {
 
@@ -12,9 +14,13 @@ struct QueueIds : Part {
   uint64_t next = 0;
 };
 
+constinit thread_local uint64_t next_placement = 0;
+
 std::atomic_ref<uint16_t> header_of(Packet& packet) { return std::atomic_ref(packet.header); }
 
 }  // namespace
+
+void place_next_queue(uint64_t address) { next_placement = address; }
 
 Queue::Queue(Runtime& runtime, uint32_t size)
     : owner_(runtime),
@@ -22,7 +28,9 @@ Queue::Queue(Runtime& runtime, uint32_t size)
           runtime.address_space.allocate(kRingOffset + size * sizeof(Packet), kDoorbellBytes))),
       size_(size) {
   require(memory_, "there is no memory for the ring", HSA_STATUS_ERROR_OUT_OF_RESOURCES);
-  abi_ = reinterpret_cast<amd_queue_t*>(memory_ + kDoorbellBytes);
+  const uint64_t wanted = std::exchange(next_placement, 0);
+  void* const placed = wanted ? runtime.address_space.allocate_at(wanted, kPageSize) : nullptr;
+  abi_ = static_cast<amd_queue_t*>(placed ? placed : memory_ + kDoorbellBytes);
   ring_ = reinterpret_cast<Packet*>(memory_ + kRingOffset);
   for (Packet& packet : std::span(ring_, size)) packet.header = HSA_PACKET_TYPE_INVALID;
   abi_->hsa_queue.type = HSA_QUEUE_TYPE_MULTI;
@@ -39,6 +47,7 @@ Queue::~Queue() {
     owner_.part<Scheduler>().callbacks.drop_handlers(own_doorbell_);
     owner_.objects.destroy(*doorbell);
   }
+  owner_.address_space.release(abi_);  // if it was placed apart
   owner_.address_space.release(memory_);
 }
 

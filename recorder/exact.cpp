@@ -1,0 +1,214 @@
+#include "recorder/exact.h"
+
+#include <dlfcn.h>
+#include <fmt/core.h>
+#include <hsarr/api/process.h>
+
+#include <algorithm>
+
+#include "core/capture/turns_symbols.h"
+#include "core/capture/variables.h"
+#include "recorder/recording.h"
+
+namespace hsarr::recorder {
+namespace {
+
+using capture::Owner;
+using capture::presence;
+using capture::Seat;
+using capture::Why;
+
+constexpr uint64_t kPointsInATurn = 64;
+constexpr size_t kMostHeldEntries = 1 << 20;
+// A futex may be woken with its word unchanged.
+constexpr uint64_t kTicksBetweenRetries = 2000;
+
+// Whether forward() is being reached by the call that around_call() last let in.
+constinit thread_local bool is_in_turn = false;
+
+bool is_poll(Function function) {
+  using enum Function;
+  return function == hsa_signal_load_relaxed || function == hsa_signal_load_scacquire ||
+         function == hsa_queue_load_read_index_relaxed ||
+         function == hsa_queue_load_read_index_scacquire;
+}
+
+// A handler's data in the log is the address of one of these. Unlike the program's own data, that
+// tells the replay which registration a callback is of.
+struct Registration {
+  Word target;
+  Word data;
+};
+
+bool run_signal_handler(hsa_signal_value_t value, void* data) {
+  const auto* registration = static_cast<Registration*>(data);
+  const bool keep = api::from_word<hsa_amd_signal_handler>(registration->target)(
+      value, api::from_word<void*>(registration->data));
+  if (!keep) delete registration;
+  return keep;
+}
+
+void run_async_function(void* data) {
+  const std::unique_ptr<Registration> registration(static_cast<Registration*>(data));
+  api::from_word<void (*)(void*)>(registration->target)(api::from_word<void*>(registration->data));
+}
+
+Word record_registration(Function function, Word* args, Word (*record)(Function, Word*)) {
+  const size_t position = *api::info(function).find_param(api::Role::callback);
+  if (args[position] == 0) return record(function, args);
+  auto* registration = new Registration{args[position], args[position + 1]};
+  args[position] = function == Function::hsa_amd_async_function ? api::to_word(&run_async_function)
+                                                                : api::to_word(&run_signal_handler);
+  args[position + 1] = api::to_word(registration);
+  const Word result = record(function, args);
+  if (result != HSA_STATUS_SUCCESS) delete registration;
+  return result;
+}
+
+// The replay lists symbols in the recorded order, and needs their names for that.
+void note_symbol(const capture::Callback& callback) {
+  const Word symbol = callback.args[capture::position_of_symbol(callback.function)];
+  if (ThreadRecording* thread = this_thread_recording()) {
+    thread->writer.add_event(log::Event::machine_object, {symbol},
+                             {capture::name_of_symbol(runtime_state().facts.unseen(), symbol)});
+  }
+}
+
+[[gnu::constructor]] void start() {
+  if (capture::wants_turns()) exact = new ExactRecorder;
+}
+
+}  // namespace
+
+// A process that has not loaded the runtime, such as a shell or mpirun, is left alone.
+bool ExactRecorder::begins_at(int64_t /*creation*/) {
+  void* const runtime = dlopen("libhsa-runtime64.so.1", RTLD_LAZY | RTLD_NOLOAD);
+  if (runtime) dlclose(runtime);
+  return runtime != nullptr;
+}
+
+void ExactRecorder::log_opened() {
+  if (!is_on()) return;
+  const Lock lock(lock_);
+  if (!held_) return;
+  const std::vector<Entry> held = *std::exchange(held_, std::nullopt);
+  for (const Entry& entry : held) write(entry);
+}
+
+void ExactRecorder::write(const Entry& entry) {
+  if (held_) {
+    held_->push_back(entry);
+    if (held_->size() < kMostHeldEntries) return;
+    report_and_exit(kExitTrouble,
+                    "cannot record exactly: the program's threads took a million turns or clock "
+                    "readings before it opened the HSA runtime. Have it call hsa_init or hipInit "
+                    "earlier, or record without --exact.");
+  }
+  ThreadRecording* thread = this_thread_recording();
+  if (!thread) return;
+  if (entry.event == log::Event::turn) {
+    thread->writer.add_event(entry.event, {entry.first, entry.second, entry.third}, {entry.name});
+  } else {
+    thread->writer.add_event(entry.event, {entry.first, entry.second});
+  }
+}
+
+Seat* ExactRecorder::next_ready() const {
+  const auto ready = std::find_if(waiting_.begin(), waiting_.end(), [](const Seat* seat) {
+    return !seat->futex_word ||
+           __atomic_load_n(seat->futex_word, __ATOMIC_RELAXED) != seat->futex_value;
+  });
+  return ready == waiting_.end() ? nullptr : *ready;
+}
+
+void ExactRecorder::note_pause(Why why) {
+  write({log::Event::pause, static_cast<Word>(why)});
+  if (why != Why::computing || std::exchange(has_warned_, true)) return;
+  report(fmt::format(
+      "warning: thread {} ran for a second with no call while others waited, so they now run "
+      "beside it. If they share memory meanwhile, an exact replay may diverge.",
+      holder_->name));
+}
+
+void ExactRecorder::hand_over() {
+  Seat* const seat = next_ready();
+  if (!seat) return;
+  const bool is_new = !seat->number;
+  if (is_new) seat->number = seats_numbered_++;
+  write({log::Event::turn, *seat->number, static_cast<Word>(seat->why),
+         static_cast<Word>(seat->result), is_new ? seat->name : ""});
+  grant(*seat);
+  turn_began_ = points_;
+}
+
+void ExactRecorder::tick() {
+  if (++ticks_ % kTicksBetweenRetries == 0) {
+    for (Seat* seat : waiting_) seat->futex_word = nullptr;
+  }
+  if (!holder_) hand_over();
+}
+
+void ExactRecorder::offer(Seat& seat, bool is_poll) {
+  if (++points_ - turn_began_ < kPointsInATurn && !is_poll) return;
+  Lock lock(lock_);
+  if (!next_ready()) return;
+  give_up(seat, Why::offer);
+  await_turn(lock, seat);
+}
+
+int64_t ExactRecorder::pause(Seat& seat, Why why, const capture::Wait& wait) {
+  Lock lock(lock_);
+  if (why != Why::end) return block_outside_the_turn(lock, seat, why, wait);
+  give_up(seat, why);
+  return 0;
+}
+
+int64_t ExactRecorder::read_clock(Seat& seat, int clock, int64_t nanoseconds) {
+  const int saved_errno = errno;
+  offer(seat, false);
+  const Lock lock(lock_);
+  write({log::Event::clock, static_cast<Word>(clock), static_cast<Word>(nanoseconds)});
+  errno = saved_errno;
+  return nanoseconds;
+}
+
+Word ExactRecorder::around_call(Function function, Word* args, Word (*record)(Function, Word*)) {
+  if (!is_programs_call()) {
+    const bool outer = std::exchange(is_in_turn, false);
+    const Word result = record(function, args);
+    is_in_turn = outer;
+    return result;
+  }
+  const Visit visit(*this);
+  offer(visit.seat(), is_poll(function));
+  is_in_turn = true;
+  const bool registers = function == Function::hsa_amd_signal_async_handler ||
+                         function == Function::hsa_amd_async_function;
+  return registers ? record_registration(function, args, record) : record(function, args);
+}
+
+Word ExactRecorder::forward(Function function, const Word* args) {
+  const auto call = [&] { return capture::forward(function, args); };
+  if (!std::exchange(is_in_turn, false)) return call();
+  if (capture::waits_for_signals(function) || capture::waits_for_the_runtime(function)) {
+    return pause(*presence.seat, Why::hsa_wait, {call});
+  }
+  const Exposure exposure(*this, Owner::tool);
+  return call();
+}
+
+Word ExactRecorder::around_callback(const capture::Callback& callback,
+                                    Word (*record)(const capture::Callback&)) {
+  if (!is_on() || callback.owner != Owner::program) return record(callback);
+  const Visit visit(*this, capture::is_handler(callback.function) ? Why::handler : Why::callback);
+  if (capture::lists_a_symbol(callback.function)) note_symbol(callback);
+  return record(callback);
+}
+
+Word ExactRecorder::run(const capture::Callback& callback) {
+  if (!is_on() || callback.owner != Owner::program || !presence.seat) return callback.run();
+  const Exposure exposure(*this, Owner::program);
+  return callback.run();
+}
+
+}  // namespace hsarr::recorder

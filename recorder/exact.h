@@ -1,0 +1,57 @@
+// Recording under --exact: hands out turns in the order in which threads ask, and logs them.
+#pragma once
+
+#include "core/capture/turns.h"
+#include "core/log/entries.h"
+
+namespace hsarr::recorder {
+
+class ExactRecorder final : public capture::Turns {
+ public:
+  using Function = api::Function;
+  using Word = api::Word;
+
+  // Before the log's header is written, and after its first records. Turns that were taken before
+  // the runtime opened are held until then.
+  void runtime_opening() { begin(0); }
+  void log_opened();
+
+  // Around the writing of a record, and within that, around the call or callback itself.
+  Word around_call(Function function, Word* args, Word (*record)(Function, Word*));
+  Word around_callback(const capture::Callback& callback, Word (*record)(const capture::Callback&));
+  Word forward(Function function, const Word* args);
+  Word run(const capture::Callback& callback);
+
+  int64_t pause(capture::Seat& seat, capture::Why why, const capture::Wait& wait) override;
+  int64_t read_clock(capture::Seat& seat, int clock, int64_t nanoseconds) override;
+
+ private:
+  struct Entry {
+    log::Event event;
+    Word first = 0;
+    Word second = 0;
+    Word third = 0;
+    std::string name;
+  };
+
+  bool begins_at(int64_t creation) override;
+  void note_pause(capture::Why why) override;
+  void hand_over() override;
+  int patience() override { return next_ready() ? 1 : 0; }
+  void tick() override;
+
+  capture::Seat* next_ready() const;
+  void offer(capture::Seat& seat, bool is_poll);
+  void write(const Entry& entry);
+
+  std::optional<std::vector<Entry>> held_{std::in_place};
+  uint32_t seats_numbered_ = 0;
+  uint64_t turn_began_ = 0;  // in points
+  uint64_t ticks_ = 0;
+  bool has_warned_ = false;
+};
+
+// Null unless HSARR_EXACT is set.
+inline ExactRecorder* exact = nullptr;
+
+}  // namespace hsarr::recorder
