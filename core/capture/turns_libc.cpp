@@ -285,7 +285,8 @@ HOOK int pthread_create(pthread_t* thread, const pthread_attr_t* attributes,
   const auto real = REAL(pthread_create);
   if (!turns || !turns->creating_thread()) return real(thread, attributes, routine, argument);
   const Point point;
-  auto* start = new Start{routine, argument};
+  auto* start = new (std::nothrow) Start{routine, argument};
+  if (!start) return EAGAIN;
   const int error = real(thread, attributes, run_thread, start);
   if (error != 0) delete start;
   return error;

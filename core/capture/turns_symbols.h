@@ -22,7 +22,7 @@ inline std::string name_of_symbol(const FunctionTable& unseen, Word symbol) {
   unseen(kGetInfo, symbol, HSA_EXECUTABLE_SYMBOL_INFO_NAME_LENGTH, &length);
   std::string name(length + 1, '\0');
   unseen(kGetInfo, symbol, HSA_EXECUTABLE_SYMBOL_INFO_NAME, name.data());
-  return std::string("symbol ") + name.c_str();
+  return "symbol " + name.substr(0, name.find('\0'));
 }
 
 }  // namespace hsarr::capture

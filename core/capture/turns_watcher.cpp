@@ -52,7 +52,7 @@ bool can_stop_at(uintptr_t code) {
 }
 
 // The registers, and the stack from the red zone to a few small frames up.
-[[gnu::no_sanitize("address", "thread")]] uint64_t state_of(const mcontext_t& context) {
+__attribute__((no_sanitize("address", "thread"))) uint64_t state_of(const mcontext_t& context) {
   uint64_t state = 0;
   const auto mix = [&](uint64_t word) { state = (state ^ word ^ state >> 32) * 0x100000001b3; };
   for (int i = 0; i <= REG_RSP; ++i) mix(context.gregs[i]);
