@@ -22,3 +22,9 @@ target_link_libraries(recording_benchmark PRIVATE benchmark::benchmark hsarr_api
 target_compile_definitions(recording_benchmark PRIVATE
   RECORDER="$<TARGET_FILE:hsarr_recorder>" TABLE_KEEPER="$<TARGET_FILE:table_keeper>")
 add_dependencies(recording_benchmark hsarr_recorder table_keeper)
+
+if(TARGET hip_scenarios)
+  add_executable(replay_benchmark replay.cpp)
+  target_link_libraries(replay_benchmark PRIVATE benchmark::benchmark_main hsarr_test_support)
+  add_dependencies(replay_benchmark hsarr hip_scenarios hsa_scenarios)
+endif()

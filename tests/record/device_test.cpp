@@ -127,6 +127,12 @@ TEST_F(DeviceWork, PlayIssuesEveryCallWithoutTheProgram) {
   }
 }
 
+TEST_F(DeviceWork, AStoredLogWithWorkStillPlays) {
+  log = source_path("fixtures/logs/format1-round-trip-rocr5.2.3.hsarr");
+  EXPECT_THAT(dumped("HSA_PACKET_TYPE_KERNEL_DISPATCH"), testing::SizeIs(2));
+  expect_play_to_issue_every_call();
+}
+
 TEST_F(DeviceWork, ForkedChildrenEachFindTheirOwnLog) {
   const Words expected{"100 355", "200 455", "300 555"};
   EXPECT_EQ(sorted_lines(record(hsa_scenario({"forks"}))), expected);
