@@ -154,7 +154,7 @@ void Launcher::add_tools(const Words& inner, const Words& outer) {
 
 Ending Launcher::run(const Words& program) const {
   const fs::path verdicts = scratch() / "verdicts";
-  std::ofstream{verdicts};
+  std::ofstream(verdicts).close();
   set(kVerdictVariable, verdicts);
 
   sigset_t signals;

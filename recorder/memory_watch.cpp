@@ -70,13 +70,14 @@ Shadow::Visitor MemoryWatch::pointer_finder(Watched& holder) {
       const auto word = api::load<Word>({bytes.data() + at, sizeof(Word)});
       if (word - lowest_ >= highest_ - lowest_ || latest->holds(word)) continue;
       if (const RegionPtr target = map_.regions().find(word)) {
-        holder.points_to.insert(latest = target.get());
+        latest = target.get();
+        holder.points_to.insert(target);
       }
     }
   };
 }
 
-std::vector<MemoryWatch::Watched*> MemoryWatch::named_by(const Work& work) {
+std::vector<MemoryWatch::Watched*> MemoryWatch::named_by(const Work& work, uint32_t author) {
   std::vector<Watched*> named;
   if (!work.kernel) return named;
   const std::string_view arguments = work.arguments;
@@ -107,7 +108,7 @@ std::vector<MemoryWatch::Watched*> MemoryWatch::named_by(const Work& work) {
   // The kernel may store any of these pointers where we cannot look.
   for (Watched* holder : named) {
     if (holder->region->cpu_base != 0) continue;
-    for (const Watched* other : named) holder->points_to.insert(other->region.get());
+    for (const Watched* other : named) holder->handed_with[author].insert(other->region);
   }
   return named;
 }
@@ -127,18 +128,20 @@ void MemoryWatch::start_shadow(Watched& watched, std::vector<InputDigest>& input
   }
 }
 
-std::vector<MemoryWatch::Watched*> MemoryWatch::reached_by(const Work& work,
+std::vector<MemoryWatch::Watched*> MemoryWatch::reached_by(const Work& work, uint32_t author,
                                                            std::vector<InputDigest>& inputs) {
-  std::vector<Watched*> reached = named_by(work);
+  std::vector<Watched*> reached = named_by(work, author);
   std::set<const Watched*> seen(reached.begin(), reached.end());
   for (size_t i = 0; i < reached.size(); ++i) {
     Watched& watched = *reached[i];
     watched.is_reached = true;
     start_shadow(watched, inputs);
-    std::erase_if(watched.points_to,
-                  [&](const auto* target) { return !watched_.contains(target); });
-    for (const capture::Region* target : watched.points_to) {
-      if (seen.insert(&watched_[target]).second) reached.push_back(&watched_[target]);
+    for (std::set<RegionPtr>* targets : {&watched.points_to, &watched.handed_with[author]}) {
+      std::erase_if(*targets,
+                    [&](const RegionPtr& target) { return !watched_.contains(target.get()); });
+      for (const RegionPtr& target : *targets) {
+        if (seen.insert(&watched_[target.get()]).second) reached.push_back(&watched_[target.get()]);
+      }
     }
   }
   if (mode_ != MemoryMode::all) return reached;
@@ -166,7 +169,7 @@ MemoryWatch::Pending MemoryWatch::submit(const Work& work, uint64_t number, uint
     if (!is_hips_own) note_gap("it was recorded with --memory=none, and lacks what kernels wrote");
     return pending;
   }
-  for (Watched* watched : reached_by(work, inputs)) {
+  for (Watched* watched : reached_by(work, author, inputs)) {
     if (!watched->shadow) continue;
     watched->kernels[number] = author;
     pending.regions.push_back(watched->region);

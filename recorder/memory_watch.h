@@ -52,7 +52,9 @@ class MemoryWatch {
 
   struct Watched {
     capture::RegionPtr region;
-    std::set<const capture::Region*> points_to;
+    std::set<capture::RegionPtr> points_to;
+    // What it may point to, if we cannot read it: all that a thread's kernels were handed with it.
+    std::map<uint32_t, std::set<capture::RegionPtr>> handed_with;
     bool is_reached = false;               // by the arguments of any kernel so far
     std::map<uint64_t, uint32_t> kernels;  // pending, with their authors
     std::vector<Overwrite> overwrites;
@@ -61,8 +63,8 @@ class MemoryWatch {
 
   Watched* watched_at(uint64_t address);
   Shadow::Visitor pointer_finder(Watched& holder);
-  std::vector<Watched*> named_by(const capture::Work& work);
-  std::vector<Watched*> reached_by(const capture::Work& work,
+  std::vector<Watched*> named_by(const capture::Work& work, uint32_t author);
+  std::vector<Watched*> reached_by(const capture::Work& work, uint32_t author,
                                    std::vector<capture::InputDigest>& inputs);
   void start_shadow(Watched& watched, std::vector<capture::InputDigest>& inputs);
   void submit_transfer(const capture::Work& work, Pending& pending,

@@ -199,6 +199,14 @@ TEST_F(HipWork, MemoryThatTheCpuCannotReachIsLeftAlone) {
   expect_faithful_replay(hip({"launches", "indirect", "variables", "streams"}));
 }
 
+TEST_F(HipWork, TheHostAndKernelsTakeTurnsAtOneBuffer) {
+  const Words program =
+      hip({"registered", "pipeline", "flag", "refill", "table-on-device", "pinned-threads"});
+  expect_faithful_replay(program);
+  machine.insert(machine.begin() + 1, "--small-bar");
+  expect_faithful_replay(Words{"env", "KFD_STANDIN_KERNEL_US=300"} + program);
+}
+
 TEST_F(HipWork, FourThreadsAndAQueueThatWraps) {
   expect_faithful_replay(hip({"threads", "many-launches"}));
 }
