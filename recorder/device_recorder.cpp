@@ -156,8 +156,7 @@ void DeviceRecorder::ring(Word queue, std::span<const log::RungPacket> packets) 
   for (const log::RungPacket& packet : packets) {
     const bool is_dispatch = capture::type_of(packet) == HSA_PACKET_TYPE_KERNEL_DISPATCH;
     if (is_dispatch) submit(capture::describe_dispatch(packet, map_), queue, packet.author);
-    const Word signal =
-        api::load<hsa_barrier_and_packet_t>(api::bytes_of(packet.bytes)).completion_signal.handle;
+    const Word signal = capture::completion_signal_of(packet);
     if (signal != 0) completions_.add_signal(queue, signal, is_dispatch);
   }
 }

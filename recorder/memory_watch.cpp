@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 namespace hsarr::recorder {
 namespace {
@@ -27,18 +28,10 @@ void MemoryWatch::add(const RegionPtr& region) {
   lowest_ = std::min(lowest_, region->base);
   highest_ = std::max(highest_, region->base + region->size());
 
-  // ROCr hands freed device memory out again as it is. A kernel that writes what is there already
-  // changes nothing, so the replay has to start from the same bytes.
   const auto after = freed_device_memory_.lower_bound(region->base + region->size());
-  const bool is_reused =
-      after != freed_device_memory_.begin() && std::prev(after)->second > region->base;
-  if (!is_reused || region->kind() != RegionKind::device || mode_ == MemoryMode::none) return;
-  WriteSet leftovers(region->base, {});
-  uint64_t offset = 0;
-  capture::digest_of({region->base}, {region->size()}, map_, [&](std::string_view bytes) {
-    if (bytes.find_first_not_of('\0') != std::string_view::npos) leftovers.add(offset, bytes);
-    offset += bytes.size();
-  });
+  watched_[region.get()].may_hold_leftovers = region->kind() == RegionKind::device &&
+                                              after != freed_device_memory_.begin() &&
+                                              std::prev(after)->second > region->base;
 }
 
 void MemoryWatch::remove(const RegionPtr& region) {
@@ -121,8 +114,19 @@ void MemoryWatch::start_shadow(Watched& watched, std::vector<InputDigest>& input
     }
     return;
   }
+  // ROCr hands freed device memory out again as it is. A kernel that writes what is there already
+  // changes nothing, so the replay has to start from the same bytes.
+  const bool logs_contents = std::exchange(watched.may_hold_leftovers, false);
+  WriteSet leftovers(watched.region->base, {});
+  uint64_t offset = 0;
+  const Shadow::Visitor find_pointers = pointer_finder(watched);
   watched.shadow =
-      std::make_unique<Shadow>(*watched.region, map_, copy_budget_, pointer_finder(watched));
+      std::make_unique<Shadow>(*watched.region, map_, copy_budget_, [&](std::string_view bytes) {
+        find_pointers(bytes);
+        if (logs_contents && bytes.find_first_not_of('\0') != std::string_view::npos)
+          leftovers.add(offset, bytes);
+        offset += bytes.size();
+      });
   if (watched.region->is_on_host() && watched.is_reached && watched.overwrites.empty()) {
     inputs.push_back({watched.region->base, watched.shadow->digest()});
   }

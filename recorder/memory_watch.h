@@ -55,6 +55,7 @@ class MemoryWatch {
     std::set<capture::RegionPtr> points_to;
     // What it may point to, if we cannot read it: all that a thread's kernels were handed with it.
     std::map<uint32_t, std::set<capture::RegionPtr>> handed_with;
+    bool may_hold_leftovers = false;
     bool is_reached = false;               // by the arguments of any kernel so far
     std::map<uint64_t, uint32_t> kernels;  // pending, with their authors
     std::vector<Overwrite> overwrites;

@@ -126,8 +126,8 @@ void DeviceReplay::ring(capture::WatchedQueue& queue, Word value, bool is_progra
                            {recorded, work.transfer}});
       }
     }
-    if (fields.completion_signal.handle != 0)
-      restorer_.note_signal_submitted(fields.completion_signal.handle);
+    if (const Word signal = capture::completion_signal_of(packet))
+      restorer_.note_signal_submitted(signal);
   }
 }
 

@@ -153,4 +153,15 @@ hsa_packet_type_t type_of(const log::RungPacket& packet) {
              : type;
 }
 
+bool is_marker(const log::RungPacket& packet) {
+  const auto marker = api::load<amd_aql_intercept_marker_t>(api::bytes_of(packet.bytes));
+  return type_of(packet) <= HSA_PACKET_TYPE_INVALID &&
+         marker.format == AMD_AQL_FORMAT_INTERCEPT_MARKER;
+}
+
+Word completion_signal_of(const log::RungPacket& packet) {
+  const auto fields = api::load<hsa_barrier_and_packet_t>(api::bytes_of(packet.bytes));
+  return is_marker(packet) ? 0 : fields.completion_signal.handle;
+}
+
 }  // namespace hsarr::capture

@@ -69,4 +69,8 @@ class Doorbells {
 // A packet's type, even if the device consumed it and cleared its header before its doorbell rang.
 hsa_packet_type_t type_of(const log::RungPacket& packet);
 
+// A marker is a callback for an intercept queue to make, and has no completion signal.
+bool is_marker(const log::RungPacket& packet);
+Word completion_signal_of(const log::RungPacket& packet);
+
 }  // namespace hsarr::capture

@@ -252,6 +252,8 @@ void Player::write_packets(const KeptRecord& ring) {
   const auto queue = queues_.find(translator_.word(Type::signal, ring.args[0]).value_or(0));
   if (queue == queues_.end()) return;
   for (log::RungPacket packet : ring.packets()) {
+    // Its callback was the program's.
+    if (capture::is_marker(packet)) packet.bytes = {HSA_PACKET_TYPE_BARRIER_AND};
     if (packet.bytes[0] == HSA_PACKET_TYPE_INVALID) {
       const bool is_dispatch = capture::type_of(packet) == HSA_PACKET_TYPE_KERNEL_DISPATCH;
       packet.bytes[0] = is_dispatch            ? HSA_PACKET_TYPE_KERNEL_DISPATCH

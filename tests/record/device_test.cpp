@@ -42,8 +42,14 @@ TEST_F(DeviceWork, WhatAKernelWroteComesBack) {
             "copied 33, in place 33\ncopied 33, in place 33\n");
 }
 
-TEST_F(DeviceWork, AllocationsReturnToTheirRecordedAddresses) {
-  EXPECT_THAT(expect_faithful_replay(hsa_scenario({"address"})), HasSubstr("0x7"));
+TEST_F(DeviceWork, APointerInRestoredDataHoldsWhereverItsAllocationLies) {
+  const Words recorded = lines_of(record(hsa_scenario({"pointer"})).out);
+  ASSERT_THAT(recorded, testing::ElementsAre(testing::_, "element 5"));
+  EXPECT_EQ(lines_of(replay(hsa_scenario({"pointer"})).out).at(1), "element 5");
+
+  const Outcome moved = replay(hsa_scenario({"pointer", recorded[0]}));
+  EXPECT_THAT(lines_of(moved.out), testing::ElementsAre(testing::Ne(recorded[0]), "element 5"));
+  EXPECT_THAT(moved.err, HasSubstr("points into alloc#2, which lies elsewhere in this run"));
 }
 
 TEST_F(DeviceWork, EachKindOfChangeIsADivergence) {
