@@ -23,6 +23,11 @@ Word CallKeys::stable(api::Type type, Word value) const {
     if (const uint64_t name = machine_objects_.find(value)) return name;
   }
   if (type == api::Type::file) return 0;
+  // Runtimes differ on whether locked memory keeps its address, and on the size of loaded code.
+  const auto region = type == api::Type::address ? region_at_(value) : std::nullopt;
+  if (region && region->kind != capture::RegionKind::locked) {
+    return mix(region->tag, region->kind == capture::RegionKind::code ? 0 : region->size);
+  }
   if (described.category == Category::handle || described.category == Category::address ||
       described.category == Category::opaque) {
     return value != 0;

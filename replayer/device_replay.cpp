@@ -104,6 +104,12 @@ void DeviceReplay::note_seen(std::optional<Word> signal) {
   is_checking_ = restorer_.is_checking();
 }
 
+std::optional<capture::RegionIdentity> DeviceReplay::region_at(uint64_t address) {
+  const std::lock_guard guard(lock_);
+  const capture::RegionPtr region = map_.regions().find(address);
+  return region ? std::optional(region->identity) : std::nullopt;
+}
+
 uint64_t DeviceReplay::recorded_address(Function function, const Word* args) {
   const std::lock_guard guard(lock_);
   const RecordedRegion* recorded = pairs_.recorded_as(map_.next_identity(function, args));

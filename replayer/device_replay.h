@@ -23,6 +23,8 @@ class DeviceReplay {
   Word forward(Function function, const Word* args);
   void before_handler();
 
+  std::optional<capture::RegionIdentity> region_at(uint64_t address);
+
   // Where the program's next allocation was in the recording, or 0.
   uint64_t recorded_address(Function function, const Word* args);
 

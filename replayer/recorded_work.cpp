@@ -92,6 +92,11 @@ RecordedRegion* DeviceLog::region_at_base(uint64_t base) const {
   return current_.find(base);
 }
 
+std::optional<capture::RegionIdentity> DeviceLog::region_at(uint64_t address) const {
+  const RecordedRegion* region = current_.find(address);
+  return region ? std::optional(region->identity) : std::nullopt;
+}
+
 RecordedPointer DeviceLog::pointer_to(uint64_t address) const {
   RecordedPointer pointer{address, current_.find(address), current_.find(address - 1)};
   if (pointer.past == pointer.inside) pointer.past = nullptr;

@@ -72,6 +72,9 @@ class DeviceLog {
   std::deque<RecordedWork>& works() { return works_; }
   std::deque<RecordedRegion>& regions() { return regions_; }
 
+  // As of the latest record.
+  std::optional<capture::RegionIdentity> region_at(uint64_t address) const;
+
   // Whether more than one thread made regions or submitted work.
   bool is_threaded() const { return device_threads_.size() > 1; }
 

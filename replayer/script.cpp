@@ -13,12 +13,14 @@ using api::Kind;
 
 // Shows `visit` every record, with its key if it is a finished query or action of the program's.
 template <class Visit>
-void read_with_keys(log::Reader& reader, const Visit& visit) {
-  const auto keys = std::make_unique<CallKeys>();
+void read_with_keys(log::Reader& reader, DeviceLog& device, const Visit& visit) {
+  const auto keys =
+      std::make_unique<CallKeys>([&](Word address) { return device.region_at(address); });
   while (const log::Record* record = reader.next()) {
     if (record->entry->event == log::Event::machine_object) {
       keys->name(record->args[0], record->bytes(log::input_of(1)));
     }
+    device.add(*record);
     const bool has_key = record->entry->function != Function::count &&
                          record->info().kind != Kind::live && record->returned() &&
                          !record->by_tool();
@@ -55,9 +57,8 @@ Script::Script(const std::string& log_path) : path(log_path) {
   log::Reader reader(log_path);
   header = reader.header();
   described_ = attributes_of(log::machine_of(header, log_path));
-  read_with_keys(reader, [&](const log::Record& record, std::optional<CallKey> key) {
+  read_with_keys(reader, device, [&](const log::Record& record, std::optional<CallKey> key) {
     calls = record.number;
-    device.add(record);
     if (record.entry->event == log::Event::gap) {
       gaps.push_back(api::printable(record.bytes(log::input_of(0))));
     }
@@ -74,7 +75,8 @@ Script::Script(const std::string& log_path) : path(log_path) {
 
   if (!failures.any()) return;
   log::Reader again(log_path);
-  read_with_keys(again, [&](const log::Record& record, std::optional<CallKey> key) {
+  DeviceLog regions;
+  read_with_keys(again, regions, [&](const log::Record& record, std::optional<CallKey> key) {
     if (key && record.info().kind == Kind::action) failures.count(*key, record);
   });
 }

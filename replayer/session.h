@@ -54,7 +54,7 @@ class Session final : public mock::Plugin {
   Script script_;
   Verdicts verdicts_;
   capture::RuntimeFacts facts_;
-  CallKeys keys_;
+  CallKeys keys_{[this](Word address) { return devices_.region_at(address); }};
   DeviceReplay devices_{script_, verdicts_};
   std::bitset<api::kFunctionCount> device_functions_;
 };

@@ -141,6 +141,11 @@ TEST_F(Recording, ChangingAnswersAndFailuresComeBackInRecordedOrder) {
   EXPECT_THAT(dumped("hsa_system_get_info"), AllOf(SizeIs(4), Each(EndsWith("[tool]"))));
 }
 
+TEST_F(Recording, AFailureStaysWithItsPointerWhenTheOrderChanges) {
+  ASSERT_EQ(record(hsa_scenario({"stray"})).out, "1 0\n");
+  EXPECT_EQ(replay(hsa_scenario({"stray", "reversed"})).out, "1 0\n");
+}
+
 TEST_F(Recording, ANewToolSeesTheProgramsCallsOnAnOldLog) {
   ASSERT_EQ(record({"rocminfo"}).status, 0);
   const Outcome replayed = replay({"rocminfo"}, {"--tool", test_tool("counting_tool")});
