@@ -108,6 +108,7 @@ TEST_F(Log, RawRecordIsTheSchemasRecord) {
 TEST_F(Log, AnyCallsComeBackInOrderRawAndFinished) {
   EXPECT_TRUE(rc::check([&](const std::vector<std::tuple<uint8_t, Word, std::string>>& shapes) {
     std::vector<Written> calls;
+    calls.reserve(shapes.size());
     for (const auto& [thread, argument, output] : shapes) {
       // Now and then an output is larger than any chunk.
       calls.push_back(
