@@ -20,6 +20,7 @@ using capture::Owner;
 struct Plan {
   uint8_t param_count = 0;
   bool has_pointers = false;
+  bool is_poll = false;
   bool concerns_queues = false;
   DeviceRecorder::Concern device_concern = DeviceRecorder::Concern::none;
 };
@@ -28,14 +29,24 @@ std::array<Plan, api::kFunctionCount> plans;
 // Room for the list of blobs of a code object that a call gives out: one of up to a gibibyte.
 constexpr size_t kCodeOutputBytes = log::content_piece_bytes(1 << 30);
 
+bool only_looks(Function function) {
+  return capture::reads_signals(function) ||
+         api::info(function).name.starts_with("hsa_queue_load_");
+}
+
 // A record from entry to exit. If an exception passes, the record says so.
 class OpenRecord {
  public:
   OpenRecord(ThreadRecording& thread, Function function, const Word* args, size_t piece_words)
-      : thread_(thread),
-        draft_(thread.writer.begin(log::entry_of(function),
-                                   {args, plans[api::index_of(function)].param_count},
-                                   piece_words)) {}
+      : thread_(thread), is_poll_(plans[api::index_of(function)].is_poll) {
+    const std::span<const Word> words(args, plans[api::index_of(function)].param_count);
+    if (is_poll_ && exact) {
+      const uint64_t entries = exact->entries();
+      if (std::exchange(thread.exact_entries, entries) != entries) thread.writer.end_run_of_polls();
+    }
+    draft_ = is_poll_ ? thread.writer.begin_poll(log::entry_of(function), words)
+                      : thread.writer.begin(log::entry_of(function), words, piece_words);
+  }
   ~OpenRecord() {
     if (is_open()) log::ThreadWriter::leave(draft_, now(), log::RawRecord::kThrew, 0);
   }
@@ -44,7 +55,7 @@ class OpenRecord {
 
   // A child that was forked inside a callback returns through its parent's records.
   bool is_open() const { return draft_.record && current_thread == &thread_; }
-  uint64_t now() const { return thread_.writer.file().now(); }
+  uint64_t now() const { return std::max(thread_.writer.file().clock().about_now(), draft_.start); }
 
   bool add(log::Piece piece, std::string_view bytes) { return draft_.add(piece, bytes); }
 
@@ -54,12 +65,17 @@ class OpenRecord {
   }
 
   void leave(uint64_t end, Word result) {
-    log::ThreadWriter::leave(draft_, end, log::RawRecord::kReturned, result);
+    if (is_poll_) {
+      thread_.writer.leave_poll(draft_, end, result);
+    } else {
+      log::ThreadWriter::leave(draft_, end, log::RawRecord::kReturned, result);
+    }
     draft_.record = nullptr;
   }
 
  private:
   ThreadRecording& thread_;
+  bool is_poll_;
   log::ThreadWriter::Draft draft_;
 };
 
@@ -247,11 +263,13 @@ Word enter_callback(const capture::Callback& callback) {
 void record_calls_through(HsaApiTable& table) {
   for (size_t i = 0; i < plans.size(); ++i) {
     const auto function = static_cast<Function>(i);
-    Plan plan{api::info(function).param_count, false, capture::Doorbells::concerns(function),
-              DeviceRecorder::concern_of(function)};
+    Plan plan{.param_count = api::info(function).param_count,
+              .concerns_queues = capture::Doorbells::concerns(function),
+              .device_concern = DeviceRecorder::concern_of(function)};
     for (const api::Param& param : api::info(function).params()) {
       plan.has_pointers |= param.extent != Extent::value;
     }
+    plan.is_poll = !plan.has_pointers && only_looks(function);
     plans[i] = plan;
   }
   capture::install_layer(table, {api::thunk_for<enter_call>, enter_callback});

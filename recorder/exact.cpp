@@ -26,8 +26,12 @@ constexpr uint64_t kTicksBetweenRetries = 2000;
 // Whether forward() is being reached by the call that around_call() last let in.
 constinit thread_local bool is_in_turn = false;
 
-bool is_poll(Function function) {
+bool is_poll(Function function, const Word* args) {
   using enum Function;
+  constexpr size_t kTimeout = 3;
+  if (function == hsa_signal_wait_relaxed || function == hsa_signal_wait_scacquire) {
+    return args[kTimeout] == 0;
+  }
   return function == hsa_signal_load_relaxed || function == hsa_signal_load_scacquire ||
          function == hsa_queue_load_read_index_relaxed ||
          function == hsa_queue_load_read_index_scacquire;
@@ -106,6 +110,7 @@ void ExactRecorder::write(const Entry& entry) {
   }
   ThreadRecording* thread = this_thread_recording();
   if (!thread) return;
+  entries_.fetch_add(1, std::memory_order_relaxed);
   if (entry.event == log::Event::turn) {
     thread->writer.add_event(entry.event, {entry.first, entry.second, entry.third}, {entry.name});
   } else {
@@ -180,7 +185,7 @@ Word ExactRecorder::around_call(Function function, Word* args, Word (*record)(Fu
     return result;
   }
   const Visit visit(*this);
-  offer(visit.seat(), is_poll(function));
+  offer(visit.seat(), is_poll(function, args));
   is_in_turn = true;
   const bool registers = function == Function::hsa_amd_signal_async_handler ||
                          function == Function::hsa_amd_async_function;
@@ -190,7 +195,8 @@ Word ExactRecorder::around_call(Function function, Word* args, Word (*record)(Fu
 Word ExactRecorder::forward(Function function, const Word* args) {
   const auto call = [&] { return capture::forward(function, args); };
   if (!std::exchange(is_in_turn, false)) return call();
-  if (capture::waits_for_signals(function) || capture::waits_for_the_runtime(function)) {
+  if (capture::waits_for_the_runtime(function) ||
+      (capture::waits_for_signals(function) && !is_poll(function, args))) {
     return pause(*presence.seat, Why::hsa_wait, {call});
   }
   const Exposure exposure(*this, Owner::tool);

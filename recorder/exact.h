@@ -22,6 +22,10 @@ class ExactRecorder final : public capture::Turns {
   Word forward(Function function, const Word* args);
   Word run(const capture::Callback& callback);
 
+  // How many turns, pauses and clock readings all threads have logged. Polls with one of those
+  // between them must not be folded together.
+  uint64_t entries() const { return entries_.load(std::memory_order_relaxed); }
+
   int64_t pause(capture::Seat& seat, capture::Why why, const capture::Wait& wait) override;
   int64_t read_clock(capture::Seat& seat, int clock, int64_t nanoseconds) override;
 
@@ -45,6 +49,7 @@ class ExactRecorder final : public capture::Turns {
   void write(const Entry& entry);
 
   std::optional<std::vector<Entry>> held_{std::in_place};
+  std::atomic<uint64_t> entries_ = 0;
   uint32_t seats_numbered_ = 0;
   uint64_t turn_began_ = 0;  // in points
   uint64_t ticks_ = 0;

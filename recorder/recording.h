@@ -17,6 +17,7 @@ struct ThreadRecording {
   uint32_t number;
   log::ThreadWriter writer;
   std::vector<log::RungPacket> packets;  // kept for its capacity
+  uint64_t exact_entries = 0;            // as of its latest poll
 };
 
 class DeviceRecorder;

@@ -94,6 +94,13 @@ void Step::finish(Word result) {
 ExactLog::ExactLog(const std::string& path) : reader_(path) { read(); }
 
 void ExactLog::read() {
+  if (next_ && next_->repeat > 1) {
+    poll_ = *next_;
+    --poll_.repeat;
+    calls_ = ++poll_.number;
+    next_ = &poll_;
+    return;
+  }
   while ((next_ = reader_.next()) != nullptr) {
     calls_ = next_->number;
     const Event event = next_->entry->event;
@@ -116,6 +123,11 @@ void ExactLog::advance() {
   previous_start_ = next_->start;
   latest_[steps_++ % latest_.size()] = *next_;
   read();
+}
+
+// A folded record does not say when each of its polls began.
+uint64_t ExactLog::gap() const {
+  return next_ ? (next_ == &poll_ ? poll_.end : next_->start) - previous_start_ : 0;
 }
 
 uint64_t ExactLog::call_number() const { return next_ && next_->is_call() ? calls_ : calls_ + 1; }
@@ -155,6 +167,10 @@ Word ExactLog::recorded_symbol(Word executable, Word listed) const {
 }
 
 std::string ExactLog::difference(Function function, const Word* args) {
+  if (next_ == &poll_ && live_->entry->function == function &&
+      std::equal(live_->args.begin(), live_->args.end(), args)) {
+    return {};  // as the poll before it
+  }
   const api::FunctionInfo& info = api::info(function);
   live_ = {.entry = &own_entries_[log::entry_of(function)], .args = {args, info.param_count}};
   const capture::Arguments arguments(function, args, *facts_);
@@ -181,6 +197,7 @@ std::string ExactLog::difference(Function function, const Word* args) {
 }
 
 void ExactLog::returned(const Step& recorded, const Word* args, Word result) {
+  if ((recorded->flags & log::RawRecord::kFolded) != 0) return;
   const Function function = recorded->entry->function;
   const api::FunctionInfo& info = api::info(function);
   live_ = {.entry = &own_entries_[log::entry_of(function)], .args = {args, info.param_count}};

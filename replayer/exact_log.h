@@ -47,7 +47,7 @@ class ExactLog {
   const log::Record* next() const { return next_; }
   void advance();
   // How long the recording took from the record before to the next one, in nanoseconds.
-  uint64_t gap() const { return next_ ? next_->start - previous_start_ : 0; }
+  uint64_t gap() const;
   // The number of the call that is due.
   uint64_t call_number() const;
 
@@ -72,6 +72,7 @@ class ExactLog {
 
   log::Reader reader_;
   const log::Record* next_ = nullptr;
+  log::Record poll_;  // the next of the calls that a folded record stands for
   uint64_t previous_start_ = 0;
   uint64_t calls_ = 0;
   std::array<Step, 6> latest_;

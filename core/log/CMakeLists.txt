@@ -9,8 +9,8 @@ add_custom_command(
 add_custom_target(hsarr_log_schema DEPENDS "${generated}/hsarr.capnp.h")
 
 add_library(hsarr_log STATIC "${generated}/hsarr.capnp.c++"
-  chunk_stream.cpp entries.cpp family.cpp finish.cpp header.cpp log_file.cpp reader.cpp record.cpp
-  thread_writer.cpp)
+  chunk_stream.cpp clock.cpp entries.cpp family.cpp finish.cpp frame_writer.cpp header.cpp
+  log_file.cpp reader.cpp record.cpp thread_writer.cpp)
 target_include_directories(hsarr_log SYSTEM PUBLIC "${generated}")
 target_compile_definitions(hsarr_log PRIVATE HSARR_VERSION="${PROJECT_VERSION}")
 target_link_libraries(hsarr_log PUBLIC hsarr_machine

@@ -1,47 +1,12 @@
 #include "core/log/finish.h"
 
-#include <fcntl.h>
-#include <unistd.h>
-#include <zstd.h>
-
 #include <algorithm>
 
-#include "core/log/message.h"
+#include "core/log/frame_writer.h"
 #include "core/log/reader.h"
 
 namespace hsarr::log {
 namespace {
-
-class FrameWriter {
- public:
-  explicit FrameWriter(const std::string& path)
-      : file_(open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666)) {
-    if (file_.get() < 0) throw Error(std::strerror(errno));
-    ZSTD_CCtx_setParameter(encoder_.get(), ZSTD_c_checksumFlag, 1);
-  }
-
-  void add(std::span<const Word> message) {
-    frame_.resize(ZSTD_compressBound(message.size_bytes()));
-    const size_t size = ZSTD_compress2(encoder_.get(), frame_.data(), frame_.size(), message.data(),
-                                       message.size_bytes());
-    if (ZSTD_isError(size) != 0) throw Error(ZSTD_getErrorName(size));
-    for (size_t done = 0; done < size;) {
-      const ssize_t written = write(file_.get(), frame_.data() + done, size - done);
-      if (written < 0 && errno != EINTR) throw Error(std::strerror(errno));
-      if (written > 0) done += written;
-    }
-  }
-  void add(capnp::MessageBuilder& message) { add(flatten(message)); }
-
-  void sync() {
-    if (fdatasync(file_.get()) != 0) throw Error(std::strerror(errno));
-  }
-
- private:
-  kj::AutoCloseFd file_;
-  std::unique_ptr<ZSTD_CCtx, size_t (*)(ZSTD_CCtx*)> encoder_{ZSTD_createCCtx(), ZSTD_freeCCtx};
-  std::vector<char> frame_;
-};
 
 void add_trimmed(schema::Records::Reader from, FrameWriter& out) {
   const RecordLists lists(from);

@@ -85,6 +85,7 @@ struct Record {
   sincePrevious @7 :UInt64; # from the previous record's start, or from `opened`
   duration @8 :UInt64;
   result @9 :UInt64;
+  folded @10 :Bool;         # stands for a run of identical polls, counted in its only piece
 }
 
 struct Blob {

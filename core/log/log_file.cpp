@@ -10,8 +10,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <ctime>
-
 #include "core/log/message.h"
 
 namespace hsarr::log {
@@ -36,12 +34,6 @@ kj::ArrayPtr<capnp::word> as_capnp(void* words, size_t count) {
 }
 
 }  // namespace
-
-uint64_t boot_time() {
-  timespec now{};
-  clock_gettime(CLOCK_BOOTTIME, &now);
-  return now.tv_sec * 1'000'000'000ULL + now.tv_nsec;
-}
 
 Mapping::Mapping(int file, uint64_t offset, size_t size)
     : lead_(offset % sysconf(_SC_PAGESIZE)), size_(size) {
@@ -81,7 +73,7 @@ struct LogFile::MappedHeader {
   schema::Header::Builder fields = nullptr;
 };
 
-LogFile::LogFile(const std::string& path, Header header) : path_(path), start_time_(boot_time()) {
+LogFile::LogFile(const std::string& path, Header header) : path_(path) {
   const Undisturbed undisturbed;
   int file = -1;
   for (int taken = 1; (file = open(path_.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666)) < 0;
@@ -95,7 +87,7 @@ LogFile::LogFile(const std::string& path, Header header) : path_(path), start_ti
   device_ = identity.st_dev;
   inode_ = identity.st_ino;
 
-  header.start_time = start_time_;
+  header.start_time = clock_.origin();
   const std::vector<Word> message = encode_header(header);
   std::unique_ptr<Mapping> mapping;
   if (const int error = try_append(file, view_of(message), &mapping)) {

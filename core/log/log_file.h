@@ -12,12 +12,10 @@
 #include <mutex>
 #include <set>
 
+#include "core/log/clock.h"
 #include "core/log/header.h"
 
 namespace hsarr::log {
-
-// Nanoseconds of CLOCK_BOOTTIME.
-uint64_t boot_time();
 
 // Part of the file, mapped for writing. A forked child does not inherit it.
 class Mapping {
@@ -49,7 +47,8 @@ class LogFile {
   ~LogFile();
 
   const std::string& path() const { return path_; }
-  uint64_t now() const { return boot_time() - start_time_; }
+  const Clock& clock() const { return clock_; }
+  uint64_t now() const { return clock_.now(); }
 
   // After a failed write, which is reported once and marked in the log, nothing more is stored.
   bool stopped() const { return stopped_.load(std::memory_order_relaxed); }
@@ -73,7 +72,7 @@ class LogFile {
   std::string path_;
   dev_t device_ = 0;
   ino_t inode_ = 0;
-  uint64_t start_time_;
+  Clock clock_;
   std::atomic<bool> stopped_ = false;
 
   std::mutex lock_;

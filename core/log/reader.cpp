@@ -25,6 +25,12 @@ auto naming_the_file(const std::string& name, const Action& action) {
   }
 }
 
+// 0 if the record has no count.
+Word repeat_of(const Record& folded) {
+  const std::string_view count = folded.bytes(Piece::repeat);
+  return folded.is_call() && count.size() == sizeof(Word) ? api::load<Word>(count) : 0;
+}
+
 }  // namespace
 
 Header read_header(ChunkStream& stream, Message& message) {
@@ -126,8 +132,11 @@ const Record* Reader::next() {
   }
   if (!current_) return nullptr;
   Record& record = current_->record;
-  if (record.is_call()) ++calls_;
   record.number = calls_;
+  if (record.is_call()) {
+    ++record.number;
+    calls_ += record.repeat;
+  }
   return &record;
 }
 
@@ -155,6 +164,12 @@ bool Reader::step(Cursor& cursor) {
   record.args = lists.words.first(params);
   record.pieces = lists.words.subspan(params, raw.word_count - params);
   lists.words = lists.words.subspan(raw.word_count);
+  const Word repeat = (raw.flags & RawRecord::kFolded) == 0 ? 1 : repeat_of(record);
+  if (repeat == 0 || repeat > kMaxRepeat) {
+    note_damage(cursor.message.position);
+    return false;
+  }
+  record.repeat = repeat;
   return true;
 }
 

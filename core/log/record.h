@@ -23,7 +23,7 @@ struct Error : std::runtime_error {
 // The data section of the schema's Record. Both hot paths use it in place of the generated
 // accessors; a test holds the two together.
 struct RawRecord {
-  enum Flag : uint8_t { kEntered = 1, kReturned = 2, kThrew = 4, kByTool = 8 };
+  enum Flag : uint8_t { kEntered = 1, kReturned = 2, kThrew = 4, kByTool = 8, kFolded = 16 };
 
   uint8_t flags;
   uint8_t depth;
@@ -40,7 +40,9 @@ enum class Piece : uint32_t {
   first_output = 0x41,  // the same
   packets = 0x81,       // RungPackets, on a store to a doorbell
   doorbell = 0x82,      // the signal handle of a new queue
+  repeat = 0x83,        // a word: how many identical polls a folded record stands for
 };
+constexpr uint64_t kMaxRepeat = 1 << 24;
 constexpr Piece input_of(size_t param) {
   return static_cast<Piece>(static_cast<size_t>(Piece::first_input) + param);
 }
@@ -93,6 +95,9 @@ std::vector<T> items_of(std::string_view bytes) {
 struct Record {
   const Entry* entry = nullptr;
   uint64_t number = 0;  // calls count from 1; anything else has the latest call's number
+  // A run of identical polls is one record, from the first one's start to the last one's end. It
+  // has the first one's number, and the next call's number is higher by this much.
+  uint32_t repeat = 1;
   uint32_t thread = 0;
   std::string_view lineage;
   uint8_t flags = 0;

@@ -4,6 +4,9 @@
 // marked on entry, with its inputs, and completed in place when the call returns, so the log names
 // the call that a process died in. Chunks start small and double, so that a short-lived thread
 // costs little.
+//
+// A poll is written like any other call. If it turns out to repeat the record before it, and many
+// have done so, that record counts it, and its own is taken back.
 #pragma once
 
 #include "core/log/log_file.h"
@@ -78,11 +81,23 @@ class ThreadWriter {
     release(draft.chunk);
   }
 
+  // In place of begin() and leave(), for a call that only looks at a value.
+  Draft begin_poll(uint16_t entry, std::span<const Word> args) {
+    return begin(entry, args, repeats_ >= kRepeatsKeptApart ? words_for_piece(sizeof(Word)) : 0);
+  }
+  void leave_poll(Draft& draft, uint64_t end, Word result);
+  // Keeps the next poll out of the record before it.
+  void end_run_of_polls() { repeats_ = 0; }
+
   // An event's parameters are values first, and then `texts` or other data.
   void add_event(Event event, std::initializer_list<Word> args,
                  std::initializer_list<std::string_view> texts = {});
 
  private:
+  static constexpr uint64_t kRepeatsKeptApart = 15;
+
+  bool repeats_the_record_before(const Draft& draft, Word result) const;
+  void take_back(const Draft& draft);
   static void set_flags(const Draft& draft, unsigned flags) {
     std::atomic_ref(draft.record->flags).store(flags, std::memory_order_release);
   }
@@ -98,6 +113,7 @@ class ThreadWriter {
   Word* words_end_ = nullptr;
   uint64_t previous_start_ = 0;
   Chunk* chunk_ = nullptr;
+  uint64_t repeats_ = 0;  // of the latest poll
   uint32_t thread_;
   std::string lineage_;
   size_t next_chunk_words_ = 256;

@@ -1,4 +1,4 @@
-hsarr_test(exact_test SOURCES exact_test.cpp LABELS exact)
+hsarr_test(exact_test SOURCES exact_test.cpp LIBRARIES hsarr_log LABELS exact)
 add_dependencies(exact_test hsarr hsarr_standin hsa_scenarios hsarr_test_kernels busy_tool counting_tool)
 target_compile_definitions(exact_test PRIVATE ROCM_LIB_DIR="${HSARR_ROCM_LIB_DIR}"
                            HAS_HIP=$<TARGET_EXISTS:hip_scenarios>)

@@ -1,6 +1,9 @@
 // --exact, on programs whose output differs from run to run.
 #include <gtest/gtest.h>
 
+#include <set>
+
+#include "core/log/reader.h"
 #include "tests/support/recording.h"
 
 namespace hsarr::test {
@@ -8,6 +11,7 @@ namespace {
 
 using testing::AllOf;
 using testing::ContainsRegex;
+using testing::ElementsAre;
 using testing::HasSubstr;
 
 const Words kExact{"--exact"};
@@ -54,6 +58,16 @@ TEST_F(Exact, RepeatsFutures) { expect_repeats(hsa_scenario({"racy-futures"})); 
 TEST_F(Exact, RepeatsOpenMp) { expect_repeats(hsa_scenario({"racy-openmp"})); }
 TEST_F(Exact, RepeatsSpinLoops) { expect_repeats(hsa_scenario({"racy-spin"})); }
 TEST_F(Exact, RepeatsAReadThatBlocks) { expect_repeats(hsa_scenario({"racy-pipe"})); }
+
+TEST_F(Exact, RepeatsEachPollOfAFoldedRecord) {
+  expect_repeats(hsa_scenario({"racy-long-polls"}));
+  std::set<std::string_view> folded;
+  log::Reader reader(log);
+  while (const log::Record* record = reader.next()) {
+    if (record->repeat > 1) folded.insert(record->info().name);
+  }
+  EXPECT_THAT(folded, ElementsAre("hsa_signal_load_scacquire", "hsa_signal_wait_scacquire"));
+}
 
 TEST_F(Exact, RepeatsCallbacksExceptionsAndReopening) {
   for (const char* name : {"tour", "throw", "reopen"}) {

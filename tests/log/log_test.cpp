@@ -89,6 +89,7 @@ TEST_F(Log, RawRecordIsTheSchemasRecord) {
   records[0].setEntered(true);
   records[1].setReturned(true);
   records[2].setThrew(true);
+  records[2].setFolded(true);
   records[3].setByTool(true);
   records[3].setDepth(1);
   records[3].setEntry(2);
@@ -100,7 +101,7 @@ TEST_F(Log, RawRecordIsTheSchemasRecord) {
   EXPECT_EQ(lists.stride, sizeof(RawRecord));
   EXPECT_EQ(lists[0].flags, RawRecord::kEntered);
   EXPECT_EQ(lists[1].flags, RawRecord::kReturned);
-  EXPECT_EQ(lists[2].flags, RawRecord::kThrew);
+  EXPECT_EQ(lists[2].flags, RawRecord::kThrew | RawRecord::kFolded);
   EXPECT_EQ(api::bytes_of(lists[3]),
             api::bytes_of(RawRecord{RawRecord::kByTool, 1, 2, 3, 4, 5, 6}));
 }
@@ -118,6 +119,36 @@ TEST_F(Log, AnyCallsComeBackInOrderRawAndFinished) {
     RC_ASSERT(read(raw) == calls);
     RC_ASSERT(read(finished(raw)) == calls);
     RC_ASSERT(problems.empty());
+  }));
+}
+
+TEST_F(Log, RunsOfPollsAreFoldedAndNoneIsLost) {
+  using Poll = std::pair<Word, Word>;  // signal and value
+  EXPECT_TRUE(rc::check([&](const std::vector<std::tuple<bool, bool, uint8_t>>& runs) {
+    LogFile file(folder / "log", {});
+    ThreadWriter writer(file, 0, "main");
+    std::vector<Poll> made;
+    for (const auto& [signal, value, length] : runs)
+      made.insert(made.end(), length, {signal, value});
+    for (const auto& [signal, value] : made) {
+      auto draft = writer.begin_poll(entry_of(Function::hsa_signal_load_relaxed), {&signal, 1});
+      writer.enter(draft, 0, false);
+      writer.leave_poll(draft, file.now(), value);
+    }
+    const uint64_t end = file.now();
+
+    Reader reader(finished(file.path()));
+    std::vector<Poll> found;
+    size_t records = 0;
+    for (uint64_t latest = 0; const Record* record = reader.next(); latest = record->end) {
+      RC_ASSERT(record->number == found.size() + 1);
+      RC_ASSERT(latest <= record->start && record->end <= end);
+      found.insert(found.end(), record->repeat, {record->args[0], record->result});
+      ++records;
+    }
+    RC_ASSERT(found == made);
+    // A run that crosses into a new chunk starts again.
+    RC_ASSERT(records <= runs.size() * 2 * 17);
   }));
 }
 
