@@ -15,7 +15,6 @@ function(hsarr_test name)
   target_link_libraries(${name} PRIVATE ${arg_LIBRARIES} hsarr_test_support GTest::gtest_main)
   # Optimising test code only costs build time.
   target_compile_options(${name} PRIVATE -O0)
-  set_property(GLOBAL APPEND PROPERTY HSARR_TEST_PROGRAMS ${name})
   gtest_add_tests(TARGET ${name} TEST_LIST tests)
   set_tests_properties(${tests} PROPERTIES TIMEOUT 120 LABELS "${arg_LABELS}"
                        FAIL_REGULAR_EXPRESSION "Running 0 tests"

@@ -76,6 +76,8 @@ constexpr FunctionInfo kFunctions[] = {
 #include <hsarr/api/functions.def>
 // After the functions.
 #include <hsarr/api/callbacks.def>
+#undef HSARR_FUNCTION
+#undef HSARR_CALLBACK
 };
 
 }  // namespace

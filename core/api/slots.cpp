@@ -42,12 +42,14 @@ constexpr auto kSlots = [] {
 #include <hsarr/api/callbacks.def>
 #include <hsarr/api/slots.def>
 #undef HSARR_SLOT
+#undef HSARR_CALLBACK
   return slots;
 }();
 
 constexpr Function kServed[] = {
 #define HSARR_SLOT(name, ...) Function::name,
 #include <hsarr/api/slots.def>
+#undef HSARR_SLOT
 };
 
 struct SubTable {

@@ -6,8 +6,8 @@ namespace {
 
 using Form = Value::Form;
 
-Value symbol(std::string text) { return {Form::symbol, std::move(text)}; }
-Value hexadecimal(Word word) { return symbol(fmt::format("{:#x}", word)); }
+Value as_symbol(std::string text) { return {Form::symbol, std::move(text)}; }
+Value hexadecimal(Word word) { return as_symbol(fmt::format("{:#x}", word)); }
 
 Value decode_struct(const TypeInfo& type, std::string_view bytes, const Namer& namer) {
   Value record{Form::record};
@@ -51,7 +51,7 @@ Value decode_array(Type type, std::string_view bytes, const Namer& namer) {
   if (element.category == Category::text) return {Form::text, std::string(bytes)};
   if (element.category == Category::bytes || element.size == 0) {
     const std::span raw(reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size());
-    return symbol(fmt::format("{:02x}", fmt::join(raw, "")));
+    return as_symbol(fmt::format("{:02x}", fmt::join(raw, "")));
   }
   Value list{Form::list};
   for (size_t at = 0; at + element.size <= bytes.size(); at += element.size) {
@@ -75,13 +75,13 @@ Value decode_word(Type type, Word word, const Namer& namer) {
     case Category::boolean:
       return {Form::literal, word ? "true" : "false"};
     case Category::enumeration:
-      return symbol(enum_name(type, word));
+      return as_symbol(enum_name(type, word));
     case Category::handle:
     case Category::address:
     case Category::opaque:
       if (word == 0) return {};
       if (namer && described.category != Category::opaque) {
-        if (std::string name = namer(type, word); !name.empty()) return symbol(std::move(name));
+        if (std::string name = namer(type, word); !name.empty()) return as_symbol(std::move(name));
       }
       return hexadecimal(word);
     default:

@@ -23,7 +23,7 @@ auto controlled(Action action) {
 }
 
 template <class Action>
-auto with_queue(const hsa_queue_t* handle, Action action) {
+auto with_hardware_queue(const hsa_queue_t* handle, Action action) {
   return controlled([&](Locked& runtime, Scheduler& scheduler) {
     HardwareQueue* queue = runtime->objects.get<Queue>(handle).hardware();
     if (!queue) refuse(HSA_STATUS_ERROR, "the runtime does not run a soft queue");
@@ -158,12 +158,13 @@ void set_watchdog(std::chrono::milliseconds patience) {
 }
 
 void hold(const hsa_queue_t* handle) {
-  with_queue(handle, [](Runtime&, Scheduler&, HardwareQueue& queue) { queue.held = true; });
+  with_hardware_queue(handle,
+                      [](Runtime&, Scheduler&, HardwareQueue& queue) { queue.held = true; });
   release_work_at_exit();
 }
 
 void release(const hsa_queue_t* handle) {
-  with_queue(handle, [](Runtime&, Scheduler& scheduler, HardwareQueue& queue) {
+  with_hardware_queue(handle, [](Runtime&, Scheduler& scheduler, HardwareQueue& queue) {
     queue.held = false;
     scheduler.notify();
   });
@@ -171,7 +172,7 @@ void release(const hsa_queue_t* handle) {
 
 bool complete_dispatch(const hsa_queue_t* handle,
                        std::optional<std::chrono::nanoseconds> duration) {
-  return with_queue(handle, [&](Runtime&, Scheduler& scheduler, HardwareQueue& queue) {
+  return with_hardware_queue(handle, [&](Runtime&, Scheduler& scheduler, HardwareQueue& queue) {
     require(!duration || duration->count() >= 0, "the duration is negative");
     bool completed = false;
     while (Job* job = queue.head()) {
@@ -187,7 +188,7 @@ bool complete_dispatch(const hsa_queue_t* handle,
 }
 
 void raise_queue_error(const hsa_queue_t* handle, hsa_status_t error) {
-  with_queue(handle, [&](Runtime&, Scheduler& scheduler, HardwareQueue& queue) {
+  with_hardware_queue(handle, [&](Runtime&, Scheduler& scheduler, HardwareQueue& queue) {
     queue.fail(error);
     scheduler.notify();
   });
@@ -231,7 +232,7 @@ void set_samples_per_dispatch(std::optional<size_t> count) {
 }
 
 Sample sample_of(const hsa_queue_t* handle, uint64_t offset) {
-  return with_queue(handle, [&](Runtime& runtime, Scheduler&, HardwareQueue& queue) {
+  return with_hardware_queue(handle, [&](Runtime& runtime, Scheduler&, HardwareQueue& queue) {
     const auto dispatch = queue.current_dispatch();
     if (!dispatch) refuse(HSA_STATUS_ERROR, "the queue has had no dispatch");
     auto& clock = runtime.part<Clock>();

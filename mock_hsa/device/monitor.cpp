@@ -15,7 +15,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr std::chrono::nanoseconds kShortestPause = 1ms;
-constexpr std::chrono::nanoseconds kLongestPause = 16ms;
+constexpr std::chrono::nanoseconds kLongestIdlePause = 16ms;
 
 // The program is taken to wait outside HSA when it has slept, or spun, this long with no visit.
 constexpr auto kAsleepFor = 20ms;
@@ -44,7 +44,7 @@ void Monitor::run(Locked& runtime) {
         stand_in_for_waiters() || progress != scheduler_.progress_ || (has_spun_ && visited);
     watch();
 
-    pause = attentive ? kShortestPause : std::min(2 * pause, kLongestPause);
+    pause = attentive ? kShortestPause : std::min(2 * pause, kLongestIdlePause);
     auto sleep = pause;
     if (const std::optional<uint64_t> due = scheduler_.next_due_) {
       const auto left = static_cast<int64_t>(*due - runtime_.part<Clock>().now());

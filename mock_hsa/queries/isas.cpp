@@ -26,8 +26,8 @@ struct Target {
   bool exists() const {
     if (!processor.starts_with(kTriple) || !rest.empty()) return false;
     if (processor.find(' ') != std::string_view::npos) return false;
-    const auto among = [word = ' ' + std::string(processor.substr(kTriple.size())) +
-                               ' '](std::string_view list) { return list.find(word) != list.npos; };
+    const std::string word = ' ' + std::string(processor.substr(kTriple.size())) + ' ';
+    const auto among = [&](std::string_view list) { return list.find(word) != list.npos; };
     return among(kWithBoth) || (!sramecc && (among(kWithXnack) || (!xnack && among(kPlain))));
   }
 
