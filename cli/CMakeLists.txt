@@ -1,6 +1,7 @@
 add_executable(hsarr
-  dump.cpp json.cpp launcher.cpp machines.cpp main.cpp output.cpp record.cpp simulate.cpp)
-target_link_libraries(hsarr PRIVATE hsarr_capture CLI11::CLI11)
+  dump.cpp json.cpp launcher.cpp machines.cpp main.cpp output.cpp record.cpp simulate.cpp
+  stats.cpp)
+target_link_libraries(hsarr PRIVATE hsarr_analysis CLI11::CLI11)
 target_compile_definitions(hsarr PRIVATE
   HSARR_VERSION="${PROJECT_VERSION}" HSARR_LIBRARY_SUBDIR="${HSARR_LIBRARY_SUBDIR}")
 set_target_properties(hsarr PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")

@@ -38,8 +38,15 @@ struct DumpOptions {
   std::string log;
   bool json = false;
   bool callbacks = false;
+  Words functions;
+  Words threads;
+  Words objects;
+  bool only_failed = false;
+  std::string calls;
 };
 int dump(const DumpOptions& options);
+
+int stats(const std::string& log, bool json);
 
 int print_machine(const std::string& machine);
 

@@ -1,88 +1,170 @@
 // hsarr dump: a log as text, or as JSON Lines.
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "cli/commands.h"
 #include "cli/json.h"
 #include "cli/output.h"
+#include "core/analysis/context.h"
+#include "core/analysis/filter.h"
+#include "core/analysis/work_text.h"
 #include "core/capture/describe.h"
+#include "core/capture/doorbells.h"
 
 namespace hsarr::cli {
 namespace {
 
-using capture::Names;
+using log::EntryKind;
 using log::Record;
 
-void print_header(const log::Header& header) {
-  print(api::printable(fmt::format("# {} on {}, recorded by {} in format {}", header.program,
-                                   header.runtime, header.writer, header.format_version)) +
-        "\n");
-  for (const std::string& variable : header.environment) {
-    print(fmt::format("# {}\n", api::printable(variable)));
-  }
-  print("#  call thread    start/us    time/us\n");
-}
-
-std::string microseconds(uint64_t nanoseconds) {
-  return fmt::format("{}.{:03}", nanoseconds / 1000, nanoseconds % 1000);
-}
-
-void print_text(const Record& record, const Names& names) {
-  const bool is_event = record.entry->kind == log::EntryKind::event;
-  if (is_event && record.entry->event > log::Event::gap) return;
-  const std::string indent(2 * size_t{record.depth}, ' ');
-  print(fmt::format("{:>7} {:>6} {:>11} {:>10}  {}{}{}{}\n",
-                    record.is_call() ? fmt::to_string(record.number) : "", record.thread,
-                    microseconds(record.start),
-                    record.returned() && !is_event ? microseconds(record.end - record.start) : "",
-                    indent,
-                    record.is_call() ? ""
-                    : is_event       ? "-- "
-                                     : "-> ",
-                    capture::describe_call(record, names), record.by_tool() ? "  [tool]" : ""));
-  for (const log::RungPacket& packet : record.packets()) {
-    print(fmt::format("{:41}{}packet {}\n", "", indent,
-                      api::to_text(capture::describe_packet(packet, names))));
-  }
-}
-
-void print_json(const Record& record, const Names& names) {
-  std::string line = fmt::format(
-      R"({{"kind":"{}","call":{},"thread":{},"lineage":{},"owner":"{}","depth":{},"start":{},)"
-      R"("end":{},"state":"{}","function":{},"args":{},"result":{})",
-      record.is_call() ? "call" : "callback", record.number, record.thread,
-      json_string(record.lineage), record.by_tool() ? "tool" : "program", record.depth,
-      record.start, record.returned() || record.threw() ? fmt::to_string(record.end) : "null",
-      record.returned() ? "returned"
-      : record.threw()  ? "threw"
-                        : "unfinished",
-      json_string(record.info().name), to_json(capture::describe_arguments(record, names)),
-      to_json(capture::describe_result(record, names)));
-  if (record.find(log::Piece::packets)) {
-    api::Value packets{api::Value::Form::list};
-    for (const log::RungPacket& packet : record.packets()) {
-      packets.items.push_back(capture::describe_packet(packet, names));
+class Dump {
+ public:
+  Dump(analysis::Input& input, const DumpOptions& options, analysis::Filter filter)
+      : header_(input.header()), context_(input), options_(options), filter_(std::move(filter)) {
+    for (const log::Entry& entry : header_.entries) {
+      const bool is_shown =
+          entry.kind == EntryKind::call ||
+          (options.json ? options.callbacks && entry.kind == EntryKind::callback
+                        : entry.kind == EntryKind::callback || entry.event <= log::Event::gap);
+      is_wanted_.push_back(is_shown && filter_.takes_function(entry));
     }
-    line += R"(,"packets":)" + to_json(packets);
   }
-  print(line + "}\n");
+
+  void run();
+
+ private:
+  bool takes(const Record& record) const;
+  bool names_an_object(const Record& record);
+  api::Value describe_packets(const Record& record);
+  void print_header() const;
+  void print_text(const Record& record);
+  void print_work(const Record& event);
+  void print_json(const Record& record);
+
+  const log::Header& header_;
+  analysis::Context context_;
+  const DumpOptions& options_;
+  analysis::Filter filter_;
+  std::vector<bool> is_wanted_;        // by entry
+  std::map<uint32_t, bool> is_taken_;  // each thread's latest call, objects aside
+};
+
+void Dump::run() {
+  if (!options_.json) print_header();
+  while (const Record* record = context_.next()) {
+    if (record->number > filter_.range.last && record->is_call()) return;
+    if (record->entry->event == log::Event::work && !options_.json) print_work(*record);
+    const bool is_taken = takes(*record);
+    const bool is_printed = is_taken && (filter_.objects.empty() || names_an_object(*record));
+    if (is_printed) options_.json ? print_json(*record) : print_text(*record);
+    if (record->is_call() && !record->by_tool()) is_taken_[record->thread] = is_taken;
+  }
+}
+
+bool Dump::takes(const Record& record) const {
+  return is_wanted_[record.entry - header_.entries.data()] && filter_.takes_place_of(record) &&
+         (!filter_.only_failed || analysis::has_failed(record));
+}
+
+bool Dump::names_an_object(const Record& record) {
+  return filter_.takes_object_in(capture::describe_arguments(record, context_.names())) ||
+         filter_.takes_object_in(describe_packets(record));
+}
+
+api::Value Dump::describe_packets(const Record& record) {
+  api::Value packets{api::Value::Form::list};
+  for (const log::RungPacket& packet : record.packets()) {
+    api::Value& fields =
+        packets.items.emplace_back(capture::describe_packet(packet, context_.names()));
+    if (capture::type_of(packet) != HSA_PACKET_TYPE_KERNEL_DISPATCH) continue;
+    const auto loaded = context_.kernel_at(
+        api::load<hsa_kernel_dispatch_packet_t>(api::bytes_of(packet.bytes)).kernel_object);
+    if (!loaded) continue;
+    fields.items.push_back(
+        {api::Value::Form::text, analysis::kernel_text(loaded->kernel.name()), {}, "kernel"});
+  }
+  return packets;
+}
+
+void Dump::print_header() const {
+  Words lines{fmt::format("{} on {}, recorded by {} in format {}", header_.program, header_.runtime,
+                          header_.writer, header_.format_version)};
+  lines.insert(lines.end(), header_.environment.begin(), header_.environment.end());
+  lines.emplace_back(" call thread    start/us    time/us");
+  for (const std::string& line : lines) {
+    print(styled(Style::faint, "# " + api::printable(line)) + '\n');
+  }
+}
+
+void Dump::print_text(const Record& record) {
+  const bool is_event = record.entry->kind == EntryKind::event;
+  const std::string indent(2 * size_t{record.depth}, ' ');
+  const std::string columns = fmt::format(
+      "{:>7} {:>6} {:>11} {:>10}", record.is_call() ? fmt::to_string(record.number) : "",
+      record.thread, microseconds(record.start),
+      record.returned() && !is_event ? microseconds(record.end - record.start) : "");
+  const std::string call = capture::describe_call(record, context_.names());
+  const size_t name_size = call.find('(');
+  const bool stands_out =
+      analysis::has_failed(record) || !record.returned() || record.entry->event == log::Event::gap;
+  print(fmt::format(
+      "{}  {}{}{}{}{}{}\n", styled(Style::faint, columns), indent,
+      record.is_call() ? ""
+      : is_event       ? "-- "
+                       : "-> ",
+      styled(stands_out ? Style::red : Style::bold, std::string_view(call).substr(0, name_size)),
+      std::string_view(call).substr(name_size),
+      record.repeat > 1 ? fmt::format("  [{} times]", record.repeat) : "",
+      record.by_tool() ? "  [tool]" : ""));
+  for (const api::Value& packet : describe_packets(record).items) {
+    print(fmt::format("{:41}{}packet {}\n", "", indent, api::to_text(packet)));
+  }
+}
+
+// Work belongs to the call that submitted it, and may name objects that the call does not.
+void Dump::print_work(const Record& event) {
+  if (!is_taken_[event.thread]) return;
+  const analysis::RecordedWork& work = context_.work();
+  const auto is_named = [&](const analysis::RecordedPointer& pointer) {
+    return pointer.region() && filter_.takes_object(pointer.region()->name);
+  };
+  if (!filter_.objects.empty() && !is_named(work.to) && !is_named(work.from) &&
+      !filter_.takes_object(context_.names().input_name(api::Type::queue, event.args[2])) &&
+      !std::ranges::any_of(work.pointers, [&](const auto& at) { return is_named(at.second); })) {
+    return;
+  }
+  const std::string columns =
+      fmt::format("{:>7} {:>6} {:>11} {:>10}", "", event.thread, microseconds(event.start), "");
+  print(fmt::format("{}  {:{}}-- {}\n", styled(Style::faint, columns), "", 2 * event.depth + 2,
+                    styled(Style::cyan, context_.work_text())));
+}
+
+void Dump::print_json(const Record& record) {
+  const bool has_ended = record.returned() || record.threw();
+  JsonObject line;
+  line.text("kind", record.is_call() ? "call" : "callback").number("call", record.number);
+  line.number("thread", record.thread).text("lineage", record.lineage);
+  line.text("owner", record.by_tool() ? "tool" : "program").number("depth", record.depth);
+  line.number("start", record.start).json("end", has_ended ? fmt::to_string(record.end) : "null");
+  line.number("repeat", record.repeat);
+  line.text("state", record.returned() ? "returned" : has_ended ? "threw" : "unfinished");
+  line.text("function", record.info().name);
+  line.json("args", to_json(capture::describe_arguments(record, context_.names())));
+  line.json("result", to_json(capture::describe_result(record, context_.names())));
+  if (record.find(log::Piece::packets)) line.json("packets", to_json(describe_packets(record)));
+  print(line.str() + '\n');
 }
 
 }  // namespace
 
 int dump(const DumpOptions& options) {
-  log::Reader reader(options.log);
-  if (!options.json) print_header(reader.header());
-  Names names;
-  while (const Record* record = reader.next()) {
-    names.advance(*record);
-    if (!options.json) {
-      print_text(*record, names);
-    } else if (record->is_call() ||
-               (options.callbacks && record->entry->kind == log::EntryKind::callback)) {
-      print_json(*record, names);
-    }
-  }
-  return finish_reading(reader);
+  analysis::Filter filter{options.functions, options.threads, options.objects, options.only_failed,
+                          analysis::CallRange::parse(options.calls)};
+  ProgressBar progress;
+  analysis::Input input(options.log, progress.callback());
+  Dump(input, options, std::move(filter)).run();
+  return finish_reading(input.reader());
 }
 
 }  // namespace hsarr::cli

@@ -26,4 +26,9 @@ std::string to_json(const api::Value& value) {
   return json + (is_record ? '}' : ']');
 }
 
+JsonObject& JsonObject::json(std::string_view key, std::string_view value) {
+  members_.append(members_.empty() ? "\"" : ",\"").append(key).append("\":").append(value);
+  return *this;
+}
+
 }  // namespace hsarr::cli

@@ -10,4 +10,29 @@ namespace hsarr::cli {
 std::string json_string(std::string_view text);
 std::string to_json(const api::Value& value);
 
+// Its keys are ours, and need no escapes.
+class JsonObject {
+ public:
+  JsonObject& json(std::string_view key, std::string_view value);
+  JsonObject& text(std::string_view key, std::string_view value) {
+    return json(key, json_string(value));
+  }
+  JsonObject& number(std::string_view key, uint64_t value) {
+    return json(key, std::to_string(value));
+  }
+  JsonObject& flag(std::string_view key, bool value) { return json(key, value ? "true" : "false"); }
+
+  std::string str() const { return '{' + members_ + '}'; }
+
+ private:
+  std::string members_;
+};
+
+template <class Items, class ToJson>
+std::string json_list(const Items& items, const ToJson& item_to_json) {
+  std::string json = "[";
+  for (const auto& item : items) json += (json.size() > 1 ? "," : "") + item_to_json(item);
+  return json + ']';
+}
+
 }  // namespace hsarr::cli

@@ -33,6 +33,7 @@ class CommandLine {
     add_run();
     add_play();
     add_dump();
+    add_stats();
     add_machine();
   }
 
@@ -144,12 +145,37 @@ class CommandLine {
     add_simulator_options(command);
   }
 
+  // An option that may be given many times.
+  static void add_list(CLI::App& command, const char* name, const char* type, Words& values,
+                       const char* help) {
+    command.add_option(name, values, help)->type_name(type)->allow_extra_args(false);
+  }
+
+  static void add_range(CLI::App& command, std::string& range) {
+    command.add_option("--calls", range, "Only these calls: 7, 7-20, 7- or -20")
+        ->type_name("RANGE");
+  }
+
   void add_dump() {
     CLI::App& command =
         add("dump", "Print a log's calls", kExitReaderTrouble, [this] { return dump(dump_); });
     command.add_option("LOG", dump_.log, "The log to print")->required();
     command.add_flag("--json", dump_.json, "Print JSON Lines, one object for each call");
     command.add_flag("--callbacks", dump_.callbacks, "With --json, print callbacks too");
+    add_list(command, "-f,--function", "PATTERN", dump_.functions,
+             "Only functions with this in their name; * stands for any text");
+    add_list(command, "-t,--thread", "THREAD", dump_.threads,
+             "Only this thread, by number or by lineage (main.2)");
+    add_list(command, "--object", "NAME", dump_.objects, "Only what names this object (queue#1)");
+    command.add_flag("--failed", dump_.only_failed, "Only calls that failed");
+    add_range(command, dump_.calls);
+  }
+
+  void add_stats() {
+    CLI::App& command = add("stats", "Sum up a log's calls, kernels, copies and memory",
+                            kExitReaderTrouble, [this] { return stats(log_, json_); });
+    command.add_option("LOG", log_, "The log to read")->required();
+    command.add_flag("--json", json_, "Print one JSON object");
   }
 
   void add_machine() {
@@ -166,6 +192,7 @@ class CommandLine {
   Words program_;
   std::string log_;
   bool exact_ = false;
+  bool json_ = false;
   std::optional<std::string> machine_;
   RecordOptions record_;
   SimulatorOptions simulator_;

@@ -27,6 +27,10 @@ std::pair<Word, Word> key_of_copy(Function function, const Word* args) {
   return {base(args[0]), base(args[2])};
 }
 
+const RecordedRegion* earliest_of(const std::set<const RecordedRegion*>& regions) {
+  return std::ranges::min(regions, {}, &RecordedRegion::call);
+}
+
 }  // namespace
 
 DeviceReplay::DeviceReplay(Script& script, Verdicts& verdicts)
@@ -35,8 +39,8 @@ DeviceReplay::DeviceReplay(Script& script, Verdicts& verdicts)
       pairs_(script.device),
       queue_(script.device),
       restorer_(script.path, std::move(script.blobs), map_, pairs_, verdicts) {
-  for (const RecordedRegion& region : script.device.regions()) {
-    if (region.kind() == RegionKind::code) code_to_load_.insert(&region);
+  for (const auto& region : script.device.regions()) {
+    if (region->kind() == RegionKind::code) code_to_load_.insert(region.get());
   }
 }
 
@@ -180,7 +184,7 @@ void DeviceReplay::add_code(DeviceMap::LoadedCode code) {
   const std::string first_kernel = code.kernels.empty() ? "" : std::string(code.kernels[0].name());
   const std::lock_guard guard(lock_);
   if (code_to_load_.erase(pairs_.add(map_.add_code(std::move(code)))) != 0) return;
-  const RecordedRegion* expected = code_to_load_.empty() ? nullptr : *code_to_load_.begin();
+  const RecordedRegion* expected = code_to_load_.empty() ? nullptr : earliest_of(code_to_load_);
   verdicts_.diverge(fmt::format(
       "on thread {}: the program loaded a code object{} that the recording did not load on that "
       "GPU.\n{}"
@@ -296,7 +300,7 @@ void DeviceReplay::expect_end() {
                     missing->call, api::printable(missing->author), queue_.size(),
                     work_text(*missing, nullptr), script_.records_around(missing->call), kRemedy));
   } else if (!code_to_load_.empty()) {
-    const uint64_t call = (*code_to_load_.begin())->call;
+    const uint64_t call = earliest_of(code_to_load_)->call;
     verdicts_.diverge(
         fmt::format("at call {}: the program ended without loading a code object that the "
                     "recording loaded.\n{}{}",

@@ -1,8 +1,11 @@
 #include "replayer/region_pairs.h"
 
+#include "core/analysis/work_comparison.h"
+
 namespace hsarr::replayer {
 namespace {
 
+using analysis::likeness_of;
 using capture::RegionIdentity;
 using capture::RegionKind;
 
@@ -14,16 +17,13 @@ RegionIdentity comparable(RegionIdentity identity) {
 
 }  // namespace
 
-RegionIdentity RegionPairs::likeness(const RegionIdentity& identity) {
-  return comparable({identity.kind, identity.size, identity.tag});
-}
-
 RegionPairs::RegionPairs(DeviceLog& log) {
-  for (const RecordedRegion& region : log.regions()) {
+  for (const auto& recorded : log.regions()) {
+    const RecordedRegion& region = *recorded;
     if (region.kind() == RegionKind::locked) continue;
     by_identity_[comparable(region.identity)] = &region;
     if (log.is_threaded() && (!region.is_kernel_operand || region.kind() == RegionKind::code)) {
-      unsteady_.insert(likeness(region.identity));
+      unsteady_.insert(likeness_of(region.identity));
     }
   }
 }
@@ -76,8 +76,8 @@ const RecordedRegion* RegionPairs::of(const capture::Region* live) const {
 }
 
 bool RegionPairs::may_pair(const RecordedRegion& recorded, const capture::Region& live) const {
-  return likeness(recorded.identity) == likeness(live.identity) &&
-         unsteady_.contains(likeness(recorded.identity)) && !confirmed_.contains(&recorded) &&
+  return likeness_of(recorded.identity) == likeness_of(live.identity) &&
+         unsteady_.contains(likeness_of(recorded.identity)) && !confirmed_.contains(&recorded) &&
          !confirmed_.contains(of(&live));
 }
 

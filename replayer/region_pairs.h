@@ -38,7 +38,6 @@ class RegionPairs {
   const std::map<uint64_t, Pairing>& displaced() const { return displaced_; }
 
  private:
-  static capture::RegionIdentity likeness(const capture::RegionIdentity& identity);
   void pair(const Pairing& pairing);
   void unpair(const RecordedRegion* recorded);
 

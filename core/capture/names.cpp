@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "core/capture/device_map.h"
+
 namespace hsarr::capture {
 namespace {
 
@@ -14,11 +16,26 @@ bool is_discovered(Type type) {
   return type == Type::symbol || type == Type::code_symbol || type == Type::loaded_code_object;
 }
 
-std::string within(const std::string& name, Word offset) {
-  return offset == 0 ? name : fmt::format("{}+{:#x}", name, offset);
+bool is_about_code(const log::Record& record, log::Event event, size_t kind_param) {
+  return record.entry->event == event && record.args[kind_param] == Word(RegionKind::code);
 }
 
 }  // namespace
+
+std::string_view noun_of_new_memory(const log::Record& record) {
+  const api::FunctionInfo& info = record.info();
+  const std::span<const api::Param> params = info.params();
+  for (size_t i = 0; i < params.size(); ++i) {
+    if (params[i].role != Role::creates || params[i].type != Type::address) continue;
+    if (!record.succeeded() || api::load<Word>(record.bytes(log::output_of(i))) == 0) break;
+    return info.find_param("host_ptr") ? "locked" : "alloc";
+  }
+  return {};
+}
+
+std::string name_within(const std::string& name, uint64_t offset) {
+  return offset == 0 ? name : fmt::format("{}+{:#x}", name, offset);
+}
 
 void Names::advance(const log::Record& record) {
   if (just_destroyed_) remove(just_destroyed_->first, just_destroyed_->second);
@@ -33,6 +50,10 @@ void Names::advance(const log::Record& record) {
     memory_.clear();
   } else if (record.entry->event == log::Event::machine_object) {
     machine_objects_[record.args[0]] = record.bytes(log::input_of(1));
+  } else if (is_about_code(record, log::Event::region, 2)) {
+    add({Type::address, record.args[0], record.args[1], next_name("code")});
+  } else if (is_about_code(record, log::Event::region_end, 1)) {
+    remove(Type::address, record.args[0]);
   }
   discover(record);
   if (!record.succeeded()) return;
@@ -63,7 +84,7 @@ void Names::create(const log::Record& record, size_t param) {
                         ? record.args[described.related]
                         : api::load<Word>(record.bytes(log::output_of(described.related)));
   const std::optional<size_t> host = record.info().find_param("host_ptr");
-  const std::string name = next_name(host ? "locked" : "alloc");
+  const std::string name = next_name(noun_of_new_memory(record));
   just_created_.push_back({Type::address, value, size, name});
   if (host && record.args[*host] != value) {
     just_created_.push_back({Type::address, record.args[*host], size, name, value});
@@ -110,7 +131,7 @@ std::string Names::input_name(Type type, Word value) const {
     auto after = memory_.upper_bound(value);
     if (after == memory_.begin()) return {};
     const Object& object = (--after)->second;
-    return value - object.value < object.size ? within(object.name, value - object.value) : "";
+    return value - object.value < object.size ? name_within(object.name, value - object.value) : "";
   }
   if (belongs_to_machine(type)) {
     const auto found = machine_objects_.find(value);

@@ -14,6 +14,12 @@
 
 namespace hsarr::capture {
 
+// `alloc` or `locked` for a call that made memory, and otherwise empty.
+std::string_view noun_of_new_memory(const log::Record& record);
+
+// `alloc#3+0x40`
+std::string name_within(const std::string& name, uint64_t offset);
+
 class Names {
  public:
   // Every record must pass through here, in the reader's order, before its values are named.

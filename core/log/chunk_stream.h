@@ -45,6 +45,7 @@ class ChunkStream {
   ChunkStream& operator=(const ChunkStream&) = delete;
 
   uint64_t file_size() const { return file_size_; }
+  uint64_t offset() const { return offset_; }
   bool is_compressed() const { return decoder_ != nullptr; }
 
   // Reuses the memory of `message`.

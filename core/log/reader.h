@@ -22,6 +22,7 @@ class Reader {
 
   // Null at the end. Throws Error past a limit of the format.
   const Record* next();
+  double fraction_read() const { return double(stream_.offset()) / double(stream_.file_size()); }
 
   // These are complete once next() has returned null.
   const std::vector<std::string>& problems() const { return problems_; }

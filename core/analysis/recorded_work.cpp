@@ -1,10 +1,12 @@
-#include "replayer/recorded_work.h"
+#include "core/analysis/recorded_work.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
-namespace hsarr::replayer {
+#include "core/capture/names.h"
+
+namespace hsarr::analysis {
 
 using capture::RegionKind;
 using log::Event;
@@ -23,13 +25,11 @@ const RecordedRegion* RecordedWork::subject() const {
 void DeviceLog::add(const log::Record& record) {
   Thread& thread = threads_[record.thread];
   if (thread.lineage.empty()) thread.lineage = record.lineage;
-  if (record.is_call() && !record.by_tool()) {
-    thread.latest_call = record.number;
-    thread.latest_call_failed = record.returned() && !record.succeeded();
-  }
+  if (record.is_call()) return add_call(record, thread);
   switch (record.entry->event) {
     case Event::runtime_opened:
       current_ = {};
+      alive_.clear();
       break;
     case Event::region:
       return add_region(record);
@@ -46,7 +46,8 @@ void DeviceLog::add(const log::Record& record) {
       }
       break;
     case Event::write_set:
-      return add_write_set(record);
+      if (history_ == History::kept) add_write_set(record);
+      break;
     case Event::write:
       if (!thread.writes) break;
       thread.writes->parts.push_back({record.args[0], std::string(record.bytes(input_of(1))),
@@ -57,32 +58,49 @@ void DeviceLog::add(const log::Record& record) {
   }
 }
 
+void DeviceLog::add_call(const log::Record& record, Thread& thread) {
+  const std::string_view noun = capture::noun_of_new_memory(record);
+  const uint64_t count = noun.empty() ? 0 : ++name_counts_[noun];
+  if (record.by_tool()) return;
+  if (count != 0) thread.latest_memory = fmt::format("{}#{}", noun, count);
+  thread.latest_call = record.number;
+  thread.latest_call_failed = record.returned() && !record.succeeded();
+}
+
 void DeviceLog::add_region(const log::Record& record) {
-  RecordedRegion& region = regions_.emplace_back();
+  const auto added = std::make_shared<RecordedRegion>();
+  if (history_ == History::kept) regions_.push_back(added);
+  alive_[added.get()] = added;
+  RecordedRegion& region = *added;
   const auto kind = static_cast<RegionKind>(record.args[2]);
   const std::string& lineage = threads_[record.thread].lineage;
   region.identity = {kind, record.args[1], record.args[3], kind == RegionKind::code ? "" : lineage,
                      record.args[4]};
   region.base = record.args[0];
   region.call = threads_[record.thread].latest_call;
-  const std::string_view noun = kind == RegionKind::code     ? "code"
-                                : kind == RegionKind::locked ? "locked"
-                                                             : "alloc";
-  region.name = fmt::format("{}#{}", noun, ++name_counts_[noun]);
+  region.name = kind == RegionKind::code ? fmt::format("code#{}", ++name_counts_["code"])
+                                         : threads_[record.thread].latest_memory;
   device_threads_.insert(lineage);
   current_.add(&region);
 }
 
-void DeviceLog::remove_region(const log::Record& record) {
+RecordedRegion* DeviceLog::ended_by(const log::Record& event) const {
   RecordedRegion* ended = nullptr;
-  if (static_cast<RegionKind>(record.args[1]) != RegionKind::locked) {
-    ended = current_.find(record.args[0]);
+  if (static_cast<RegionKind>(event.args[1]) != RegionKind::locked) {
+    ended = current_.find(event.args[0]);
   } else {
     for (RecordedRegion* lock : current_.locks()) {
-      if (lock->base == record.args[0]) ended = lock;
+      if (lock->base == event.args[0]) ended = lock;
     }
   }
-  if (ended) current_.remove(ended);
+  return ended;
+}
+
+void DeviceLog::remove_region(const log::Record& record) {
+  RecordedRegion* ended = ended_by(record);
+  if (!ended) return;
+  current_.remove(ended);
+  alive_.erase(ended);
 }
 
 RecordedRegion* DeviceLog::region_at_base(uint64_t base) const {
@@ -104,6 +122,7 @@ RecordedPointer DeviceLog::pointer_to(uint64_t address) const {
 }
 
 void DeviceLog::add_work(const log::Record& record) {
+  if (history_ == History::dropped) works_.clear();
   RecordedWork& work = works_.emplace_back();
   work.number = record.args[0];
   work.was_refused = threads_[record.thread].latest_call_failed;
@@ -159,4 +178,4 @@ void DeviceLog::add_write_set(const log::Record& record) {
   }
 }
 
-}  // namespace hsarr::replayer
+}  // namespace hsarr::analysis
