@@ -1,4 +1,4 @@
-// The machine file, which docs/machines.md defines. to_json() is in load.h.
+// The machine file, which docs/machine-files.md defines. to_json() is in load.h.
 #pragma once
 
 #include "core/machine/machine.h"

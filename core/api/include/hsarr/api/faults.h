@@ -3,7 +3,7 @@
 //   FUNCTION[:PARAMETER=VALUE]...[:when=N][:error=STATUS]
 //
 // A number, in VALUE or N, may be a range: `2..5`, `3..` or `..9`. `when` counts the calls whose
-// parameters match, from 1. Commas or white space separate faults. docs/kit.md has examples.
+// parameters match, from 1. Commas or white space separate faults. docs/faults.md has more.
 #pragma once
 
 #include <hsarr/api/value.h>
