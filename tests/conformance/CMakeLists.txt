@@ -1,8 +1,10 @@
 # One program, run on the real ROCr and then on the simulator; answers.h explains. What it expects
-# of ROCr, and docs/differences.md, hold for the two releases that CI has.
+# of ROCr, and docs/differences.md, hold for the two releases that CI has. A report from a GPU
+# is welcome with any later release too.
 set(release "")
 file(READ "${HSARR_HSA_INCLUDE_DIR}/hsa/hsa_api_trace.h" slots)
-if(slots MATCHES "hsa_amd_enable_logging_fn" AND NOT slots MATCHES "hsa_amd_signal_wait_all_fn")
+if(slots MATCHES "hsa_amd_enable_logging_fn"
+   AND (HSARR_TEST_GPU OR NOT slots MATCHES "hsa_amd_signal_wait_all_fn"))
   set(release 63)
 elseif(slots MATCHES "hsa_amd_queue_cu_get_mask_fn" AND NOT slots MATCHES "hsa_amd_spm_acquire_fn")
   set(release 52)

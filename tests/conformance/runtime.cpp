@@ -154,11 +154,15 @@ void Runtime::SetUp() {
   ASSERT_OK(hsa_init());
   afterwards([] { EXPECT_OK(hsa_shut_down()); });
   ASSERT_NE(table, nullptr);
-  const auto agents = collect<hsa_agent_t>(hsa_iterate_agents);
-  ASSERT_EQ(agents.size(), 3U);
-  cpu = agents[0];
-  gpu = agents[1];
-  other_gpu = agents[2];
+  auto agents = collect<hsa_agent_t>(hsa_iterate_agents);
+  cpu = agents.at(0);
+  std::erase_if(agents, [](hsa_agent_t agent) {
+    return get<hsa_device_type_t>(hsa_agent_get_info, agent, HSA_AGENT_INFO_DEVICE) !=
+           HSA_DEVICE_TYPE_GPU;
+  });
+  ASSERT_FALSE(agents.empty());
+  gpu = agents.front();
+  other_gpu = agents.back();  // on a real machine with one GPU, the same
   const auto first_pool = [](hsa_agent_t agent) {
     return collect<hsa_amd_memory_pool_t>(hsa_amd_agent_iterate_memory_pools, agent).at(0);
   };
@@ -189,7 +193,8 @@ hsa_queue_t* Runtime::make_queue(uint32_t size) {
 void* Runtime::allocate_bytes(hsa_amd_memory_pool_t pool, size_t size) {
   void* memory = nullptr;
   EXPECT_OK(hsa_amd_memory_pool_allocate(pool, size, 0, &memory));
-  const std::array agents{cpu, gpu, other_gpu};
+  std::vector agents{cpu, gpu};
+  if (other_gpu.handle != gpu.handle) agents.push_back(other_gpu);
   EXPECT_OK(hsa_amd_agents_allow_access(agents.size(), agents.data(), nullptr, memory));
   afterwards([memory] { EXPECT_OK(hsa_amd_memory_pool_free(memory)); });
   return memory;

@@ -1,4 +1,4 @@
-// What the tests share: an open runtime with one CPU and two GPUs, and short ways to use it.
+// What the tests share: an open runtime with a CPU and two GPUs, and short ways to use it.
 #pragma once
 
 #include <cstring>

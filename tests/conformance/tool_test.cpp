@@ -150,7 +150,10 @@ TEST_F(Tools, TheApiWorksWhileTheyLoadAndUnload) {
   on_load = [&](const std::string&, HsaApiTable*) { look(); };
   tool_hooks.on_unload = [&](const std::string&) { look(); };
   cycle(tool("a"));
-  EXPECT_EQ(agents_seen, (std::vector<size_t>{3, 3}));
+  ASSERT_EQ(agents_seen.size(), 2U);
+  EXPECT_GE(agents_seen[0], 2U);
+  EXPECT_EQ(agents_seen[1], agents_seen[0]);
+  AGREE(agents_seen);
 }
 
 TEST_F(Tools, TablesStateTheirVersionAndSize) {
