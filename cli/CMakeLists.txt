@@ -3,11 +3,12 @@ add_executable(hsarr
   stats.cpp)
 target_link_libraries(hsarr PRIVATE hsarr_analysis CLI11::CLI11)
 target_compile_definitions(hsarr PRIVATE
+  HSARR_RECORDER_ONLY=$<BOOL:${HSARR_RECORDER_ONLY}>
   HSARR_VERSION="${PROJECT_VERSION}" HSARR_LIBRARY_SUBDIR="${HSARR_LIBRARY_SUBDIR}")
 set_target_properties(hsarr PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 # CLI11 takes long to optimise, and parsing a command line need not be fast.
 set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0)
-add_dependencies(hsarr hsarr_recorder_tap hsarr_turns hsarr_player hsarr_runtime_unversioned hsarr_system hsarr_aqlprofile)
+add_dependencies(hsarr hsarr_recorder_tap hsarr_turns)
 add_executable(hsarr::cli ALIAS hsarr)
 set_target_properties(hsarr PROPERTIES EXPORT_NAME cli)
 install(TARGETS hsarr EXPORT hsarr RUNTIME DESTINATION bin)

@@ -40,6 +40,11 @@ void set_faults(const Words& specs) {
 }
 
 void use_simulator(const Launcher& launcher, const SimulatorOptions& options) {
+  if (HSARR_RECORDER_ONLY != 0) {
+    throw std::runtime_error(
+        "this hsarr has no simulator, so it can only record and read logs. Use one that was built "
+        "without HSARR_RECORDER_ONLY.");
+  }
   // A search path would lose to an RPATH. A library that is already loaded wins by its SONAME.
   launcher.preload("runtime/libhsa-runtime64.so.1");
   launcher.preload("runtime/libhsa-runtime64.so");

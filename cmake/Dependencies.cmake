@@ -1,7 +1,13 @@
 find_package(Threads REQUIRED)
-find_package(fmt REQUIRED)
-find_package(CLI11 REQUIRED)
 find_package(PkgConfig REQUIRED)
+
+# A parent project may have brought its own.
+if(NOT TARGET fmt::fmt)
+  find_package(fmt REQUIRED)
+endif()
+if(NOT TARGET CLI11::CLI11)
+  find_package(CLI11 REQUIRED)
+endif()
 
 # Cap'n Proto's CMake package also demands OpenSSL and zlib, which hsarr does not use.
 pkg_check_modules(HSARR_CAPNP REQUIRED IMPORTED_TARGET GLOBAL capnp capnp-json)

@@ -1,29 +1,29 @@
-# What find_package(hsarr) finds. Its paths are relative to itself, except for ROCm's.
-include(CMakePackageConfigHelpers)
-set(package_dir lib/cmake/hsarr)
+# The installed manual, and the .deb and tarball that `cpack` makes.
 
-foreach(name adapter api kit rocm_headers)
-  target_compile_features(hsarr_${name} INTERFACE cxx_std_20)
-endforeach()
-foreach(name adapter api rocm_headers)
-  set_target_properties(hsarr_${name} PROPERTIES EXPORT_NAME ${name})
-  add_library(hsarr::${name} ALIAS hsarr_${name})
-  install(TARGETS hsarr_${name} EXPORT hsarr ARCHIVE DESTINATION "${HSARR_LIBRARY_SUBDIR}")
-endforeach()
-target_include_directories(hsarr_api INTERFACE "$<INSTALL_INTERFACE:include>")
-target_link_libraries(hsarr_simulator INTERFACE "$<INSTALL_INTERFACE:hsarr::api>")
+add_subdirectory(cli/manual)
+install(FILES README.md DESTINATION share/doc/hsarr)
+install(FILES LICENSE DESTINATION share/doc/hsarr RENAME copyright)
+install(DIRECTORY docs DESTINATION share/doc/hsarr)
+install(DIRECTORY tests/consumer DESTINATION share/doc/hsarr/tests)
 
-foreach(folder core/api mock_hsa replayer fixtures/kit)
-  install(DIRECTORY ${folder}/include/ DESTINATION include OPTIONAL)
-endforeach()
-install(FILES "${PROJECT_BINARY_DIR}/core/api/include/hsarr/api/slots.def" DESTINATION include/hsarr/api)
+set(CPACK_GENERATOR TGZ)
+if(EXISTS /etc/debian_version)
+  list(APPEND CPACK_GENERATOR DEB)
+endif()
+set(CPACK_PACKAGE_FILE_NAME hsarr-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PROCESSOR})
+set(CPACK_PACKAGE_CONTACT "The hsarr authors")
+set(CPACK_PACKAGE_DESCRIPTION "\
+hsarr records what a program asks of ROCr, and gives the same answers and
+results later on a machine with no GPU. It also simulates the runtime, with a
+GoogleTest kit for testing profilers and tracers.")
+set(CPACK_STRIP_FILES ON)
+# Naming the component keeps install_manifest.txt, of a real installation, as it is.
+set(CPACK_INSTALL_CMAKE_PROJECTS "${PROJECT_BINARY_DIR};hsarr;Unspecified;/")
+set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS
+    OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
 
-install(EXPORT hsarr NAMESPACE hsarr:: FILE hsarrTargets.cmake DESTINATION ${package_dir})
-configure_file(cmake/package/hsarrConfig.cmake.in package/hsarrConfig.cmake @ONLY)
-write_basic_package_version_file(package/hsarrConfigVersion.cmake COMPATIBILITY SameMinorVersion)
-install(FILES "${PROJECT_BINARY_DIR}/package/hsarrConfig.cmake"
-              "${PROJECT_BINARY_DIR}/package/hsarrConfigVersion.cmake"
-              cmake/package/AddTests.cmake cmake/package/DiscoverTests.cmake
-        DESTINATION ${package_dir})
-
-include(cmake/package/AddTests.cmake)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+# Only suggested, because apt installs what is recommended, and a replay needs no ROCr.
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "cmake, libfmt-dev, libgmock-dev, libhsa-runtime-dev")
+include(CPack)

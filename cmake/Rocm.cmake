@@ -1,7 +1,7 @@
 # Finds the ROCm that this build serves.
 #   hsarr_rocm_headers   <hsa/...>
 #   hsarr_real_runtime   the real libhsa-runtime64, which only tests and benchmarks link
-#   HSARR_ROCM_LIB_DIR   the folder that holds it
+#   HSARR_ROCM_LIB_DIR   the folder that holds it; empty on a machine that has only the headers
 
 set(ROCM_PATH "$ENV{ROCM_PATH}" CACHE PATH "The ROCm to build against (default: /opt/rocm, then the system's)")
 
@@ -10,7 +10,8 @@ if(NOT HSARR_HSA_INCLUDE_DIR)
   message(FATAL_ERROR "The HSA headers are missing. Install libhsa-runtime-dev, or set ROCM_PATH.")
 endif()
 find_library(HSARR_HSA_LIBRARY hsa-runtime64 HINTS "${HSARR_HSA_INCLUDE_DIR}/../lib")
-cmake_path(GET HSARR_HSA_LIBRARY PARENT_PATH HSARR_ROCM_LIB_DIR)
+cmake_path(GET HSARR_HSA_LIBRARY PARENT_PATH library_dir)
+set(HSARR_ROCM_LIB_DIR "${library_dir}" CACHE INTERNAL "Cached, for hsarr_add_tests in a parent project")
 message(STATUS "hsarr: HSA headers from ${HSARR_HSA_INCLUDE_DIR}")
 
 # A ROCm prefix can also hold its own zstd or libelf headers, so only hsa/ goes on the search path.

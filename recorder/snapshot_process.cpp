@@ -42,7 +42,7 @@ std::vector<char*> pointers_to(std::vector<std::string>& words) {
 
 // These two share the program's memory while its thread is suspended, so they only make system
 // calls.
-[[gnu::no_sanitize("address", "thread")]] int execute(void* data) {
+__attribute__((no_sanitize("address", "thread"))) int execute(void* data) {
   const auto& command = *static_cast<const Command*>(data);
   // With closed standard streams the output may itself be 0, 1 or 2.
   syscall(SYS_fcntl, command.output, F_SETFD, 0);
@@ -53,7 +53,7 @@ std::vector<char*> pointers_to(std::vector<std::string>& words) {
   return 1;
 }
 
-[[gnu::no_sanitize("address", "thread")]] int supervise(void* data) {
+__attribute__((no_sanitize("address", "thread"))) int supervise(void* data) {
   const auto& command = *static_cast<const Command*>(data);
   const int child = __clone(execute, command.stack + kStackWords, CLONE_VM | CLONE_VFORK, data);
   if (child > 0) syscall(SYS_wait4, child, nullptr, __WALL, nullptr);
