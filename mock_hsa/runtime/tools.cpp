@@ -140,6 +140,11 @@ void Tools::load(const std::vector<AddedTool>& added) {
 
   for (const std::string& name : split_tool_names(classic ? variable("HSA_TOOLS_LIB") : "")) {
     if (void* library = dlopen(name.c_str(), RTLD_LAZY)) {
+      if (!own_symbol(library, "OnLoad")) {
+        report("the tool '" + api::printable(name) +
+               "' exports no OnLoad, so it is not given the API table. Declare OnLoad extern "
+               "\"C\", with default visibility.");
+      }
       consider(from_library(name, library));
     } else {
       report(why_not_loaded(name));

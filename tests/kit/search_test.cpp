@@ -145,6 +145,22 @@ TEST_F(Searching, CrashLeakAndUnmetExpectationAreResults) {
               HasSubstr("never called"));
 }
 
+TEST_F(Searching, DeadlockIsReportedSoonAndAtTheTestsOwnLine) {
+  testing::TestPartResultArray results;
+  {
+    const testing::ScopedFakeTestPartResultReporter reporter(&results);
+    runtime.for_each_schedule([&] {
+      runtime.init();
+      Queue queue(runtime.gpu());
+      queue.hold();
+      queue.dispatch().wait();
+    });
+  }
+  ASSERT_EQ(results.size(), 1);
+  EXPECT_THAT(results.GetTestPartResult(0).message(), HasSubstr("nothing has moved for 2 s"));
+  EXPECT_STREQ(results.GetTestPartResult(0).file_name(), __FILE__);
+}
+
 TEST_F(Searching, YieldLetsTheDeviceOvertakeTheTest) {
   const auto scenario = [&] {
     runtime.init();
