@@ -15,6 +15,14 @@ bool creates_queue(Function function) {
          function == Function::hsa_amd_queue_intercept_create;
 }
 
+// These make queues or move bytes in ways that the recorder does not follow.
+bool hides_work(Function function) {
+  return function == Function::hsa_amd_queue_create ||
+         function == Function::hsa_amd_counted_queue_acquire ||
+         function == Function::hsa_amd_memory_async_batch_copy ||
+         function == Function::hsa_amd_ais_file_read;
+}
+
 bool name_starts_with(Function function, std::string_view prefix) {
   return api::info(function).name.starts_with(prefix);
 }
@@ -39,7 +47,7 @@ DeviceRecorder::Concern DeviceRecorder::concern_of(Function function) {
                         DeviceMap::removes(function) || capture::transfers(function) ||
                         creates_queue(function) || function == Function::hsa_queue_destroy ||
                         function == Function::hsa_ext_image_export ||
-                        function == Function::hsa_amd_vmem_set_access;
+                        function == Function::hsa_amd_vmem_set_access || hides_work(function);
   return is_other ? Concern::other : Concern::none;
 }
 
@@ -130,6 +138,8 @@ void DeviceRecorder::after(Function function, const Word* args, Word result, Con
     memory_.note_image_read();
   } else if (function == Function::hsa_amd_vmem_set_access && opens_to_the_cpu(args, facts_)) {
     note_gap("virtual memory was opened to the CPU, and what kernels write there is not recorded");
+  } else if (hides_work(function)) {
+    note_gap("the work behind " + std::string(api::info(function).name) + " is not recorded");
   }
 }
 

@@ -85,7 +85,7 @@ HSARR_EXPORT int pthread_create(pthread_t* thread, const pthread_attr_t* attribu
 // NOLINTEND(readability-identifier-naming)
 
 void hsarr_recorder_tap(const HsaApiTable* unpatched) {
-  using namespace hsarr::recorder;
+  using hsarr::recorder::Attachment, hsarr::recorder::can_record;
   // A runtime too old to find the recorder by its priority still gets its refusal here.
   if (can_record(*unpatched)) hsarr::immortal<Attachment>().unpatched.emplace(*unpatched);
 }

@@ -88,7 +88,8 @@ void DeviceMap::open(const RuntimeFacts& facts) {
 }
 
 bool DeviceMap::allocates(Function function) {
-  return has_address(function, Role::creates) && function != Function::hsa_amd_interop_map_buffer;
+  return has_address(function, Role::creates) &&
+         !api::info(function).name.starts_with("hsa_amd_interop_");
 }
 
 bool DeviceMap::loads_code(Function function) {

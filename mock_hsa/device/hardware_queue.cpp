@@ -145,7 +145,8 @@ HardwareQueue& HardwareQueue::open(Runtime& runtime, const Request& request, con
   amd_signal_t& doorbell = queue.add_doorbell(queue).cell.abi;
   doorbell.kind = AMD_SIGNAL_KIND_DOORBELL;
   doorbell.hardware_doorbell_ptr = &queue.doorbell_register();
-  doorbell.queue_ptr = &queue.abi();
+  // ROCm 7 points at a longer struct, whose further fields only the firmware reads.
+  doorbell.queue_ptr = reinterpret_cast<decltype(doorbell.queue_ptr)>(&queue.abi());
   runtime.part<Scheduler>().add_queue(queue);
   return queue;
 }

@@ -72,13 +72,16 @@ TEST(Hip, MovesDataOnTheMi300s) {
 
 TEST(OpenMp, OffloadsAndGetsItsDataBackUnchanged) {
   if (HAS_OPENMP == 0) GTEST_SKIP() << "this build has no OpenMP offloading";
-  const Outcome outcome =
-      run(kInThisRocm + Words{"OMP_TARGET_OFFLOAD=mandatory"} + simulator({"--machine", "mi250x"}) +
-          Words{build_path("fixtures/programs/openmp/offload")});
-  EXPECT_EQ(outcome.status, 0) << outcome;
-  EXPECT_EQ(outcome.err, "");
-  EXPECT_EQ(outcome.out,
-            "devices: 2\ncopied there and back: 8386560\nafter the target region: 8386560\n");
+  for (const auto& [machine, devices] : {std::pair{"mi210", "1"}, {"mi250x", "2"}}) {
+    const Outcome outcome = run(kInThisRocm + Words{"OMP_TARGET_OFFLOAD=mandatory"} +
+                                simulator({"--machine", machine}) +
+                                Words{build_path("fixtures/programs/openmp/offload")});
+    EXPECT_EQ(outcome.status, 0) << outcome;
+    EXPECT_EQ(outcome.err, "");
+    EXPECT_EQ(outcome.out,
+              "devices: " + std::string(devices) +
+                  "\ncopied there and back: 8386560\nafter the target region: 8386560\n");
+  }
 }
 
 }  // namespace

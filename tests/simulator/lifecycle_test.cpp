@@ -58,12 +58,14 @@ TEST_F(Library, NestedInitialisationsAreCounted) {
 // The page's table has one row for each group, which names its functions or their common prefixes.
 TEST_F(Library, TheManualSaysOfEveryFunctionWhetherItIsSimulated) {
   Texts patterns;
+  std::set<std::string> said_to_be_missing;
   for (const std::string& line : lines_of(read_file(source_path("docs/simulator.md")))) {
     if (!line.starts_with("| `hsa_")) continue;
     const std::string cell = line.substr(0, line.find('|', 1));
     for (size_t at = cell.find('`'); at != std::string::npos;) {
       const size_t end = cell.find('`', at + 1);
       patterns.push_back(cell.substr(at + 1, end - at - 1));
+      if (line.find("| missing |") == cell.size()) said_to_be_missing.insert(patterns.back());
       at = cell.find('`', end + 1);
     }
   }
@@ -82,8 +84,17 @@ TEST_F(Library, TheManualSaysOfEveryFunctionWhetherItIsSimulated) {
     ASSERT_TRUE(best) << function.name << " is not in the table";
     used.insert(*best);
     const auto served = api::served_functions();
-    if (function.table != api::Table::tools &&
-        std::count(served.begin(), served.end(), static_cast<Function>(index)) != 0) {
+    if (function.table == api::Table::tools ||
+        std::count(served.begin(), served.end(), static_cast<Function>(index)) == 0) {
+      continue;
+    }
+    if (said_to_be_missing.contains(*best)) {
+      std::array<api::Word, api::kMaxParams> args{};
+      std::array<char, 16> by_value{};
+      args[0] = api::to_word(by_value.data());
+      EXPECT_EXIT(mock::pass_on(mock::Stage::log, static_cast<Function>(index), args.data()),
+                  testing::ExitedWithCode(125), std::string(function.name));
+    } else {
       promised.push_back(static_cast<Function>(index));
     }
   }
