@@ -1,4 +1,5 @@
 find_package(benchmark REQUIRED)
+find_package(GTest REQUIRED)
 
 add_executable(simulator_benchmark simulator.cpp)
 target_link_libraries(simulator_benchmark PRIVATE benchmark::benchmark hsarr_rocm_headers ${CMAKE_DL_LIBS})
@@ -15,16 +16,16 @@ target_compile_definitions(kit_compile PRIVATE "COMPILE=\"'${CMAKE_CXX_COMPILER}
 -o /dev/null '-I$<JOIN:$<TARGET_PROPERTY:hsarr_kit_sample,INCLUDE_DIRECTORIES>,' '-I>' \
 '${CMAKE_CURRENT_SOURCE_DIR}/kit_sample.cpp'\"")
 
-add_library(table_keeper MODULE table_keeper.cpp)
-set_target_properties(table_keeper PROPERTIES LIBRARY_OUTPUT_DIRECTORY tools)
-add_executable(recording_benchmark recording.cpp)
-target_link_libraries(recording_benchmark PRIVATE benchmark::benchmark hsarr_api hsarr_real_runtime ${CMAKE_DL_LIBS})
-target_compile_definitions(recording_benchmark PRIVATE
-  RECORDER="$<TARGET_FILE:hsarr_recorder>" TABLE_KEEPER="$<TARGET_FILE:table_keeper>")
-add_dependencies(recording_benchmark hsarr_recorder table_keeper)
+add_executable(search_benchmark search.cpp)
+target_link_libraries(search_benchmark PRIVATE benchmark::benchmark_main hsarr_kit GTest::gmock ${CMAKE_DL_LIBS})
+target_compile_definitions(search_benchmark PRIVATE REAL_RUNTIME="${HSARR_HSA_LIBRARY}")
 
-if(TARGET hip_scenarios)
-  add_executable(replay_benchmark replay.cpp)
-  target_link_libraries(replay_benchmark PRIVATE benchmark::benchmark_main hsarr_test_support)
-  add_dependencies(replay_benchmark hsarr hip_scenarios hsa_scenarios)
-endif()
+add_executable(programs_benchmark cost.cpp recording.cpp replay.cpp scaling.cpp)
+target_link_libraries(programs_benchmark PRIVATE benchmark::benchmark_main hsarr_log hsarr_test_support)
+add_dependencies(programs_benchmark hsarr hsa_scenarios)
+add_subdirectory(programs)
+
+# These time other code, not their own.
+foreach(driver kit_compile search_benchmark programs_benchmark)
+  target_compile_options(${driver} PRIVATE -O0)
+endforeach()

@@ -1,75 +1,111 @@
-// What recording adds to a call, on the real ROCr. Run it over the driver stand-in, or on a machine
-// with a GPU. Each benchmark alternates between the runtime's own function and the recorded one,
-// and reports the nanoseconds of each in its fastest batch.
-#include <benchmark/benchmark.h>
-#include <dlfcn.h>
-#include <hsarr/api/hsa.h>
-#include <unistd.h>
+// What recording costs, beside uftrace and LTTng-UST tracing the same calls on the real ROCr.
+#include <filesystem>
 
-#include <algorithm>
-#include <chrono>
-#include <cstdlib>
-#include <string>
+#include "benchmarks/cost.h"
+#include "core/log/reader.h"
 
+namespace hsarr::test {
 namespace {
 
-constexpr int kBatch = 50'000;  // several chunks, so that opening them is part of the cost
-CoreApiTable unrecorded;
-CoreApiTable* recorded;
+constexpr int kRuns = 5;
+constexpr int64_t kCalls = 3'000'000;
 
-template <class Call>
-void compare(benchmark::State& state, const Call& call) {
-  const auto nanoseconds_each = [&](const CoreApiTable& table) {
-    const auto start = std::chrono::steady_clock::now();
-    for (int i = 0; i < kBatch; ++i) call(table, i);
-    return std::chrono::duration<double, std::nano>(std::chrono::steady_clock::now() - start)
-               .count() /
-           kBatch;
-  };
-  double plain = 1e9;
-  double with_recorder = 1e9;
-  for ([[maybe_unused]] auto round : state) {
-    plain = std::min(plain, nanoseconds_each(unrecorded));
-    with_recorder = std::min(with_recorder, nanoseconds_each(*recorded));
+// A tracer that writes to `output`, which is removed before each run.
+struct Tracer {
+  std::string name;
+  std::string output;
+  Words prefix;
+
+  Cost run(const Words& program) const {
+    std::filesystem::remove_all(output);
+    return cost_of(prefix + program);
   }
-  state.counters["unrecorded_ns"] = plain;
-  state.counters["recorded_ns"] = with_recorder;
-  state.counters["ratio"] = with_recorder / plain;
+  Cost best(const Words& program) const {
+    return least_of(kRuns, [&] { return run(program); });
+  }
+};
+
+Tracer our_recorder(const TemporaryFolder& folder) {
+  return {"hsarr", folder / "log", recording_into(folder / "log")};
 }
 
-void signal_store(benchmark::State& state) {
-  hsa_signal_t signal{};
-  hsa_signal_create(0, 0, nullptr, &signal);
-  compare(state,
-          [&](const CoreApiTable& table, int i) { table.hsa_signal_store_relaxed_fn(signal, i); });
-  hsa_signal_destroy(signal);
+Tracer uftrace(const TemporaryFolder& folder) {
+  return {"uftrace",
+          folder / "uftrace",
+          {"uftrace", "record", "--force", "--no-event", "-d", folder / "uftrace", "-A",
+           "hsa_signal_store_relaxed@arg1,arg2"}};
 }
-BENCHMARK(signal_store)->Iterations(20);
 
-void query(benchmark::State& state) {
-  uint64_t value = 0;
-  compare(state, [&](const CoreApiTable& table, int /*i*/) {
-    table.hsa_system_get_info_fn(HSA_SYSTEM_INFO_SIGNAL_MAX_WAIT, &value);
-  });
+Tracer lttng(const TemporaryFolder& folder) {
+  return {"lttng",
+          folder / "trace",
+          {source_path("benchmarks/programs/under-lttng"), folder.path(),
+           build_path("benchmarks/programs/liblttng_shim.so")}};
 }
-BENCHMARK(query)->Iterations(20);
+
+// `added` is the calling thread's time. `whole` is that of all the processes that the tracer waits
+// for, start-up and compression included; LTTng's daemons are not among those.
+const Measurement kSimpleCall("simple_call", [](const TemporaryFolder& folder, Counters& counters) {
+  const Words program = workload("stores", kCalls);
+  const Cost plain = least_of(kRuns, [&] { return cost_of(program); });
+  for (const Tracer& tracer : {our_recorder(folder), uftrace(folder), lttng(folder)}) {
+    const Cost cost = tracer.best(program);
+    counters[tracer.name + "_added_ns"] = cost.printed - plain.printed;
+    counters[tracer.name + "_bytes"] = bytes_in(tracer.output) / kCalls;
+    if (tracer.name != "lttng")
+      counters[tracer.name + "_whole_ns"] = (cost.cpu_seconds - plain.cpu_seconds) * 1e9 / kCalls;
+  }
+  counters["added_to_uftrace"] = counters["hsarr_added_ns"] / counters["uftrace_added_ns"];
+  counters["added_to_lttng"] = counters["hsarr_added_ns"] / counters["lttng_added_ns"];
+  counters["whole_to_uftrace"] = counters["hsarr_whole_ns"] / counters["uftrace_whole_ns"];
+});
+
+const Measurement kTwoThreads("two_threads", [](const TemporaryFolder& folder, Counters& counters) {
+  const Tracer tracer = our_recorder(folder);
+  counters["one_ns"] = tracer.best(workload("one-thread", kCalls)).printed;
+  counters["two_ns"] = tracer.best(workload("two-threads", kCalls)).printed;
+  counters["ratio"] = counters["two_ns"] / counters["one_ns"];
+});
+
+const Measurement kLogSizes("log_sizes", [](const TemporaryFolder& folder, Counters& counters) {
+  const Tracer tracer = our_recorder(folder);
+  tracer.run(workload("framework-mix", 210));
+  log::Reader reader(tracer.output);
+  double calls = 0;
+  while (const log::Record* record = reader.next()) calls += record->is_call() ? record->repeat : 0;
+  counters["mix_calls"] = calls;
+  counters["mix_bytes_a_call"] = bytes_in(tracer.output) / calls;
+
+  tracer.run(workload("polls", 10'000'000));
+  counters["ten_million_polls_bytes"] = bytes_in(tracer.output);
+
+  const auto raw_bytes = [&](int threads) {
+    std::filesystem::remove(tracer.output);
+    cost_of(recording_raw_into(tracer.output) + workload("short-threads", threads));
+    return bytes_in(tracer.output);
+  };
+  counters["raw_bytes_a_short_thread"] = (raw_bytes(1001) - raw_bytes(1)) / 1000;
+});
+
+const Measurement kReading("reading", [](const TemporaryFolder& folder, Counters& counters) {
+  const auto calls_a_second = [](const Tracer& tracer, const Words& reader) {
+    tracer.run(workload("stores", kCalls));
+    return kCalls / least_of(kRuns, [&] { return cost_of(reader + Words{tracer.output}); }).seconds;
+  };
+  counters["hsarr_stats"] = calls_a_second(our_recorder(folder), {hsarr(), "stats"});
+  counters["uftrace_report"] = calls_a_second(uftrace(folder), {"uftrace", "report", "-d"});
+  counters["ratio"] = counters["hsarr_stats"] / counters["uftrace_report"];
+});
+
+const Measurement kEmptyKernels("empty_kernels", [](const TemporaryFolder& folder,
+                                                    Counters& counters) {
+  const Words program{build_path("benchmarks/programs/empty_kernels")};
+  const Tracer tracer = our_recorder(folder);
+  counters["live_s"] = least_of(kRuns, [&] { return cost_of(program); }).seconds;
+  counters["recorded_s"] = tracer.best(program).seconds;
+  counters["ratio"] = counters["recorded_s"] / counters["live_s"];
+  counters["log_bytes"] = bytes_in(tracer.output);
+});
 
 }  // namespace
-
-// The recorder is loaded here by hand, so that the table can be copied first.
-int main(int argc, char** argv) {
-  benchmark::Initialize(&argc, argv);
-  const std::string log = "/tmp/hsarr-benchmark-" + std::to_string(getpid());
-  setenv("HSARR_OUTPUT", log.c_str(), 1);
-  setenv("HSA_TOOLS_LIB", "\"" TABLE_KEEPER "\"", 1);
-  if (hsa_init() != HSA_STATUS_SUCCESS) return 1;
-  HsaApiTable* table =
-      *static_cast<HsaApiTable**>(dlsym(dlopen(TABLE_KEEPER, RTLD_NOW), "kept_table"));
-  unrecorded = *table->core_;
-  recorded = table->core_;
-  using OnLoad = bool(HsaApiTable*, uint64_t, uint64_t, const char* const*);
-  if (!reinterpret_cast<OnLoad*>(dlsym(dlopen(RECORDER, RTLD_NOW), "OnLoad"))(table, 1, 0, nullptr))
-    return 1;
-  benchmark::RunSpecifiedBenchmarks();
-  unlink(log.c_str());
-}
+}  // namespace hsarr::test

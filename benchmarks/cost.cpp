@@ -1,0 +1,101 @@
+#include "benchmarks/cost.h"
+
+#include <fmt/format.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <chrono>
+#include <filesystem>
+
+namespace hsarr::test {
+namespace {
+
+double seconds_of(timeval time) { return time.tv_sec + time.tv_usec * 1e-6; }
+
+}  // namespace
+
+Cost cost_in_child(const std::function<void()>& job) {
+  const std::unique_ptr<FILE, int (*)(FILE*)> output(std::tmpfile(), std::fclose);
+  const auto start = std::chrono::steady_clock::now();
+  const pid_t child = fork();
+  if (child == 0) {
+    dup2(fileno(output.get()), STDOUT_FILENO);
+    [&]() noexcept { job(); }();
+    _exit(0);
+  }
+  int status = -1;
+  rusage usage{};
+  wait4(child, &status, 0, &usage);
+  if (status != 0) throw std::runtime_error("a process failed");
+  Cost cost{std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count(),
+            seconds_of(usage.ru_utime) + seconds_of(usage.ru_stime), usage.ru_maxrss / 1024.0};
+  char text[32] = {};
+  if (pread(fileno(output.get()), text, sizeof text - 1, 0) > 0) cost.printed = std::atof(text);
+  return cost;
+}
+
+Cost cost_of(const Words& command) {
+  std::vector<char*> argv;
+  for (const std::string& word : command) argv.push_back(const_cast<char*>(word.c_str()));
+  argv.push_back(nullptr);
+  try {
+    return cost_in_child([&] {
+      execvp(argv[0], argv.data());
+      _exit(127);
+    });
+  } catch (const std::runtime_error&) {
+    throw std::runtime_error(fmt::format("this failed: {}", fmt::join(command, " ")));
+  }
+}
+
+Cost least_of(int runs, const std::function<Cost()>& run) {
+  Cost least = run();
+  while (--runs > 0) {
+    const Cost cost = run();
+    for (double Cost::*figure :
+         {&Cost::seconds, &Cost::cpu_seconds, &Cost::peak_mb, &Cost::printed})
+      least.*figure = std::min(least.*figure, cost.*figure);
+  }
+  return least;
+}
+
+double bytes_in(const std::string& path) {
+  if (!std::filesystem::is_directory(path)) return std::filesystem::file_size(path);
+  double bytes = 0;
+  for (const auto& entry : std::filesystem::directory_iterator(path))
+    bytes += bytes_in(entry.path());
+  return bytes;
+}
+
+Words workload(const std::string& name, int64_t count) {
+  return {build_path("benchmarks/programs/workloads"), name, std::to_string(count)};
+}
+
+Words recording_into(const std::string& log, const Words& options) {
+  return Words{hsarr(), "record"} + options + Words{"-o", log, "--"};
+}
+
+Words recording_raw_into(const std::string& log) {
+  const std::string recorder = build_path("lib/hsarr/libhsarr-recorder.so");
+  const char* preloaded = std::getenv("LD_PRELOAD");
+  return {"env", "HSARR_OUTPUT=" + log, "HSA_TOOLS_LIB=" + recorder,
+          "LD_PRELOAD=" + recorder + " " + (preloaded ? preloaded : "")};
+}
+
+Words replaying(const std::string& log) { return {hsarr(), "replay", log, "--"}; }
+
+Measurement::Measurement(const char* name, void (*measure)(const TemporaryFolder&, Counters&)) {
+  const auto once = [measure](benchmark::State& state) {
+    while (state.KeepRunning()) {
+      try {
+        measure(TemporaryFolder(), state.counters);
+      } catch (const std::exception& problem) {
+        state.SkipWithError(problem.what());
+      }
+    }
+  };
+  benchmark::RegisterBenchmark(name, once)->Iterations(1)->Unit(benchmark::kSecond);
+}
+
+}  // namespace hsarr::test

@@ -1,0 +1,29 @@
+# What the benchmarks trace.
+add_custom_command(OUTPUT many_kernels.co DEPENDS many_kernels.cl
+  COMMAND "${HSARR_AMDGPU_CLANG}" -x cl -cl-std=CL2.0 -cl-no-stdinc -target amdgcn-amd-amdhsa
+          -mcpu=gfx90a -mcode-object-version=4 -nogpulib -fvisibility=default
+          "${CMAKE_CURRENT_SOURCE_DIR}/many_kernels.cl" -o many_kernels.co
+  VERBATIM)
+add_executable(workloads workloads.cpp many_kernels.co ../../fixtures/programs/hsa/main.cpp)
+target_link_libraries(workloads PRIVATE hsarr_real_runtime Threads::Threads)
+target_compile_definitions(workloads PRIVATE MANY_KERNELS="${CMAKE_CURRENT_BINARY_DIR}/many_kernels.co")
+add_dependencies(programs_benchmark workloads)
+
+if(TARGET hip_scenarios)
+  add_custom_command(OUTPUT empty_kernels.o DEPENDS empty_kernels.hip
+    COMMAND "${HSARR_HIPCC}" --offload-arch=gfx90a -nogpulib -O1 -fPIC
+            -c "${CMAKE_CURRENT_SOURCE_DIR}/empty_kernels.hip" -o empty_kernels.o
+    VERBATIM)
+  add_executable(empty_kernels empty_kernels.o)
+  set_target_properties(empty_kernels PROPERTIES LINKER_LANGUAGE CXX)
+  target_link_libraries(empty_kernels PRIVATE "${HSARR_HIP_LIBRARY}")
+  target_link_options(empty_kernels PRIVATE LINKER:--allow-shlib-undefined)
+  add_dependencies(programs_benchmark empty_kernels hip_scenarios)
+endif()
+
+pkg_check_modules(LTTNG QUIET IMPORTED_TARGET lttng-ust)
+if(LTTNG_FOUND)
+  add_library(lttng_shim MODULE lttng_shim.cpp)
+  target_link_libraries(lttng_shim PRIVATE PkgConfig::LTTNG hsarr_rocm_headers ${CMAKE_DL_LIBS})
+  add_dependencies(programs_benchmark lttng_shim)
+endif()

@@ -1,0 +1,154 @@
+// Loops of HSA calls for the benchmarks to trace. Each takes a count, and prints the processor time
+// that its threads spent in one call, in nanoseconds.
+#include <fcntl.h>
+
+#include <barrier>
+#include <ctime>
+#include <numeric>
+#include <thread>
+
+#include "fixtures/programs/hsa/scenario.h"
+
+namespace scenario {
+namespace {
+
+int64_t count() { return std::stoll(argument()); }
+
+double thread_nanoseconds() {
+  timespec time{};
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+  return 1e9 * time.tv_sec + time.tv_nsec;
+}
+
+template <class Call>
+double nanoseconds_each(int64_t calls, const Call& call) {
+  const double start = thread_nanoseconds();
+  for (int64_t i = 0; i < calls; ++i) call(i);
+  return (thread_nanoseconds() - start) / calls;
+}
+
+template <class Call>
+void repeat(const Call& call) {
+  std::printf("%f\n", nanoseconds_each(count(), call));
+}
+
+// With a signal that only devices may wait for, ROCr's store is one instruction.
+hsa_signal_t plain_signal() {
+  hsa_signal_t signal{};
+  OK(hsa_amd_signal_create(0, 0, nullptr, HSA_AMD_SIGNAL_AMD_GPU_ONLY, &signal));
+  return signal;
+}
+
+// Elapsed time, so that waiting for another thread's lock counts.
+void store_on_threads(size_t thread_count) {
+  std::vector<double> each(thread_count);
+  std::barrier start(static_cast<ptrdiff_t>(thread_count));
+  std::vector<std::jthread> threads;
+  threads.reserve(thread_count);
+  for (double& nanoseconds : each) {
+    threads.emplace_back([&, signal = plain_signal(), calls = count()] {
+      start.arrive_and_wait();
+      const auto began = std::chrono::steady_clock::now();
+      for (int64_t i = 0; i < calls; ++i) hsa_signal_store_relaxed(signal, i);
+      const std::chrono::duration<double, std::nano> spent =
+          std::chrono::steady_clock::now() - began;
+      nanoseconds = spent.count() / calls;
+    });
+  }
+  threads.clear();
+  std::printf("%f\n", std::reduce(each.begin(), each.end()) / thread_count);
+}
+
+const Scenario kStores("stores", [] {
+  repeat([signal = plain_signal()](int64_t i) { hsa_signal_store_relaxed(signal, i); });
+});
+const Scenario kOneThread("one-thread", [] { store_on_threads(1); });
+const Scenario kTwoThreads("two-threads", [] { store_on_threads(2); });
+
+const Scenario kPolls("polls", [] {
+  repeat([signal = plain_signal()](int64_t) { hsa_signal_load_relaxed(signal); });
+});
+
+const Scenario kShortThreads("short-threads", [] {
+  repeat([signal = plain_signal()](int64_t i) {
+    const std::jthread thread([&] { hsa_signal_store_relaxed(signal, i); });
+  });
+});
+
+const Scenario kAgentQueries("agent-queries", [] {
+  repeat([gpu = agents_of(HSA_DEVICE_TYPE_GPU).at(0)](int64_t i) {
+    constexpr hsa_agent_info_t kAsked[] = {HSA_AGENT_INFO_NAME, HSA_AGENT_INFO_DEVICE,
+                                           HSA_AGENT_INFO_WAVEFRONT_SIZE,
+                                           HSA_AGENT_INFO_QUEUE_MAX_SIZE};
+    char value[64];
+    OK(hsa_agent_get_info(gpu, kAsked[i % std::size(kAsked)], value));
+  });
+});
+
+const Scenario kPoolQueries("pool-queries", [] {
+  repeat([pool = first_pool(agents_of(HSA_DEVICE_TYPE_GPU).at(0))](int64_t i) {
+    size_t value = 0;
+    OK(hsa_amd_memory_pool_get_info(
+        pool, i % 2 ? HSA_AMD_MEMORY_POOL_INFO_SIZE : HSA_AMD_MEMORY_POOL_INFO_SEGMENT, &value));
+  });
+});
+
+hsa_executable_t load_many_kernels(hsa_agent_t gpu) {
+  hsa_code_object_reader_t reader{};
+  hsa_executable_t executable{};
+  OK(hsa_code_object_reader_create_from_file(open(MANY_KERNELS, O_RDONLY), &reader));
+  OK(hsa_executable_create_alt(HSA_PROFILE_FULL, HSA_DEFAULT_FLOAT_ROUNDING_MODE_DEFAULT, nullptr,
+                               &executable));
+  OK(hsa_executable_load_agent_code_object(executable, gpu, reader, nullptr, nullptr));
+  OK(hsa_executable_freeze(executable, nullptr));
+  return executable;
+}
+
+// Three queries for each symbol.
+std::vector<std::string> walk_symbols(hsa_executable_t executable) {
+  const auto visit = [](hsa_executable_t, hsa_executable_symbol_t symbol, void* names) {
+    hsa_symbol_kind_t kind{};
+    uint32_t length = 0;
+    OK(hsa_executable_symbol_get_info(symbol, HSA_EXECUTABLE_SYMBOL_INFO_TYPE, &kind));
+    OK(hsa_executable_symbol_get_info(symbol, HSA_EXECUTABLE_SYMBOL_INFO_NAME_LENGTH, &length));
+    std::string& name = static_cast<std::vector<std::string>*>(names)->emplace_back(length, ' ');
+    return hsa_executable_symbol_get_info(symbol, HSA_EXECUTABLE_SYMBOL_INFO_NAME, name.data());
+  };
+  std::vector<std::string> names;
+  OK(hsa_executable_iterate_symbols(executable, visit, &names));
+  return names;
+}
+
+// The calls of PyTorch's start-up, in the numbers that a published trace of it shows: 96% are
+// queries of symbols. The count is that of walks over the symbols, which the trace has 210 of.
+const Scenario kFrameworkMix("framework-mix", [] {
+  const hsa_agent_t gpu = agents_of(HSA_DEVICE_TYPE_GPU).at(0);
+  const hsa_amd_memory_pool_t pool = first_pool(gpu);
+  const hsa_executable_t executable = load_many_kernels(gpu);
+  char value[128];
+  for (int i = 0; i < 549; ++i) OK(hsa_agent_get_info(gpu, hsa_agent_info_t(i % 16), value));
+  for (int i = 0; i < 128; ++i) {
+    OK(hsa_amd_agent_memory_pool_get_info(gpu, pool, HSA_AMD_AGENT_MEMORY_POOL_INFO_ACCESS, value));
+  }
+  for (int i = 0; i < 92; ++i) {
+    OK(hsa_amd_memory_pool_get_info(pool, hsa_amd_memory_pool_info_t(i % 3), value));
+  }
+  for (int i = 0; i < 46; ++i) hsa_signal_load_relaxed(make_signal(i));
+  for (size_t i = 1; i <= 19; ++i) {
+    void* memory = nullptr;
+    hsa_amd_pointer_info_t info{.size = sizeof info};
+    OK(hsa_amd_memory_pool_allocate(pool, i * 4096, 0, &memory));
+    OK(hsa_amd_agents_allow_access(1, &gpu, nullptr, memory));
+    OK(hsa_amd_pointer_info(memory, &info, nullptr, nullptr, nullptr));
+  }
+  make_queue(gpu);
+  repeat([&](int64_t walk) {
+    const std::vector<std::string> names = walk_symbols(executable);
+    hsa_executable_symbol_t symbol{};
+    OK(hsa_executable_get_symbol_by_name(executable, names[walk % names.size()].c_str(), &gpu,
+                                         &symbol));
+  });
+});
+
+}  // namespace
+}  // namespace scenario
