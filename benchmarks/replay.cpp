@@ -5,7 +5,7 @@ namespace hsarr::test {
 namespace {
 
 const Measurement kQueries("replayed_query", [](const TemporaryFolder& folder, Counters& counters) {
-  for (const std::string subject : {"agent", "pool"}) {
+  for (const std::string subject : {"agent", "pool", "symbol"}) {
     const Words program = workload(subject + "-queries", 2'000'000);
     const std::string log = folder / subject;
     cost_of(recording_into(log) + program);

@@ -28,7 +28,7 @@ Microseconds one_schedule() {
 }
 
 Microseconds real_init_and_shut_down() {
-  void* const library = dlopen(REAL_RUNTIME, RTLD_NOW | RTLD_LOCAL | RTLD_DEEPBIND);
+  void* const library = dlopen(REAL_RUNTIME, RTLD_NOW | RTLD_LOCAL);
   const auto call = [&](const char* name) {
     const auto function = reinterpret_cast<hsa_status_t (*)()>(dlsym(library, name));
     if (!library || function() != HSA_STATUS_SUCCESS) throw std::runtime_error(name);
@@ -40,7 +40,7 @@ Microseconds real_init_and_shut_down() {
 }
 
 void searched_schedule(benchmark::State& state) {
-  constexpr int kTries = 20;
+  constexpr int kTries = 10;
   Microseconds searched = Microseconds::max();
   Microseconds real = Microseconds::max();
   while (state.KeepRunning()) {

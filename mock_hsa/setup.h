@@ -23,4 +23,9 @@ HSARR_MOCK_API void place_next_allocation(uint64_t address);
 // The same for the handle of its next queue, which must be the start of a page.
 HSARR_MOCK_API void place_next_queue(uint64_t address);
 
+// Whether anything has replaced the simulator's own entry in the table.
+HSARR_MOCK_API bool is_wrapped(api::Function function);
+// Whether that stage has a plug-in, and no other has.
+HSARR_MOCK_API bool is_only_plugin(Stage stage);
+
 }  // namespace hsarr::mock

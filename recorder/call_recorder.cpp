@@ -22,9 +22,12 @@ struct Plan {
   bool has_pointers = false;
   bool is_poll = false;
   bool concerns_queues = false;
+  bool may_ring = false;
+  bool is_simple = false;  // needs only its record, unless it rings or devices are at work
   DeviceRecorder::Concern device_concern = DeviceRecorder::Concern::none;
 };
 std::array<Plan, api::kFunctionCount> plans;
+const capture::Doorbells* all_doorbells = nullptr;
 
 // Room for the list of blobs of a code object that a call gives out: one of up to a gibibyte.
 constexpr size_t kCodeOutputBytes = log::content_piece_bytes(1 << 30);
@@ -90,37 +93,43 @@ class Pointers {
     for (size_t i = 0; i < info_.param_count; ++i) {
       const Extent extent = info_.params()[i].extent;
       if (extent == Extent::value) continue;
+      std::optional<std::string_view> input;
+      std::optional<size_t> bound;
       if (extent == Extent::code || extent == Extent::code_file) {
         code_ = store_code(file, info_, args, i);
-        if (!code_.empty()) inputs_[i] = code_;
+        if (!code_.empty()) input = code_;
       } else {
-        inputs_[i] = arguments_.input(i);
-        bounds_[i] = extent == Extent::code_pointer ? kCodeOutputBytes : arguments_.output_bound(i);
+        if (info_.params()[i].is_input()) input = arguments_.input(i);
+        bound = extent == Extent::code_pointer ? kCodeOutputBytes : arguments_.output_bound(i);
       }
-      if (inputs_[i]) words_ += log::words_for_piece(inputs_[i]->size());
-      if (bounds_[i]) words_ += log::words_for_piece(*bounds_[i]);
+      if (input) words_ += log::words_for_piece(input->size());
+      if (bound) words_ += log::words_for_piece(*bound);
       if (creates_queue(i)) words_ += log::words_for_piece(sizeof(hsa_signal_t));
+      storage_[count_++] = {i, input ? input->data() : nullptr, input ? input->size() : 0,
+                            bound.value_or(kNoOutput)};
     }
   }
 
   size_t words() const { return words_; }
 
   void add_inputs(OpenRecord& record) const {
-    for (size_t i = 0; i < info_.param_count; ++i) {
-      if (inputs_[i]) record.add(log::input_of(i), *inputs_[i]);
+    for (const Pointer& pointer : pointers()) {
+      if (pointer.input)
+        record.add(log::input_of(pointer.param), {pointer.input, pointer.input_size});
     }
   }
 
   // Returns whether every output was stored.
   bool add_outputs(OpenRecord& record) const {
     bool is_whole = true;
-    for (size_t i = 0; i < info_.param_count; ++i) {
-      const api::Param& param = info_.params()[i];
-      if (!bounds_[i]) {
-        is_whole &= param.extent != Extent::attribute;
-      } else if (param.extent == Extent::code_pointer) {
+    for (const Pointer& pointer : pointers()) {
+      const size_t i = pointer.param;
+      const Extent extent = info_.params()[i].extent;
+      if (pointer.output_bound == kNoOutput) {
+        is_whole &= extent != Extent::attribute;
+      } else if (extent == Extent::code_pointer) {
         is_whole &= record.add(log::output_of(i), store_code(file_, info_, args_, i));
-      } else if (const auto output = arguments_.output(i, *bounds_[i])) {
+      } else if (const auto output = arguments_.output(i, pointer.output_bound)) {
         is_whole &= record.add(log::output_of(i), *output);
         if (creates_queue(i)) {
           record.add(log::Piece::doorbell,
@@ -138,6 +147,16 @@ class Pointers {
   }
 
  private:
+  // Has no constructor, since clearing the unused ones would take as long as a query does.
+  struct Pointer {
+    size_t param;
+    const char* input;  // null if there is none
+    size_t input_size;
+    size_t output_bound;
+  };
+  static constexpr size_t kNoOutput = SIZE_MAX;
+
+  std::span<const Pointer> pointers() const { return {storage_.data(), count_}; }
   bool creates_queue(size_t param) const {
     return info_.params()[param].role == api::Role::creates &&
            info_.params()[param].type == api::Type::queue;
@@ -147,8 +166,8 @@ class Pointers {
   const api::FunctionInfo& info_;
   const Word* args_;
   capture::Arguments arguments_;
-  std::array<std::optional<std::string_view>, api::kMaxParams> inputs_;
-  std::array<std::optional<size_t>, api::kMaxParams> bounds_;
+  std::array<Pointer, api::kMaxParams> storage_;
+  size_t count_ = 0;
   std::string code_;
   size_t words_ = 0;
 };
@@ -225,7 +244,7 @@ Word forward_past_devices(Function function, const Word* args) {
   return result;
 }
 
-Word record_call(Function function, Word* args) {
+[[gnu::noinline]] Word record_call(Function function, Word* args) {
   ThreadRecording* thread = this_thread_recording();
   if (!thread) return pass_down(function, args);
   const auto forward = [&] { return forward_past_devices(function, args); };
@@ -250,8 +269,26 @@ Word record_callback(const capture::Callback& callback) {
                 [&] { return exact ? exact->run(callback) : callback.run(); });
 }
 
-Word enter_call(Function function, Word* args) {
-  return exact ? exact->around_call(function, args, record_call) : record_call(function, args);
+// Gives what record_call() would, where most of its steps have nothing to do.
+[[gnu::flatten]] Word record_simple_call(ThreadRecording& thread, Function function, Word* args) {
+  OpenRecord record(thread, function, args, 0);
+  record.enter(capture::this_thread.owner);
+  return finish_plain(record, [&] {
+    const Word result = capture::forward(function, args);
+    if (plans[api::index_of(function)].device_concern != DeviceRecorder::Concern::none && devices)
+      devices->observe();
+    return result;
+  });
+}
+
+[[gnu::noinline]] Word enter_call(Function function, Word* args) {
+  if (exact) return exact->around_call(function, args, record_call);
+  const Plan& plan = plans[api::index_of(function)];
+  const bool is_simple = plan.is_simple && current_thread &&
+                         !(plan.may_ring && all_doorbells->is_doorbell(args[0])) &&
+                         !(devices && devices->has_pending_work());
+  return is_simple ? record_simple_call(*current_thread, function, args)
+                   : record_call(function, args);
 }
 
 Word enter_callback(const capture::Callback& callback) {
@@ -265,13 +302,17 @@ void record_calls_through(HsaApiTable& table) {
     const auto function = static_cast<Function>(i);
     Plan plan{.param_count = api::info(function).param_count,
               .concerns_queues = capture::Doorbells::concerns(function),
+              .may_ring = capture::Doorbells::may_ring(function),
               .device_concern = DeviceRecorder::concern_of(function)};
     for (const api::Param& param : api::info(function).params()) {
       plan.has_pointers |= param.extent != Extent::value;
     }
     plan.is_poll = !plan.has_pointers && only_looks(function);
+    plan.is_simple = !plan.has_pointers && plan.concerns_queues == plan.may_ring &&
+                     plan.device_concern != DeviceRecorder::Concern::other;
     plans[i] = plan;
   }
+  all_doorbells = &runtime_state().doorbells;
   capture::install_layer(table, {api::thunk_for<enter_call>, enter_callback});
 }
 

@@ -27,8 +27,9 @@ class DeviceRecorder {
   // The runtime is closing, or the process is exiting.
   void flush();
 
+  bool has_pending_work() const { return completions_.any(); }
   void observe() {
-    if (completions_.any()) settle();
+    if (has_pending_work()) settle();
   }
 
   // Around the calls of the program that concern it.

@@ -1,5 +1,5 @@
 hsarr_shared_library(hsarr_replayer OUTPUT_NAME hsarr-replayer EXPORTS replayer.map SOURCES
-  answers.cpp call_key.cpp failures.cpp log_choice.cpp preload.cpp replay.cpp script.cpp session.cpp
+  answers.cpp call_key.cpp failures.cpp log_choice.cpp preload.cpp replay.cpp script.cpp session.cpp steady_answers.cpp
   device_replay.cpp region_pairs.cpp restorer.cpp verdicts.cpp work_comparison.cpp
   exact.cpp exact_log.cpp exact_results.cpp work_queue.cpp work_text.cpp
   player/live_call.cpp player/player.cpp player/timeline.cpp player/translator.cpp)

@@ -64,7 +64,6 @@ const Reply* Answers::take(CallKey key) {
   const auto found = questions_.find(key);
   if (found == questions_.end()) return nullptr;
   Question& question = found->second;
-  if (question.overall.runs.size() == 1) return &question.overall.runs.front().first;
   const std::lock_guard guard(changing_answers_);
   const auto own = question.by_thread.find(capture::lineage_of_this_thread());
   return own != question.by_thread.end() ? own->second.take() : question.overall.take();
@@ -73,6 +72,12 @@ const Reply* Answers::take(CallKey key) {
 const Reply* Answers::first(CallKey key) const {
   const auto found = questions_.find(key);
   return found == questions_.end() ? nullptr : &found->second.overall.runs.front().first;
+}
+
+const Reply* Answers::only(CallKey key) const {
+  const auto found = questions_.find(key);
+  if (found == questions_.end() || found->second.overall.runs.size() != 1) return nullptr;
+  return &found->second.overall.runs.front().first;
 }
 
 void Answers::Sequence::add(const Reply& reply) {

@@ -32,6 +32,8 @@ class Answers {
   // Null if the log has no answer. take() moves on to the calling thread's next answer.
   const Reply* take(CallKey key);
   const Reply* first(CallKey key) const;
+  // Null unless the log has just one answer.
+  const Reply* only(CallKey key) const;
 
  private:
   struct Sequence {

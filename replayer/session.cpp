@@ -84,6 +84,14 @@ void Session::opened() {
 }
 
 void Session::tools_loaded(HsaApiTable& table) {
+  steady_answers_.reset();
+  for (const Function function : api::served_functions()) {
+    const api::FunctionInfo& info = api::info(function);
+    const bool is_live_query = info.kind == Kind::live && info.domain != api::Domain::none &&
+                               !device_functions_[api::index_of(function)];
+    live_queries_[function] =
+        is_live_query && !mock::is_wrapped(function) ? facts_.unseen()[function] : nullptr;
+  }
   if (exact) exact->runtime_opened(facts_, call_back);
   capture::install_layer(table, {api::thunk_for<enter>, [](const capture::Callback& callback) {
                                    return exact ? exact->around_callback(callback)
@@ -97,10 +105,18 @@ Word Session::call_back(const capture::Callback& callback) {
 }
 
 Word Session::enter(Function function, Word* args) {
-  return exact ? exact->around_call(function, args, match) : match(function, args);
+  if (exact) return exact->around_call(function, args, match);
+  // With no tool and no other plug-in to see a query on its way down, it takes a short cut.
+  if (active && capture::this_thread.owner == capture::Owner::program &&
+      mock::is_only_plugin(mock::Stage::log)) {
+    if (active->steady_answers_.answer(function, args)) return HSA_STATUS_SUCCESS;
+    if (void* simulators = active->live_queries_[function])
+      return api::invoke(function, simulators, args);
+  }
+  return match(function, args);
 }
 
-Word Session::match(Function function, Word* args) {
+[[gnu::noinline]] Word Session::match(Function function, Word* args) {
   ProgramCall call(function, args);
   if (active && program_call && active->script_.failures.ever_failed(function)) {
     call.recorded_failure =
@@ -126,7 +142,9 @@ Word Session::intercept(Function function, Word* args) {
 Word Session::answer_query(Function function, Word* args, bool is_programs) {
   const api::FunctionInfo& info = api::info(function);
   const CallKey key = keys_.of(function, args, facts_);
-  const Reply* reply = is_programs ? script_.answers.take(key) : nullptr;
+  const Reply* reply = is_programs ? script_.answers.only(key) : nullptr;
+  if (reply) steady_answers_.remember(function, args, *reply);
+  if (!reply && is_programs) reply = script_.answers.take(key);
   if (!reply) {
     const bool is_described =
         info.domain == api::Domain::none

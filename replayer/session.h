@@ -11,6 +11,7 @@
 #include "core/capture/layer.h"
 #include "replayer/device_replay.h"
 #include "replayer/script.h"
+#include "replayer/steady_answers.h"
 #include "replayer/verdicts.h"
 
 namespace hsarr::replayer {
@@ -52,6 +53,8 @@ class Session final : public mock::Plugin {
       "initial-exec")]] static inline constinit thread_local ProgramCall* program_call = nullptr;
 
   Script script_;
+  SteadyAnswers steady_answers_;
+  capture::FunctionTable live_queries_;  // the simulator's, of those that no tool wraps
   Verdicts verdicts_;
   capture::RuntimeFacts facts_;
   CallKeys keys_{[this](Word address) { return devices_.region_at(address); }};

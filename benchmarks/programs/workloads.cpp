@@ -33,11 +33,14 @@ void repeat(const Call& call) {
 }
 
 // With a signal that only devices may wait for, ROCr's store is one instruction.
-hsa_signal_t plain_signal() {
-  hsa_signal_t signal{};
-  OK(hsa_amd_signal_create(0, 0, nullptr, HSA_AMD_SIGNAL_AMD_GPU_ONLY, &signal));
-  return signal;
-}
+struct Signal {
+  Signal() { OK(hsa_amd_signal_create(0, 0, nullptr, HSA_AMD_SIGNAL_AMD_GPU_ONLY, &handle)); }
+  ~Signal() { hsa_signal_destroy(handle); }
+  Signal(const Signal&) = delete;
+  Signal& operator=(const Signal&) = delete;
+
+  hsa_signal_t handle{};
+};
 
 // Elapsed time, so that waiting for another thread's lock counts.
 void store_on_threads(size_t thread_count) {
@@ -46,10 +49,11 @@ void store_on_threads(size_t thread_count) {
   std::vector<std::jthread> threads;
   threads.reserve(thread_count);
   for (double& nanoseconds : each) {
-    threads.emplace_back([&, signal = plain_signal(), calls = count()] {
+    threads.emplace_back([&, calls = count()] {
+      const Signal signal;
       start.arrive_and_wait();
       const auto began = std::chrono::steady_clock::now();
-      for (int64_t i = 0; i < calls; ++i) hsa_signal_store_relaxed(signal, i);
+      for (int64_t i = 0; i < calls; ++i) hsa_signal_store_relaxed(signal.handle, i);
       const std::chrono::duration<double, std::nano> spent =
           std::chrono::steady_clock::now() - began;
       nanoseconds = spent.count() / calls;
@@ -60,18 +64,18 @@ void store_on_threads(size_t thread_count) {
 }
 
 const Scenario kStores("stores", [] {
-  repeat([signal = plain_signal()](int64_t i) { hsa_signal_store_relaxed(signal, i); });
+  repeat([signal = Signal()](int64_t i) { hsa_signal_store_relaxed(signal.handle, i); });
 });
 const Scenario kOneThread("one-thread", [] { store_on_threads(1); });
 const Scenario kTwoThreads("two-threads", [] { store_on_threads(2); });
 
 const Scenario kPolls("polls", [] {
-  repeat([signal = plain_signal()](int64_t) { hsa_signal_load_relaxed(signal); });
+  repeat([signal = Signal()](int64_t) { hsa_signal_load_relaxed(signal.handle); });
 });
 
 const Scenario kShortThreads("short-threads", [] {
-  repeat([signal = plain_signal()](int64_t i) {
-    const std::jthread thread([&] { hsa_signal_store_relaxed(signal, i); });
+  repeat([signal = Signal()](int64_t i) {
+    const std::jthread thread([&] { hsa_signal_store_relaxed(signal.handle, i); });
   });
 });
 
@@ -119,6 +123,21 @@ std::vector<std::string> walk_symbols(hsa_executable_t executable) {
   return names;
 }
 
+const Scenario kSymbolQueries("symbol-queries", [] {
+  const hsa_agent_t gpu = agents_of(HSA_DEVICE_TYPE_GPU).at(0);
+  const hsa_executable_t executable = load_many_kernels(gpu);
+  hsa_executable_symbol_t symbol{};
+  OK(hsa_executable_get_symbol_by_name(executable, walk_symbols(executable).at(0).c_str(), &gpu,
+                                       &symbol));
+  repeat([&](int64_t i) {
+    constexpr hsa_executable_symbol_info_t kAsked[] = {HSA_EXECUTABLE_SYMBOL_INFO_TYPE,
+                                                       HSA_EXECUTABLE_SYMBOL_INFO_NAME_LENGTH,
+                                                       HSA_EXECUTABLE_SYMBOL_INFO_NAME};
+    char value[128];
+    OK(hsa_executable_symbol_get_info(symbol, kAsked[i % std::size(kAsked)], value));
+  });
+});
+
 // The calls of PyTorch's start-up, in the numbers that a published trace of it shows: 96% are
 // queries of symbols. The count is that of walks over the symbols, which the trace has 210 of.
 const Scenario kFrameworkMix("framework-mix", [] {
@@ -133,7 +152,7 @@ const Scenario kFrameworkMix("framework-mix", [] {
   for (int i = 0; i < 92; ++i) {
     OK(hsa_amd_memory_pool_get_info(pool, hsa_amd_memory_pool_info_t(i % 3), value));
   }
-  for (int i = 0; i < 46; ++i) hsa_signal_load_relaxed(make_signal(i));
+  for (int i = 0; i < 46; ++i) hsa_signal_load_relaxed(Signal().handle);
   for (size_t i = 1; i <= 19; ++i) {
     void* memory = nullptr;
     hsa_amd_pointer_info_t info{.size = sizeof info};
@@ -141,7 +160,7 @@ const Scenario kFrameworkMix("framework-mix", [] {
     OK(hsa_amd_agents_allow_access(1, &gpu, nullptr, memory));
     OK(hsa_amd_pointer_info(memory, &info, nullptr, nullptr, nullptr));
   }
-  make_queue(gpu);
+  OK(hsa_queue_destroy(make_queue(gpu)));
   repeat([&](int64_t walk) {
     const std::vector<std::string> names = walk_symbols(executable);
     hsa_executable_symbol_t symbol{};

@@ -99,6 +99,8 @@ void WatchedQueue::take_packets(uint64_t doorbell_value, uint32_t thread,
 
 bool Doorbells::concerns(Function function) { return effect_of(function) != Effect::none; }
 
+bool Doorbells::may_ring(Function function) { return effect_of(function) == Effect::rings; }
+
 WatchedQueue* Doorbells::before(Function function, const Word* args) {
   const Effect effect = effect_of(function);
   if (effect == Effect::destroys) remove(args[0]);

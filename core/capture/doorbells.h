@@ -49,6 +49,9 @@ class Doorbells {
  public:
   static bool concerns(Function function);
 
+  static bool may_ring(Function function);
+  bool is_doorbell(Word signal) const { return by_doorbell_.find(signal) != nullptr; }
+
   // For the functions that it concerns. before() returns the queue that a call rings, if any.
   WatchedQueue* before(Function function, const Word* args);
   void after(Function function, const Word* args, Word result, uint32_t thread);

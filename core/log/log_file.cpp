@@ -15,6 +15,8 @@
 namespace hsarr::log {
 namespace {
 
+constexpr size_t kWorthReserving = 128 << 10;
+
 // The program must not find its errno changed, or be cancelled inside our write.
 class Undisturbed {
  public:
@@ -108,6 +110,9 @@ int LogFile::try_append(int file, std::string_view bytes, std::unique_ptr<Mappin
   rlimit limit{};
   if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && length_ + bytes.size() > limit.rlim_cur) return EFBIG;
 
+  // Cheaper than having the write reserve block by block. Any error is the write's to report.
+  if (bytes.size() >= kWorthReserving) fallocate(file, FALLOC_FL_KEEP_SIZE, length_, bytes.size());
+
   int error = 0;
   for (size_t done = 0; done < bytes.size() && error == 0;) {
     const ssize_t written =
@@ -146,29 +151,35 @@ bool LogFile::append(std::string_view bytes, std::unique_ptr<Mapping>* mapping) 
   return false;
 }
 
-OpenChunk LogFile::open_chunk(uint32_t thread, const std::string& lineage, size_t records,
-                              size_t words) {
+OpenChunk LogFile::open_chunk(uint32_t thread, const std::string& lineage, ChunkRequest request) {
   const Undisturbed undisturbed;
   const std::lock_guard guard(lock_);
   constexpr size_t kOverheadWords = 16;
   const size_t front_words = kOverheadWords + lineage.size() / sizeof(Word);
-  const size_t most = front_words + records * sizeof(RawRecord) / sizeof(Word) + words;
-  if (blank_.size() < most) blank_.resize(most);
+  const size_t fixed_words = front_words + request.extra_words;
+  // Ending at a multiple of the size lets the kernel handle the chunk in a few large pieces, which
+  // halves its cost.
+  const uint64_t end =
+      (length_ + fixed_words * sizeof(Word) + request.bytes * 3 / 2) & -request.bytes;
+  const size_t total_words = (end - length_) / sizeof(Word);
+  const size_t records =
+      (total_words - fixed_words) / (sizeof(RawRecord) / sizeof(Word) + request.words_per_record);
+  if (blank_.size() < total_words) blank_.resize(total_words);
 
   // Word 0 is the segment table of a message with one segment.
-  capnp::FlatMessageBuilder message(as_capnp(&blank_[1], most - 1));
+  capnp::FlatMessageBuilder message(as_capnp(&blank_[1], total_words - 1));
   auto chunk = message.initRoot<schema::Chunk>().initRecords();
   OpenChunk open{.opened = now()};
   chunk.setThread(thread);
   chunk.setLineage(lineage);
   chunk.setOpened(open.opened);
   chunk.initRecords(records);
+  const size_t words = total_words - 1 - message.getSegmentsForOutput()[0].size();
   chunk.initWords(words);
-  const size_t size = message.getSegmentsForOutput()[0].size();
-  blank_[0] = Word{size} << 32;
+  blank_[0] = Word{total_words - 1} << 32;
 
   const RecordLists lists(chunk.asReader());
-  const std::string_view bytes = view_of(std::span(blank_.data(), 1 + size));
+  const std::string_view bytes = view_of(std::span(blank_.data(), total_words));
   if (append(bytes, &open.mapping)) {
     char* base = open.mapping->data();
     open.records = {reinterpret_cast<RawRecord*>(base + (lists.records - bytes.data())), records};

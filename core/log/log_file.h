@@ -40,6 +40,13 @@ struct OpenChunk {
   uint64_t opened = 0;
 };
 
+// What a thread asks of its next chunk.
+struct ChunkRequest {
+  size_t bytes;             // a power of two, which the chunk may miss by half either way
+  size_t words_per_record;  // how the two lists share those
+  size_t extra_words;
+};
+
 class LogFile {
  public:
   // Creates `path`, or the first of `path.1`, `path.2`... that does not exist. Throws Error.
@@ -54,7 +61,7 @@ class LogFile {
   bool stopped() const { return stopped_.load(std::memory_order_relaxed); }
 
   // Has no mapping if the log has stopped.
-  OpenChunk open_chunk(uint32_t thread, const std::string& lineage, size_t records, size_t words);
+  OpenChunk open_chunk(uint32_t thread, const std::string& lineage, ChunkRequest request);
 
   // Stores up to kBlobBytes, unless the log already has them.
   Hash add_blob(std::string_view bytes);

@@ -5,8 +5,7 @@
 namespace hsarr::log {
 namespace {
 
-constexpr size_t kLargestChunkWords = (256 << 10) / sizeof(Word);
-constexpr size_t kRecordWords = sizeof(RawRecord) / sizeof(Word);
+constexpr size_t kLargestChunkBytes = 512 << 10;
 
 }  // namespace
 
@@ -18,18 +17,16 @@ bool ThreadWriter::open_chunk(size_t words_needed) {
     const size_t words_used = word_ - chunk_->open.words.data();
     words_per_record = std::min<size_t>((words_used + records_used - 1) / records_used, 32);
   }
-  const size_t records = next_chunk_words_ / (kRecordWords + words_per_record);
-  const size_t words = records * words_per_record + words_needed;
-  next_chunk_words_ = std::min(2 * next_chunk_words_, kLargestChunkWords);
-
-  OpenChunk open = file_.open_chunk(thread_, lineage_, records, words);
+  OpenChunk open =
+      file_.open_chunk(thread_, lineage_, {next_chunk_bytes_, words_per_record, words_needed});
+  next_chunk_bytes_ = std::min(2 * next_chunk_bytes_, kLargestChunkBytes);
   if (!open.mapping) return false;
   release(chunk_);
   chunk_ = new Chunk{std::move(open)};
   record_ = chunk_->open.records.data();
-  records_end_ = record_ + records;
+  records_end_ = record_ + chunk_->open.records.size();
   word_ = chunk_->open.words.data();
-  words_end_ = word_ + words;
+  words_end_ = word_ + chunk_->open.words.size();
   previous_start_ = chunk_->open.opened;
   return true;
 }

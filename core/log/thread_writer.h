@@ -116,7 +116,7 @@ class ThreadWriter {
   uint64_t repeats_ = 0;  // of the latest poll
   uint32_t thread_;
   std::string lineage_;
-  size_t next_chunk_words_ = 256;
+  size_t next_chunk_bytes_ = 2048;
 };
 
 }  // namespace hsarr::log

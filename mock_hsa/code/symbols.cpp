@@ -78,10 +78,10 @@ hsa_status_t hand_over(const Symbol* symbol, hsa_executable_symbol_t* result) {
 bool SymbolFacts::answer(uint32_t attribute, void* value) const {
   // "module::name"
   const std::string_view full = symbol.name;
-  const size_t colon = full.rfind(':');
-  const std::string_view name = full.substr(colon + 1);
-  const std::string_view module =
-      full.substr(0, colon == std::string_view::npos ? 0 : full.find(':'));
+  const size_t colon = full.find(':');
+  const bool has_module = colon != std::string_view::npos;
+  const std::string_view name = has_module ? full.substr(full.rfind(':') + 1) : full;
+  const std::string_view module = full.substr(0, has_module ? colon : 0);
   switch (attribute) {
     case INFO(TYPE):
       return put(value, kernel ? HSA_SYMBOL_KIND_KERNEL : HSA_SYMBOL_KIND_VARIABLE);

@@ -5,6 +5,7 @@
 #include <atomic>
 
 #include "mock_hsa/runtime/simulated.h"
+#include "mock_hsa/setup.h"
 
 namespace hsarr::mock {
 namespace {
@@ -153,6 +154,17 @@ void attach(Stage stage, Plugin* plugin) {
   const Locked runtime(kOpenOrNot);
   plugins.at(index) = plugin;
   attached_stages = (attached_stages & ~(1U << index)) | (plugin ? 1U << index : 0);
+}
+
+bool is_wrapped(Function function) {
+  const auto entry_in = [offset = kOffsets.at(api::index_of(function))](const Tables& tables) {
+    return api::load<void*>(api::bytes_of(tables).substr(offset));
+  };
+  return entry_in(live_tables) != entry_in(kBottomTables);
+}
+
+bool is_only_plugin(Stage stage) {
+  return attached_stages.load(std::memory_order_relaxed) == 1U << static_cast<size_t>(stage);
 }
 
 std::array<Plugin*, 3> attached_plugins() { return {plugins[0], plugins[1], plugins[2]}; }
