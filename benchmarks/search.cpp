@@ -1,4 +1,4 @@
-// One schedule of a search, with its own process and runtime, against the real ROCr's bare init and
+// One schedule of a search, with its fresh runtime, against the real ROCr's bare init and
 // shut-down.
 #include <benchmark/benchmark.h>
 #include <dlfcn.h>
@@ -11,19 +11,22 @@ namespace {
 using Clock = std::chrono::steady_clock;
 using Microseconds = std::chrono::duration<double, std::micro>;
 
-Microseconds one_schedule() {
+Microseconds one_schedule(bool share_process) {
   hsarr::kit::Runtime runtime;
   const auto start = Clock::now();
-  const hsarr::kit::Exploration search = runtime.for_each_schedule([&] {
-    runtime.init();
-    hsarr::kit::Queue one(runtime.gpu());
-    hsarr::kit::Queue two(runtime.gpu());
-    for (int i = 0; i < 3; ++i) {
-      one.dispatch();
-      two.dispatch();
-    }
-    runtime.settle();
-  });
+  const hsarr::kit::Exploration search = runtime.for_each_schedule(
+      [&] {
+        runtime.init();
+        hsarr::kit::Queue one(runtime.gpu());
+        hsarr::kit::Queue two(runtime.gpu());
+        for (int i = 0; i < 4; ++i) {
+          one.dispatch();
+          two.dispatch();
+        }
+        runtime.settle();
+      },
+      {.share_process = share_process});
+  if (!search.failure.empty()) throw std::runtime_error(search.failure);
   return (Clock::now() - start) / static_cast<double>(search.runs);
 }
 
@@ -39,17 +42,22 @@ Microseconds real_init_and_shut_down() {
   return Clock::now() - start;
 }
 
+template <class Measure>
+double least_microseconds(const Measure& measure) {
+  Microseconds least = Microseconds::max();
+  for (int tries = 0; tries < 10; ++tries) least = std::min(least, measure());
+  return least.count();
+}
+
 void searched_schedule(benchmark::State& state) {
-  constexpr int kTries = 10;
-  Microseconds searched = Microseconds::max();
-  Microseconds real = Microseconds::max();
   while (state.KeepRunning()) {
-    for (int i = 0; i < kTries; ++i) searched = std::min(searched, one_schedule());
-    for (int i = 0; i < kTries; ++i) real = std::min(real, real_init_and_shut_down());
+    const double forked = least_microseconds([] { return one_schedule(false); });
+    const double shared = least_microseconds([] { return one_schedule(true); });
+    const double real = least_microseconds(real_init_and_shut_down);
+    state.counters["rocr_us"] = real;
+    state.counters["own_process"] = forked / real;
+    state.counters["share_process"] = shared / real;
   }
-  state.counters["schedule_us"] = searched.count();
-  state.counters["rocr_us"] = real.count();
-  state.counters["ratio"] = searched / real;
 }
 BENCHMARK(searched_schedule)->Iterations(1);
 

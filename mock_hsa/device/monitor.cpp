@@ -32,6 +32,8 @@ constexpr auto kSlowestPollingLoop = 25ms;
 
 void Monitor::run(Locked& runtime) {
   auto pause = kShortestPause;
+  // Many a runtime closes before there is anything to look at.
+  if (!scheduler_.next_due_) scheduler_.wake_monitor_.wait_for(runtime, pause);
   while (!scheduler_.stopping_) {
     const uint64_t progress = scheduler_.progress_;
     const bool visited = visits_ != scheduler_.visits_;

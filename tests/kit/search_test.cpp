@@ -129,6 +129,34 @@ TEST_F(Searching, ReportsAShortestScheduleWhicheverWayItSearched) {
   }
 }
 
+TEST_F(Searching, SharedProcessTriesTheSameOrdersAndFindsTheSameFailure) {
+  const Search shared{.share_process = true};
+  const auto all = orders_tried(shared);
+  EXPECT_EQ(all.second, orders_tried({}).second);
+  EXPECT_EQ(all.first.runs, 6);
+  EXPECT_TRUE(all.first.exhaustive);
+  EXPECT_FALSE(orders_tried({.max_schedules = 4, .share_process = true}).first.exhaustive);
+
+  const auto dies_in_cba = [&] { race() == "cba" && raise(SIGKILL); };
+  EXPECT_THAT(failure_when(dies_in_cba, shared),
+              AllOf(HasSubstr("Schedule 6 fails"), HasSubstr("It crashed: Killed")));
+}
+
+TEST_F(Searching, SharedProcessSaysWhenRunsAffectOneAnother) {
+  int runs = 0;
+  const auto counts_runs = [&] {
+    race();
+    EXPECT_EQ(++runs, 1);
+  };
+  EXPECT_THAT(failure_when(counts_runs, {.share_process = true}),
+              HasSubstr("something is kept from run to run"));
+  EXPECT_EQ(runs, 0);
+
+  ON_CALL(runtime, hsa_signal_destroy).WillByDefault(testing::Return(HSA_STATUS_ERROR));
+  EXPECT_THAT(error_of([&] { runtime.for_each_schedule(counts_runs, {.share_process = true}); }),
+              HasSubstr("set them inside the scenario"));
+}
+
 TEST_F(Searching, CrashLeakAndUnmetExpectationAreResults) {
   const auto in_order_cba = [&](const std::function<void()>& mistake) {
     return failure_when([&] {
