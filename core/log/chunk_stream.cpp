@@ -26,9 +26,11 @@ ChunkStream::ChunkStream(const std::string& path)
     throw Error("it is not a regular file. Give the file that `hsarr record -o` wrote");
   }
   file_size_ = status.st_size;
-  uint32_t magic = 0;
-  read_file(&magic, sizeof magic, 0);
-  if (magic == kFrameMagic) {
+  std::array<uint32_t, 2> start{};
+  read_file(start.data(), sizeof start, 0);
+  const bool may_be_raw = start[0] < kMaxSegments && start[1] != 0;
+  ends_as_finished_ = !may_be_raw && ends_with_a_small_frame();
+  if (start[0] == kFrameMagic || ends_as_finished_) {
     decoder_ = ZSTD_createDCtx();
     buffer_.resize(ZSTD_DStreamInSize());
   }
@@ -42,15 +44,19 @@ ChunkStream::~ChunkStream() {
 ChunkStream::Result ChunkStream::next(Message& message) {
   message.position = inside_frame_ ? frame_ : Position{offset_};
   try {
-    return read_message(message);
-  } catch (const Damage&) {
+    const Result result = read_message(message);
+    // A damaged length can make a frame seem to run past the end of a file that is whole.
+    const bool ran_out = result == Result::cut || (result == Result::message && message.is_cut());
+    if (ran_out && ends_as_finished_) throw Damage();
+    return result;
+  } catch (const Damage& damage) {
     // A raw log has nothing by which to find the next message.
     if (is_compressed()) {
       find_frame_after(message.position.offset);
     } else {
       offset_ = file_size_;
     }
-    return Result::damaged;
+    return damage.result;
   }
 }
 
@@ -66,7 +72,10 @@ ChunkStream::Result ChunkStream::read_message(Message& message) {
 
   size_t words = table_words;
   for (size_t i = 0; i <= table[0]; ++i) words += table[1 + i];
-  if (words == table_words || words > kMaxChunkBytes / sizeof(Word)) throw Damage();
+  if (words == table_words) throw Damage();
+  if (words > kMaxChunkBytes / sizeof(Word)) throw Damage{Result::too_large};
+  // Room that is made for a message costs time, even if its bytes never come.
+  if (is_compressed()) decompressed_bytes_ += words * sizeof(Word);
   message.words.resize(words);
   std::memcpy(message.words.data(), table.data(), table_words * sizeof(Word));
   const size_t body = read(&message.words[table_words], (words - table_words) * sizeof(Word));
@@ -75,6 +84,7 @@ ChunkStream::Result ChunkStream::read_message(Message& message) {
 
   // If the frame ends here, this checks its sum before anyone sees the message.
   if (inside_frame_) decompress(nullptr, 0);
+  if (inside_frame_ && ends_as_finished_) throw Damage();
   return Result::message;
 }
 
@@ -150,6 +160,31 @@ void ChunkStream::find_frame_after(uint64_t offset) {
     restart_at(offset_ + unused_.size() - (magic.size() - 1));
   }
   restart_at(file_size_);
+}
+
+bool ChunkStream::ends_with_a_small_frame() const {
+  std::array<char, 64> bytes{};
+  const uint64_t from = std::max<uint64_t>(1, file_size_ - std::min(file_size_, bytes.size()));
+  std::string_view tail(bytes.data(), read_file(bytes.data(), bytes.size(), from));
+  tail.remove_prefix(std::min(tail.rfind(api::bytes_of(kFrameMagic)), tail.size()));
+  return !tail.empty() && ZSTD_findFrameCompressedSize(tail.data(), tail.size()) == tail.size();
+}
+
+std::vector<Position> ChunkStream::last_frames() {
+  constexpr size_t kFew = 4;
+  std::vector<Position> frames;
+  if (!ends_as_finished_) return frames;
+  const std::string_view magic = api::bytes_of(kFrameMagic);
+  const uint64_t lowest = file_size_ - std::min(file_size_, kMaxHeaderBytes);
+  for (uint64_t end = file_size_; end >= lowest + magic.size() && frames.size() < kFew;) {
+    const uint64_t from = end - std::min<uint64_t>(end, buffer_.size());
+    const std::string_view bytes(buffer_.data(), read_file(buffer_.data(), end - from, from));
+    const size_t found = bytes.rfind(magic);
+    if (found != std::string_view::npos) frames.push_back({from + found});
+    end = from + (found == std::string_view::npos ? magic.size() - 1 : found);
+  }
+  restart_at(file_size_);
+  return frames;
 }
 
 }  // namespace hsarr::log

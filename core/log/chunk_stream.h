@@ -7,13 +7,12 @@
 #include <memory>
 #include <vector>
 
+#include "core/log/limits.h"
 #include "core/log/record.h"
 
 struct ZSTD_DCtx_s;
 
 namespace hsarr::log {
-
-constexpr size_t kMaxChunkBytes = 64 << 20;
 
 // Where a message starts: a place in the file, and how much of the frame there comes first.
 struct Position {
@@ -34,8 +33,9 @@ class ChunkStream {
   enum class Result {
     message,
     end,
-    cut,      // the file ends where no message does
-    damaged,  // at message.position; reading may go on
+    cut,        // the file ends where no message does
+    damaged,    // at message.position; reading may go on
+    too_large,  // the same, but the message claims more than kMaxChunkBytes
   };
 
   // Throws Error if the file cannot be opened.
@@ -52,8 +52,14 @@ class ChunkStream {
   Result next(Message& message);
   void seek(Position position);
 
+  uint64_t decompressed_bytes() const { return decompressed_bytes_; }
+  // Where a finished log's last few frames seem to start, the last first. Seek afterwards.
+  std::vector<Position> last_frames();
+
  private:
-  struct Damage {};
+  struct Damage {
+    Result result = Result::damaged;
+  };
 
   Result read_message(Message& message);
   size_t read(void* to, size_t size);
@@ -62,9 +68,13 @@ class ChunkStream {
   bool refill();
   void restart_at(uint64_t offset);
   void find_frame_after(uint64_t offset);
+  bool ends_with_a_small_frame() const;
 
   int file_;
   uint64_t file_size_ = 0;
+  // Then the file is not cut, and each frame holds one message. Someone else's zstd makes one
+  // frame.
+  bool ends_as_finished_ = false;
   uint64_t offset_ = 0;  // of the next byte that has not been used
 
   ZSTD_DCtx_s* decoder_ = nullptr;
@@ -72,6 +82,7 @@ class ChunkStream {
   std::string_view unused_;  // within buffer_
   Position frame_;
   bool inside_frame_ = false;
+  uint64_t decompressed_bytes_ = 0;
 };
 
 }  // namespace hsarr::log

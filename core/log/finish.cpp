@@ -33,14 +33,17 @@ void add_trimmed(schema::Records::Reader from, FrameWriter& out) {
 
 void copy_chunks(ChunkStream& in, FrameWriter& out) {
   Message message;
-  read_header(in, message);
+  if (read_header(in, message).finished) throw Error("it is finished already");
   capnp::MallocMessageBuilder header;
   header.setRoot(ChunkReader(message.words).root());
   header.getRoot<schema::Chunk>().getHeader().setFinished(true);
   out.add(header);
 
   // A chunk that the process died while appending was never mapped, so it holds nothing.
-  while (in.next(message) == ChunkStream::Result::message && !message.is_cut()) {
+  using Result = ChunkStream::Result;
+  for (Result result{}; (result = in.next(message)) != Result::end && result != Result::cut;) {
+    if (result != Result::message) throw Error("it is damaged");
+    if (message.is_cut()) break;
     ChunkReader chunk(message.words);
     if (chunk.root().isRecords()) {
       add_trimmed(chunk.root().getRecords(), out);
@@ -48,6 +51,7 @@ void copy_chunks(ChunkStream& in, FrameWriter& out) {
       out.add(message.words);
     }
   }
+  out.add(header);  // without which damage to the first would cost every chunk
   capnp::MallocMessageBuilder end;
   end.initRoot<schema::Chunk>().setEnd();
   out.add(end);

@@ -6,7 +6,9 @@
 #include <algorithm>
 #include <deque>
 
+#include "core/log/limits.h"
 #include "core/log/message.h"
+#include "core/machine/check.h"
 
 namespace hsarr::log {
 namespace {
@@ -76,9 +78,26 @@ void put(const machine::Machine& from, schema::Machine::Builder to) {
   }
 }
 
+template <class Sized>
+Sized at_most(size_t limit, Sized items, std::string_view what) {
+  if (items.size() <= limit) return items;
+  throw Error(
+      fmt::format("its header has {} {}, and the limit is {}. Copy it again, or record again",
+                  items.size(), what, limit));
+}
+
+template <class List>
+List limited(List list) {
+  return at_most(kMaxListLength, list, "items in a list");
+}
+
+std::string limited_name(capnp::Text::Reader name) {
+  return at_most(kMaxTextBytes, name, "bytes in a name");
+}
+
 Attributes get(Answers::Reader from) {
   Attributes attributes;
-  for (const auto answer : from) {
+  for (const auto answer : limited(from)) {
     attributes.answers[answer.getAttribute()] = {static_cast<hsa_status_t>(answer.getStatus()),
                                                  std::string(view_of(answer.getValue()))};
   }
@@ -87,7 +106,7 @@ Attributes get(Answers::Reader from) {
 
 std::vector<Attributes> get(AnswerLists::Reader from) {
   std::vector<Attributes> all;
-  for (const auto answers : from) all.push_back(get(answers));
+  for (const auto answers : limited(from)) all.push_back(get(answers));
   return all;
 }
 
@@ -95,14 +114,14 @@ std::vector<Attributes> get(AnswerLists::Reader from) {
 machine::Agent get(schema::Machine::Agent::Reader from, schema::Machine::Reader whole) {
   const auto agents = whole.getAgents();
   machine::Agent agent{get(from.getAttributes()), get(from.getCaches())};
-  for (const auto pool : from.getPools()) {
+  for (const auto pool : at_most(machine::kMaxPools, from.getPools(), "pools in an agent")) {
     agent.pools.push_back(
         {get(pool.getAttributes()), get(pool.getAsRegion()), get(pool.getAccess())});
     KJ_REQUIRE(agent.pools.back().access.size() == agents.size(), "a pool's access rights");
   }
-  for (const auto region : from.getRegions())
+  for (const auto region : limited(from.getRegions()))
     agent.regions.push_back({region.getAgent(), region.getPool()});
-  for (const uint32_t isa : from.getIsas()) {
+  for (const uint32_t isa : limited(from.getIsas())) {
     KJ_REQUIRE(isa < whole.getIsas().size(), "an agent's ISA");
     agent.isas.push_back(isa);
   }
@@ -111,8 +130,10 @@ machine::Agent get(schema::Machine::Agent::Reader from, schema::Machine::Reader 
 
 machine::Machine get(schema::Machine::Reader from) {
   machine::Machine machine{from.getName(), from.getDriverVersion(), get(from.getSystem())};
-  for (const auto agent : from.getAgents()) machine.agents.push_back(get(agent, from));
-  for (const auto isa : from.getIsas()) {
+  for (const auto agent : at_most(machine::kMaxAgents, from.getAgents(), "agents")) {
+    machine.agents.push_back(get(agent, from));
+  }
+  for (const auto isa : limited(from.getIsas())) {
     machine.isas.push_back({get(isa.getAttributes()), get(isa.getWavefronts())});
   }
   // These two texts are written into buffers that the program sizes by other means.
@@ -123,6 +144,7 @@ machine::Machine get(schema::Machine::Reader from) {
   }
   for (const machine::Agent& agent : machine.agents) {
     KJ_REQUIRE(agent.attributes.text(HSA_AMD_AGENT_INFO_UUID).size() <= kLongestUuid);
+    KJ_REQUIRE(agent.attributes.get<uint32_t>(HSA_AGENT_INFO_NODE) < machine::kMaxNodes);
     for (const machine::PoolIndex region : agent.regions) {
       KJ_REQUIRE(region.agent < machine.agents.size() &&
                      region.pool < machine.agents[region.agent].pools.size(),
@@ -156,13 +178,13 @@ Enum find_named(std::span<const std::string_view> names, std::string_view name, 
 // A function that this build's catalog lacks is still printed, as the log describes it.
 Entry foreign_entry(schema::Entry::Reader from, std::deque<std::string>& names) {
   Entry entry{std::min(static_cast<EntryKind>(from.getKind()), EntryKind::event)};
-  entry.info.name = names.emplace_back(from.getName());
+  entry.info.name = names.emplace_back(limited_name(from.getName()));
   entry.info.result = api::find_type(view(from.getResult())).value_or(api::Type::opaque);
   const auto params = from.getParams();
   KJ_REQUIRE(params.size() <= api::kMaxParams, "too many parameters");
   for (const auto described : params) {
     api::Param& param = entry.info.param_storage[entry.info.param_count++];
-    param.name = names.emplace_back(described.getName());
+    param.name = names.emplace_back(limited_name(described.getName()));
     param.role = find_named(kRoles, view(described.getRole()), api::Role::in);
     param.extent = find_named(kExtents, view(described.getExtent()), api::Extent::counted);
     param.type =
@@ -175,11 +197,10 @@ Entry foreign_entry(schema::Entry::Reader from, std::deque<std::string>& names) 
 }
 
 void get_entries(capnp::List<schema::Entry>::Reader from, Header& header) {
-  KJ_REQUIRE(from.size() <= UINT16_MAX, "too many entries");
   std::map<std::string_view, Entry> known;
   for (const Entry& entry : own_entries()) known.emplace(entry.info.name, entry);
   const auto names = std::make_shared<std::deque<std::string>>();
-  for (const auto described : from) {
+  for (const auto described : limited(from)) {
     const auto found = known.find(view(described.getName()));
     const bool is_known =
         found != known.end() && found->second.info.param_count == described.getParams().size();
@@ -192,7 +213,8 @@ Header get(schema::Header::Reader from) {
   Header header{from.getFormatVersion(), from.getLength(),   from.getWriteError(),
                 from.getExited(),        from.getFinished(), from.getStartTime(),
                 from.getWriter(),        from.getRuntime(),  from.getProgram()};
-  for (const auto variable : from.getEnvironment()) header.environment.emplace_back(variable);
+  for (const auto variable : limited(from.getEnvironment()))
+    header.environment.emplace_back(variable);
   header.recording = from.getRecording();
   header.command_hash = from.getCommandHash();
   header.rank = from.getRank();
@@ -241,7 +263,8 @@ std::vector<Word> encode_header(const Header& header) {
 std::optional<Header> decode_header(std::span<const Word> message) {
   bool is_log = false;
   try {
-    ChunkReader chunk(message);
+    // Lists may share their items, so what is visited has the same limit as what is stored.
+    ChunkReader chunk(message, kMaxHeaderBytes);
     if (!chunk.root().isHeader()) return std::nullopt;
     const auto from = chunk.root().getHeader();
     is_log = from.getSignature() == kSignature;
@@ -253,6 +276,7 @@ std::optional<Header> decode_header(std::span<const Word> message) {
           api::printable(view(from.getWriter()).substr(0, 40)), from.getFormatVersion(),
           kFormatVersion));
     }
+    at_most(kMaxHeaderBytes, view_of(message), "bytes");
     return get(from);
   } catch (const kj::Exception&) {
     if (!is_log) return std::nullopt;

@@ -7,7 +7,7 @@ $Cxx.namespace("hsarr::log::schema");
 
 struct Chunk {
   union {
-    header @0 :Header;    # first
+    header @0 :Header;    # first; a finished log repeats it before `end`
     records @1 :Records;
     blob @2 :Blob;
     end @3 :Void;         # last, in a finished log

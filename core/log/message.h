@@ -16,10 +16,11 @@ namespace hsarr::log {
 
 class ChunkReader {
  public:
-  explicit ChunkReader(std::span<const Word> message)
+  explicit ChunkReader(std::span<const Word> message, size_t most_bytes_visited = SIZE_MAX)
       : reader_(kj::arrayPtr(reinterpret_cast<const capnp::word*>(message.data()), message.size()),
                 // Pointers that overlap cannot make a small message stand for a large one.
-                {.traversalLimitInWords = 4 * message.size()}) {}
+                {.traversalLimitInWords =
+                     std::min(4 * message.size(), most_bytes_visited / sizeof(Word))}) {}
 
   schema::Chunk::Reader root() { return reader_.getRoot<schema::Chunk>(); }
 

@@ -10,9 +10,6 @@
 namespace hsarr::log {
 namespace {
 
-constexpr size_t kMaxHeldBytes = 1 << 30;
-constexpr size_t kMaxProblems = 100;
-constexpr size_t kMaxLineageBytes = 4096;
 constexpr std::string_view kForeign =
     "it is not an hsarr log. Give the file that `hsarr record -o` wrote";
 
@@ -25,10 +22,28 @@ auto naming_the_file(const std::string& name, const Action& action) {
   }
 }
 
-// 0 if the record has no count.
+// 0 if the record has no count, or is of no call that could be a poll.
 Word repeat_of(const Record& folded) {
+  for (const api::Param& param : folded.info().params()) {
+    if (param.extent != api::Extent::value) return 0;
+  }
   const std::string_view count = folded.bytes(Piece::repeat);
   return folded.is_call() && count.size() == sizeof(Word) ? api::load<Word>(count) : 0;
+}
+
+// A finished log repeats its header before its end. Leaves the stream at its start, so that the
+// damage there is reported like any other.
+std::optional<Header> read_spare_header(ChunkStream& stream) {
+  Message message;
+  for (const Position frame : stream.last_frames()) {
+    stream.seek(frame);
+    if (stream.next(message) != ChunkStream::Result::message || message.is_cut()) continue;
+    if (std::optional<Header> header = decode_header(message.words)) {
+      stream.seek({});
+      return header;
+    }
+  }
+  return std::nullopt;
 }
 
 }  // namespace
@@ -36,11 +51,13 @@ Word repeat_of(const Record& folded) {
 Header read_header(ChunkStream& stream, Message& message) {
   if (stream.file_size() == 0) throw Error("it is empty. Record it again with `hsarr record`");
   const ChunkStream::Result result = stream.next(message);
-  if (result == ChunkStream::Result::message && !message.is_cut()) {
-    if (std::optional<Header> header = decode_header(message.words)) return std::move(*header);
-    throw Error(std::string(kForeign));
-  }
-  if (result == ChunkStream::Result::damaged && !stream.is_compressed()) {
+  const bool is_whole = result == ChunkStream::Result::message && !message.is_cut();
+  std::optional<Header> header = is_whole ? decode_header(message.words) : std::nullopt;
+  if (!header) header = read_spare_header(stream);
+  if (header) return std::move(*header);
+  const bool is_malformed =
+      result == ChunkStream::Result::damaged || result == ChunkStream::Result::too_large;
+  if (is_whole || (is_malformed && !stream.is_compressed())) {
     throw Error(std::string(kForeign));
   }
   throw Error(
@@ -181,13 +198,16 @@ bool Reader::open_cursor(Cursor& cursor) {
   if (chunk.isEnd()) saw_end_chunk_ = true;
   if (chunk.isBlob() && !message.is_cut()) {
     const auto blob = chunk.getBlob();
-    blobs_.emplace(Hash{blob.getHashLow(), blob.getHashHigh()}, message.position);
+    KJ_REQUIRE(blob.getBytes().size() <= kBlobBytes);
+    if (blobs_.emplace(Hash{blob.getHashLow(), blob.getHashHigh()}, message.position).second) {
+      blob_bytes_ += blob.getBytes().size();
+    }
   }
   if (!chunk.isRecords()) return false;
 
   const auto records = chunk.getRecords();
   const auto lineage = records.getLineage();
-  KJ_REQUIRE(lineage.size() <= kMaxLineageBytes);
+  KJ_REQUIRE(lineage.size() <= kMaxTextBytes);
   RecordLists& lists = cursor.lists.emplace(records);
   if (message.is_cut()) {
     // Records come before their words, so a record whose words are there is whole.
@@ -205,9 +225,13 @@ bool Reader::open_cursor(Cursor& cursor) {
 std::unique_ptr<Reader::Cursor> Reader::read_records() {
   std::unique_ptr<Cursor> cursor = spare_ ? std::move(spare_) : std::make_unique<Cursor>();
   while (!at_end_) {
+    check_expansion();
     const ChunkStream::Result result = stream_.next(cursor->message);
     if (result == ChunkStream::Result::damaged) {
       note_damage(cursor->message.position);
+    } else if (result == ChunkStream::Result::too_large) {
+      note_damage(cursor->message.position,
+                  fmt::format(" It claims more than the limit of {} MiB.", kMaxChunkBytes >> 20));
     } else if (result != ChunkStream::Result::message) {
       cut_ |= result == ChunkStream::Result::cut;
       note_end();
@@ -229,15 +253,24 @@ std::unique_ptr<Reader::Cursor> Reader::read_records() {
   return nullptr;
 }
 
-void Reader::note_damage(Position position) {
+void Reader::check_expansion() const {
+  const uint64_t allowed = kFreeExpansionBytes + blob_bytes_ + kMaxExpansion * stream_.offset();
+  if (stream_.decompressed_bytes() <= allowed) return;
+  throw Error(fmt::format(
+      "cannot read the log '{}': it expands past the limit of {} times its size, as no recording "
+      "does. Copy it again, or record again.",
+      name_, kMaxExpansion));
+}
+
+void Reader::note_damage(Position position, std::string_view detail) {
   damaged_ = true;
   problems_.push_back(
-      fmt::format("the log '{}' is damaged in the chunk at byte {}, whose records are lost.", name_,
-                  position.offset));
-  if (problems_.size() > kMaxProblems) {
+      fmt::format("the log '{}' is damaged in the chunk at byte {}, whose records are lost.{}",
+                  name_, position.offset, detail));
+  if (problems_.size() > kMaxDamagedChunks) {
     throw Error(fmt::format(
         "cannot read the log '{}': more than {} of its chunks are damaged. Copy it again.", name_,
-        kMaxProblems));
+        kMaxDamagedChunks));
   }
 }
 
@@ -246,7 +279,9 @@ void Reader::note_end() {
   const bool lacks_chunks = header_.finished
                                 ? !saw_end_chunk_
                                 : !stream_.is_compressed() && stream_.file_size() < header_.length;
-  if (cut_ || lacks_chunks) {
+  // A chunk that the process died while appending held nothing yet.
+  const bool died_appending = !header_.finished && !stream_.is_compressed() && !lacks_chunks;
+  if ((cut_ && !died_appending) || lacks_chunks) {
     problems_.push_back(fmt::format(
         "the log '{}' is truncated at byte {}; its whole records up to there were read.", name_,
         stream_.file_size()));

@@ -36,7 +36,8 @@ class Reader {
   std::unique_ptr<Cursor> read_records();
   bool open_cursor(Cursor& cursor);
   bool step(Cursor& cursor);
-  void note_damage(Position position);
+  void check_expansion() const;
+  void note_damage(Position position, std::string_view detail = {});
   void note_end();
 
   std::string name_;
@@ -47,6 +48,7 @@ class Reader {
   std::unique_ptr<Cursor> ahead_;                 // read, but opened later than all of those
   std::unique_ptr<Cursor> spare_;
   size_t held_bytes_ = 0;
+  uint64_t blob_bytes_ = 0;
   uint64_t calls_ = 0;
   bool saw_end_chunk_ = false;
   bool cut_ = false;

@@ -1,6 +1,9 @@
 #include <gmock/gmock.h>
 #include <rapidcheck.h>
 
+#include <filesystem>
+#include <fstream>
+
 #include "core/capture/describe.h"
 #include "core/log/finish.h"
 #include "core/log/message.h"
@@ -60,6 +63,22 @@ class Log : public testing::Test {
   static std::string finished(const std::string& raw) {
     finish(raw, raw + "-finished");
     return raw + "-finished";
+  }
+
+  // Reading a whole catalog's entries would be most of the work of trying every byte.
+  static std::string with_a_short_header(const std::string& raw) {
+    ChunkStream stream(raw);
+    Message first;
+    stream.next(first);
+    const std::string chunks = test::read_file(raw).substr(first.words.size() * sizeof(Word));
+    capnp::MallocMessageBuilder message;
+    auto header = message.initRoot<schema::Chunk>().initHeader();
+    header.setSignature("hsarr log");
+    const uint16_t used = entry_of(Function::hsa_system_get_info);
+    header.initEntries(used + 1)[used].initParams(2);
+    header.setLength(flatten(message).size() * sizeof(Word) + chunks.size());
+    test::write_file(raw, std::string(view_of(flatten(message))) + chunks);
+    return raw;
   }
 
   std::vector<Written> read(const std::string& path) {
@@ -167,25 +186,60 @@ TEST_F(Log, ACallStaysOpenWhileManyChunksPass) {
   EXPECT_EQ(unfinished->args[0], 2U);
 }
 
-TEST_F(Log, ACutLogYieldsItsWholeRecordsAndSaysSo) {
-  const std::vector<Written> calls = counting(100);
+TEST_F(Log, ALogCutAtAnyByteYieldsItsWholeRecordsAndSaysSo) {
+  const std::vector<Written> calls = counting(40);
+  const std::string raw = with_a_short_header(write(calls));
+  for (const std::string& path : {finished(raw), raw}) {
+    size_t most = calls.size();
+    size_t times_all_were_found = 0;
+    for (size_t size = std::filesystem::file_size(path); size-- > 0;) {
+      std::filesystem::resize_file(path, size);
+      try {
+        const std::vector<Written> found = read(path);
+        ASSERT_LE(found.size(), most) << size;
+        ASSERT_TRUE(std::equal(found.begin(), found.end(), calls.begin())) << size;
+        ASSERT_THAT(problems, ElementsAre(HasSubstr("truncated"))) << size;
+        most = found.size();
+        times_all_were_found += most == calls.size();
+      } catch (const Error& refusal) {
+        ASSERT_EQ(most, 0U) << size;
+        ASSERT_THAT(refusal.what(), HasSubstr(size == 0 ? "empty" : "cut short")) << size;
+      }
+    }
+    EXPECT_GT(times_all_were_found, 0U);
+  }
+}
+
+TEST_F(Log, AChunkThatWasBeingAppendedIsNoLossAndAnotherZstdIsNoDamage) {
+  const std::vector<Written> calls = counting(1000);
   const std::string raw = write(calls);
   for (const std::string& path : {raw, finished(raw)}) {
-    ChunkStream stream(path);
-    Message message;
-    stream.next(message);
-    stream.next(message);
-    const std::string whole = test::read_file(path);
-    size_t most = 0;
-    for (size_t size = message.position.offset; size < whole.size(); size += 29) {
-      test::write_file(folder / "cut", whole.substr(0, size));
-      const std::vector<Written> found = read(folder / "cut");
-      ASSERT_TRUE(std::equal(found.begin(), found.end(), calls.begin())) << size;
-      ASSERT_GE(found.size(), most) << size;
-      ASSERT_THAT(problems, ElementsAre(HasSubstr("truncated"))) << size;
-      most = found.size();
+    const std::string plain = test::run({"zstd", "-dcf", path}).out;
+    test::write_file(folder / "again", test::run({"zstd"}, plain).out);
+    EXPECT_EQ(read(folder / "again"), calls);
+    EXPECT_THAT(problems, IsEmpty());
+  }
+  std::ofstream(raw, std::ios::app) << api::bytes_of(Word{1000} << 32);
+  EXPECT_EQ(read(raw), calls);
+  EXPECT_THAT(problems, IsEmpty());
+}
+
+TEST_F(Log, DamageToAnyByteIsNamedOrHarmlessAndNeverCostsEveryChunk) {
+  const std::vector<Written> calls = counting(40);
+  const std::string path = finished(with_a_short_header(write(calls)));
+  const std::string whole = test::read_file(path);
+  std::fstream file(path);
+  for (size_t at = 0; at < whole.size(); ++at) {
+    for (const int bits : {0x01, 0x10, 0xff}) {
+      file.seekp(std::streamoff(at)).put(static_cast<char>(whole[at] ^ bits)).flush();
+      const std::vector<Written> found = read(path);
+      for (const Written& call : found) ASSERT_EQ(call, calls.at(call.argument)) << at;
+      ASSERT_FALSE(found.empty()) << at;
+      if (found != calls) {
+        ASSERT_THAT(problems, testing::Contains(HasSubstr("damaged in the chunk"))) << at;
+      }
     }
-    EXPECT_EQ(most, calls.size());
+    file.seekp(std::streamoff(at)).put(whole[at]);
   }
 }
 
