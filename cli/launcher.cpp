@@ -10,7 +10,9 @@
 
 #include <csignal>
 #include <fstream>
+#include <iostream>
 
+#include "core/api/messages.h"
 #include "core/capture/variables.h"
 
 namespace hsarr::cli {
@@ -71,6 +73,14 @@ int wait_passing_on_signals(pid_t child, const sigset_t& signals) {
     }
   }
   return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+}
+
+// An empty file with room set aside, since it may have to tell of a full disk.
+void make_mailbox(const char* variable, const fs::path& path) {
+  const int file = open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+  fallocate(file, FALLOC_FL_KEEP_SIZE, 0, 1);
+  close(file);
+  Launcher::set(variable, path);
 }
 
 Ending could_not_start(const std::string& program, int error) {
@@ -154,8 +164,10 @@ void Launcher::add_tools(const Words& inner, const Words& outer) {
 
 Ending Launcher::run(const Words& program) const {
   const fs::path verdicts = scratch() / "verdicts";
-  std::ofstream(verdicts).close();
-  set(kVerdictVariable, verdicts);
+  const fs::path messages = scratch() / "messages";
+  const auto original_size_handler = std::signal(SIGXFSZ, SIG_IGN);
+  make_mailbox(kVerdictVariable, verdicts);
+  make_mailbox(kMessagesVariable, messages);
 
   sigset_t signals;
   sigset_t original_mask;
@@ -170,6 +182,7 @@ Ending Launcher::run(const Words& program) const {
   if (child < 0) throw std::system_error(errno, std::generic_category(), "cannot start a process");
   if (child == 0) {
     std::signal(SIGCHLD, original_child_handler);
+    std::signal(SIGXFSZ, original_size_handler);
     sigprocmask(SIG_SETMASK, &original_mask, nullptr);
     execute(program, error_pipe[1]);
   }
@@ -180,6 +193,8 @@ Ending Launcher::run(const Words& program) const {
   const int status = wait_passing_on_signals(child, signals);
   if (error != 0) return could_not_start(program.front(), error);
 
+  std::ifstream left(messages);
+  for (std::string line; std::getline(left, line);) std::cerr << line + '\n';
   const int verdict = std::ifstream(verdicts).get();
   return verdict > 0 ? Ending{true, verdict, true} : Ending{true, status};
 }

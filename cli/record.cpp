@@ -7,13 +7,12 @@
 #include <hsarr/api/value.h>
 #include <unistd.h>
 
-#include <csignal>
-
 #include "cli/launcher.h"
 #include "core/capture/process_identity.h"
 #include "core/capture/variables.h"
 #include "core/log/family.h"
 #include "core/log/finish.h"
+#include "core/log/reader.h"
 
 namespace hsarr::cli {
 namespace {
@@ -47,22 +46,58 @@ PrivateFolder staging_folder_for(const fs::path& log) try {
   cannot_write(log, error.code().message());
 }
 
-// Returns whether the log ended up finished under its public name.
-bool finish(const fs::path& raw, const fs::path& published) {
-  const fs::path finished = raw.string() + ".finished";
-  try {
-    log::finish(raw, finished);
-    fs::rename(finished, published);
-    return true;
-  } catch (const std::runtime_error& error) {
+std::string numbered(const std::string& path, size_t process) {
+  return process == 0 ? path : fmt::format("{}.{}", path, process);
+}
+
+struct RawLog {
+  std::string path;
+  bool has_stopped;
+};
+
+// Leaves out the file of a process that died before it had written its header.
+std::vector<RawLog> find_raw_logs(const std::string& raw, const std::string& published) {
+  std::vector<RawLog> logs;
+  for (size_t process = 0; fs::exists(numbered(raw, process)); ++process) {
+    const std::string path = numbered(raw, process);
+    try {
+      logs.push_back({path, log::Reader(path).header().write_error != 0});
+    } catch (const log::Error&) {
+      continue;
+    }
+    // Its number changes, to close the gap.
     std::error_code ignored;
-    fs::rename(raw, published, ignored);
+    if (logs.size() <= process && fs::equivalent(path, numbered(published, process), ignored)) {
+      fs::rename(numbered(published, process), numbered(published, logs.size() - 1), ignored);
+    }
+  }
+  return logs;
+}
+
+// Returns whether the recording is whole, and now finished in place of its raw form.
+bool finish(const RawLog& raw, const std::string& published) try {
+  log::finish(raw.path, raw.path + ".finished");
+  fs::rename(raw.path + ".finished", raw.path);
+  return !raw.has_stopped;
+} catch (const std::runtime_error& error) {
+  std::error_code ignored;
+  fs::remove(raw.path + ".finished", ignored);
+  // Otherwise the recorder has named the cause already.
+  if (!raw.has_stopped) {
     report(
         fmt::format("cannot compress the log '{}': {}. It is left in its raw form, which every "
                     "command reads.",
-                    api::printable(published.string()), api::printable(error.what())));
-    return false;
+                    api::printable(published), api::printable(error.what())));
   }
+  return false;
+}
+
+bool finish_and_publish(const std::vector<RawLog>& logs, const std::string& published) {
+  bool are_whole = true;
+  for (size_t i = 0; i < logs.size(); ++i) are_whole &= finish(logs[i], numbered(published, i));
+  // All together, so that of two recordings to one name the later gets every name.
+  for (size_t i = 0; i < logs.size(); ++i) fs::rename(logs[i].path, numbered(published, i));
+  return are_whole;
 }
 
 }  // namespace
@@ -87,7 +122,8 @@ int record(const RecordOptions& options) {
   const Ending ending = launcher.run(options.program);
   if (!ending.started) return ending.status;
 
-  if (!fs::exists(raw)) {
+  const std::vector<RawLog> logs = find_raw_logs(raw, log);
+  if (logs.empty()) {
     if (ending.is_verdict) return ending.status;
     throw std::runtime_error(fmt::format(
         "nothing was recorded: the recorder never attached to '{}', which ended with status {}. "
@@ -96,13 +132,7 @@ int record(const RecordOptions& options) {
         "environment.",
         api::printable(options.program.front()), ending.status));
   }
-  std::signal(SIGXFSZ, SIG_IGN);
-  bool all_finished = true;
-  std::string suffix;
-  for (int processes = 1; fs::exists(raw + suffix); suffix = fmt::format(".{}", processes++)) {
-    all_finished &= finish(raw + suffix, log.string() + suffix);
-  }
-  return all_finished ? ending.status : kExitTrouble;
+  return finish_and_publish(logs, log) ? ending.status : kExitTrouble;
 }
 
 }  // namespace hsarr::cli

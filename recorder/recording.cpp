@@ -7,6 +7,7 @@
 
 #include <filesystem>
 
+#include "core/api/messages.h"
 #include "core/capture/process_identity.h"
 #include "core/capture/threads.h"
 #include "core/capture/variables.h"
@@ -19,6 +20,7 @@ namespace {
 
 // Replaced in a forked child, since another thread may have held its locks.
 struct ProcessLog {
+  const pid_t process = getpid();
   std::mutex lock;
   std::unique_ptr<log::LogFile> file;
   bool has_failed = false;
@@ -107,12 +109,16 @@ MemoryMode memory_mode() {
 
 std::atomic<bool> has_recording = false;
 
-[[gnu::constructor]] void note_load() { capture::start_counting_forks(); }
+[[gnu::constructor]] void note_load() {
+  capture::start_counting_forks();
+  pin_standard_error();
+}
 
 [[gnu::destructor]] void note_exit() {
   if (!has_recording) return;
-  if (devices) devices->flush();
   ProcessLog& log = *immortal<Recording>().log;
+  if (log.process != getpid()) return;  // _Fork and clone run no fork handlers
+  if (devices) devices->flush();
   const std::lock_guard guard(log.lock);
   if (log.file) log.file->mark_exited();
 }

@@ -7,6 +7,7 @@
 #include <kj/io.h>
 #include <sched.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -87,7 +88,8 @@ std::vector<std::string> environment_for(const std::filesystem::path& runtime) {
   for (char** entry = environ; *entry; ++entry) {
     const std::string_view variable = *entry;
     if (!variable.starts_with("LD_LIBRARY_PATH=") && !variable.starts_with("HSA_TOOLS_") &&
-        !variable.starts_with("HSARR_OUTPUT=") && !variable.starts_with("HSARR_VERDICT_FILE=")) {
+        !variable.starts_with("HSARR_OUTPUT=") && !variable.starts_with("HSARR_VERDICT_FILE=") &&
+        !variable.starts_with("HSARR_MESSAGE_FILE=")) {
       environment.emplace_back(variable);
     }
   }
@@ -109,6 +111,9 @@ std::shared_ptr<const machine::Machine> snapshot_in_another_process(const std::s
   std::ignore = pread(output.get(), written.data(), written.size(), 0);
   std::vector<Word> message(written.size() / sizeof(Word));
   written.copy(reinterpret_cast<char*>(message.data()), message.size() * sizeof(Word));
+  if (rlimit limit{}; getrlimit(RLIMIT_FSIZE, &limit) == 0 && written.size() >= limit.rlim_cur) {
+    throw log::Error(std::strerror(EFBIG));
+  }
   const std::optional<log::Header> header = log::decode_header(message);
   if (header && header->machine) return header->machine;
   throw log::Error(api::printable(written.empty() ? program.string() + " is missing or crashed"

@@ -15,10 +15,15 @@ const api::AttributeInfo* attribute_asked(const api::FunctionInfo& function, con
 void Reply::write(Function function, const Word* args, const capture::RuntimeFacts& facts) const {
   const api::FunctionInfo& info = api::info(function);
   for (const auto& [param, value] : outputs) {
+    // Keys are hashes, so a log can make this the reply to quite another question.
+    if (param >= info.param_count || !info.params()[param].is_output() || args[param] == 0)
+      continue;
     auto* to = api::from_word<char*>(args[param]);
     const api::Extent extent = info.params()[param].extent;
     if (extent == api::Extent::attribute) {
-      api::write_attribute(*attribute_asked(info, args), value, to);
+      const api::AttributeInfo* asked = attribute_asked(info, args);
+      if (asked && asked->shape != api::Shape::terminated_text)
+        api::write_attribute(*asked, value, to);
     } else if (extent == api::Extent::text_pointer) {
       api::bytes_of(value.c_str()).copy(to, sizeof(const char*));
     } else {

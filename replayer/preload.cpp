@@ -29,6 +29,7 @@ struct Preloaded : mock::Plugin {
     if (process == getpid()) return;
     try {
       session = new Session(own_log(), OnDivergence::exit);
+      session->tell_launcher_of_early_end();
       if (exact) exact->runtime_opening();
     } catch (const log::Error& error) {
       report_and_exit(kExitTrouble, error.what());

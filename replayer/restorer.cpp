@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "core/log/reader.h"
+#include "mock_hsa/confinement.h"
 
 namespace hsarr::replayer {
 namespace {
@@ -14,6 +15,12 @@ uint64_t digest_of(const std::vector<std::span<char>>& stretches) {
   for (const std::span<char> bytes : stretches)
     digest = digest * 31 + log::hash_of({bytes.data(), bytes.size()}).low;
   return digest;
+}
+
+// Memory that the simulator did not allocate is the program's, and a log that is played has none.
+bool may_restore(const capture::Region* region, uint64_t address, uint64_t size) {
+  const bool is_allocated = region && region->kind() != capture::RegionKind::locked;
+  return is_allocated || mock::is_in_confinement(address, size);
 }
 
 }  // namespace
@@ -92,6 +99,7 @@ void Restorer::restore_region(const RecordedWrites& writes) {
   if (!pairing || pairing->live->cpu_base == 0)
     return warn_of_loss("this run has not made its allocation");
   const capture::Region& live = *pairing->live;
+  if (!may_restore(&live, live.cpu_base, live.size())) return;
   const auto check = checks_.find(&live);
   std::vector<Bytes>* written = check == checks_.end() ? nullptr : &check->second.restored;
   write(writes, live.cpu_base + pairing->shift, {api::from_word<char*>(live.cpu_base), live.size()},
@@ -124,6 +132,7 @@ void Restorer::restore(const RecordedWork& work, const std::optional<code::Trans
       const uint64_t first = destination
                                  ? destination->cpu_base + (copy->to.address - destination->base)
                                  : copy->to.address;
+      if (!may_restore(destination.get(), first, size)) return;
       write(*writes, first, {api::from_word<char*>(first), size}, nullptr);
     }
   }

@@ -58,7 +58,7 @@ Script::Script(const std::string& log_path) : path(log_path) {
   header = reader.header();
   described_ = attributes_of(log::machine_of(header, log_path));
   read_with_keys(reader, device, [&](const log::Record& record, std::optional<CallKey> key) {
-    calls = record.number;
+    calls = record.number + record.repeat - 1;
     if (record.entry->event == log::Event::gap) {
       gaps.push_back(api::printable(record.bytes(log::input_of(0))));
     }
@@ -91,14 +91,15 @@ std::string Script::records_around(uint64_t call) const {
   capture::Names names;
   for (const log::Record* record = nullptr; after < kEachWay && (record = reader.next());) {
     names.advance(*record);
-    if (!record->is_call() || record->number + kFarthest < call) continue;
+    if (!record->is_call() || record->number + record->repeat + kFarthest <= call) continue;
+    const bool is_the_call = call - record->number < record->repeat;
     if (record->number > call + kFarthest) break;
     if (thread && record->thread != thread) continue;
     std::deque<std::string>& own = lines[record->thread];
-    own.push_back(fmt::format("  {} {:>6}  {}\n", record->number == call ? '>' : ' ',
-                              record->number, capture::describe_call(*record, names)));
+    own.push_back(fmt::format("  {} {:>6}  {}\n", is_the_call ? '>' : ' ', record->number,
+                              capture::describe_call(*record, names)));
     if (thread) ++after;
-    if (record->number == call) thread = record->thread;
+    if (is_the_call) thread = record->thread;
     if (!thread && own.size() > kEachWay) own.pop_front();
   }
   std::string text = thread ? "  nearby in the log:\n" : "";

@@ -6,6 +6,7 @@
 #include <hsarr/api/value.h>
 #include <hsarr/mock/control.h>
 
+#include "core/api/messages.h"
 #include "mock_hsa/setup.h"
 #include "replayer/exact.h"
 
@@ -187,14 +188,20 @@ Word Session::diverge(Function function, const Word* args, std::string_view reas
   return HSA_STATUS_ERROR;
 }
 
+std::string Session::early_end() const {
+  return fmt::format(
+      "the log ended early, after call {}: the recorded process died, or its log was cut. From "
+      "there on, the simulator alone has answered.",
+      script_.calls);
+}
+
+void Session::tell_launcher_of_early_end() {
+  launcher_tells_early_end_ = script_.ends_early && report_at_end(early_end());
+}
+
 void Session::expect_end() {
   devices_.expect_end();
-  if (script_.ends_early) {
-    report(fmt::format(
-        "the log ended early, after call {}: the recorded process died, or its log was cut. From "
-        "there on, the simulator alone has answered.",
-        script_.calls));
-  }
+  if (script_.ends_early && !launcher_tells_early_end_) report(early_end());
 }
 
 }  // namespace hsarr::replayer

@@ -25,6 +25,8 @@ class Session final : public mock::Plugin {
   Verdicts& verdicts() { return verdicts_; }
   const std::string& log_path() const { return script_.path; }
   void expect_end();
+  // A program that died in the recording may well die again, and never come to expect_end().
+  void tell_launcher_of_early_end();
 
   // Runs in each hsa_init that opens the runtime, and may attach another plug-in in its place.
   std::function<void()> on_opening = [] {};
@@ -47,6 +49,7 @@ class Session final : public mock::Plugin {
   Word answer_query(Function function, Word* args, bool is_programs);
   Word carry_out(Function function, Word* args, const ProgramCall& call);
   Word diverge(Function function, const Word* args, std::string_view reason);
+  std::string early_end() const;
 
   static inline Session* active = nullptr;
   [[gnu::tls_model(
@@ -60,6 +63,7 @@ class Session final : public mock::Plugin {
   CallKeys keys_{[this](Word address) { return devices_.region_at(address); }};
   DeviceReplay devices_{script_, verdicts_};
   std::bitset<api::kFunctionCount> device_functions_;
+  bool launcher_tells_early_end_ = false;
 };
 
 }  // namespace hsarr::replayer

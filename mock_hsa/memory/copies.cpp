@@ -59,7 +59,7 @@ Work work_after(Runtime& runtime, uint32_t count, const hsa_signal_t* dependenci
 void set_effect(Work& work, const Agent* gpu, Rows to, Rows from, Extent extent, uint64_t speed) {
   work.duration += extent.width * extent.height * extent.depth / speed;
   work.effect = [=](Runtime& runtime) {
-    Mover{runtime, gpu, "an asynchronous copy"}.copy(to, from, extent);
+    Mover{runtime, gpu, "an asynchronous copy", false}.copy(to, from, extent);
   };
 }
 
@@ -96,7 +96,7 @@ Rows corner_of(const hsa_pitched_ptr_t& box, const hsa_dim3_t& offset, const hsa
 hsa_status_t simulated::hsa_memory_copy(void* to, const void* from, size_t size) {
   const Locked runtime;
   require(to && from, "an address is null");
-  const Mover mover{*runtime, nullptr, "hsa_memory_copy"};
+  const Mover mover{*runtime, nullptr, "hsa_memory_copy", false};
   const bool done = mover.copy({address_of(to)}, {address_of(from)}, {size});
   return done ? HSA_STATUS_SUCCESS : HSA_STATUS_ERROR_INVALID_ALLOCATION;
 }
@@ -116,7 +116,7 @@ hsa_status_t simulated::hsa_amd_memory_fill(void* pointer, uint32_t value, size_
   const std::vector<Agent*> gpus = all_gpus(*runtime);
   const bool by_gpu =
       std::any_of(gpus.begin(), gpus.end(), [&](const Agent* gpu) { return range->open_to(*gpu); });
-  const bool done = Mover{*runtime, nullptr, "hsa_amd_memory_fill"}.fill(
+  const bool done = Mover{*runtime, nullptr, "hsa_amd_memory_fill", false}.fill(
       {address}, {count * 4}, api::bytes_of(value).substr(0, by_gpu ? 4 : 1));
   return done ? HSA_STATUS_SUCCESS : HSA_STATUS_ERROR_INVALID_ALLOCATION;
 }

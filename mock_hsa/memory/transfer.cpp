@@ -3,7 +3,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <atomic>
 #include <utility>
+
+#include "mock_hsa/confinement.h"
 
 namespace hsarr::mock {
 namespace {
@@ -13,18 +16,8 @@ struct HostEngines : Part {
   std::vector<std::weak_ptr<bool>> tokens;
 };
 
-// From the first byte to the end of the last row, or the largest number if that is further.
-uint64_t span_of(const Rows& rows, const Extent& extent) {
-  if (extent.width == 0 || extent.height == 0 || extent.depth == 0) return 0;
-  uint64_t down = 0;
-  uint64_t back = 0;
-  uint64_t span = 0;
-  const bool overflows = __builtin_mul_overflow(extent.height - 1, rows.row_pitch, &down) ||
-                         __builtin_mul_overflow(extent.depth - 1, rows.slice_pitch, &back) ||
-                         __builtin_add_overflow(down, back, &span) ||
-                         __builtin_add_overflow(span, extent.width, &span);
-  return overflows ? UINT64_MAX : span;
-}
+std::atomic<uint64_t> confinement_start = 0;
+std::atomic<uint64_t> confinement_size = UINT64_MAX;
 
 bool exists(uint64_t address) {
   char byte = 0;
@@ -41,8 +34,32 @@ void for_each_row(const Extent& extent, const Action& action) {
 
 }  // namespace
 
+void confine_to(uint64_t address, uint64_t size) {
+  confinement_start = address;
+  confinement_size = size;
+}
+
+bool is_in_confinement(uint64_t address, uint64_t size) {
+  const uint64_t offset = address - confinement_start;
+  return offset <= confinement_size && size <= confinement_size - offset;
+}
+
+bool with_own_memory(uint64_t address, uint64_t size, const std::function<void(char*)>& use) {
+  const Locked runtime(kOpenOrNot);
+  if (!runtime->is_open()) return false;
+  const auto& memory = runtime->part<Memory>();
+  const uint64_t host = memory.host_address(address);
+  uint64_t end = host;
+  while (const Allocation* next = end - host < size ? memory.allocation_at(end) : nullptr) {
+    end = next->base() + next->extent;
+  }
+  if (end - host < size && !is_in_confinement(host, size)) return false;
+  use(api::from_word<char*>(host));
+  return true;
+}
+
 bool Mover::may(hsa_access_permission_t access, const Rows& rows, const Extent& extent) const {
-  const uint64_t size = span_of(rows, extent);
+  const uint64_t size = rows.span(extent);
   if (size == 0) return true;
   const auto complain = [&](Misuse::Kind kind, const std::string& problem, bool survives) {
     const std::string where = runtime.objects.describe(api::Type::address, rows.address);
@@ -64,6 +81,9 @@ bool Mover::may(hsa_access_permission_t access, const Rows& rows, const Extent& 
   Allocation* allocation = memory.allocation_at(rows.address);
   if (!allocation) {
     const uint64_t host = memory.host_address(rows.address);
+    if (is_confined && !is_in_confinement(host, size)) {
+      return complain(Misuse::Kind::fatal, ", outside the memory that was made for the log", false);
+    }
     if (size <= UINT64_MAX - host && exists(host) && exists(host + size - 1)) return true;
     const bool known = !runtime.objects.name_of(api::Type::address, rows.address).empty();
     if (!known && gpu && has_system_event_handler(runtime)) {

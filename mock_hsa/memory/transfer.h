@@ -18,8 +18,9 @@ using code::Rows;
 
 struct Mover {
   Runtime& runtime;
-  const Agent* gpu;       // null if no GPU's rights are involved
-  std::string_view name;  // for reports: "a copy"
+  const Agent* gpu;         // null if no GPU's rights are involved
+  std::string_view name;    // for reports: "a copy"
+  bool is_confined = true;  // as confinement.h explains
 
   // These say whether the transfer was allowed.
   bool copy(const Rows& to, const Rows& from, const Extent& extent) const;

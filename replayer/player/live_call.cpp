@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "core/capture/work.h"
+#include "mock_hsa/confinement.h"
 
 namespace hsarr::replayer {
 namespace {
@@ -14,6 +15,11 @@ using api::Type;
 
 // More than any attribute, function table or struct of unknown size takes.
 constexpr size_t kLeastRoom = 1024;
+
+bool is_an_array(const api::Param& param) {
+  return param.extent == Extent::counted || param.extent == Extent::bit_counted ||
+         param.extent == Extent::counted_by_pointer || param.extent == Extent::group_sized;
+}
 
 }  // namespace
 
@@ -35,16 +41,16 @@ LiveCall::LiveCall(const log::Record& record, Translator& translator,
   for (size_t i = 0; i < params.size() && is_possible_; ++i) {
     // A count that claims more than the log holds would have the runtime read past our copy.
     const auto wanted = capture::Arguments(function, args_.data(), facts).input(i);
-    if (params[i].extent == Extent::counted && args_[i] != 0) {
+    if (is_an_array(params[i]) && args_[i] != 0) {
       is_possible_ = wanted && wanted->size() <= buffers_[i].size() * sizeof(Word);
     }
     if (!params[i].is_input() && record.args[i] != 0) prepare_output(i, facts);
   }
   if (!is_possible_ || !capture::transfers(function)) return;
   if (const auto work = capture::describe_transfer(function, args_.data())) {
-    const code::Transfer& transfer = *work->transfer;
-    is_possible_ = transfer.to.span(transfer.extent) <= Translator::kLargestBlank ||
-                   translator.allocated(record.args[0], transfer.extent.width);
+    const code::Rows& to = work->transfer->to;
+    is_possible_ = to.address == 0 ||
+                   mock::with_own_memory(to.address, to.span(work->transfer->extent), [](char*) {});
   }
 }
 
@@ -91,14 +97,27 @@ void LiveCall::prepare_output(size_t param, const capture::RuntimeFacts& facts) 
     return;
   }
   const capture::Arguments arguments(record_.entry->function, args_.data(), facts);
-  room(param, std::max(arguments.output_bound(param).value_or(0), kLeastRoom));
+  const std::optional<size_t> bound = arguments.output_bound(param);
+  is_possible_ &= bound || !is_an_array(record_.info().params()[param]);
+  room(param, std::max(bound.value_or(0), kLeastRoom));
+}
+
+void LiveCall::forget_freed_memory() const {
+  const std::optional<size_t> freed = record_.info().find_param(Role::destroys);
+  if (!freed || !record_.succeeded() || record_.info().params()[*freed].type != Type::address)
+    return;
+  if (record_.entry->function == api::Function::hsa_amd_memory_unlock) {
+    translator_.remove_lock(record_.args[*freed]);
+  } else {
+    translator_.remove_range(record_.args[*freed]);
+  }
 }
 
 void LiveCall::learn_outputs() const {
   const std::span<const api::Param> params = record_.info().params();
   for (size_t i = 0; i < params.size(); ++i) {
     const std::optional<std::string_view> output = record_.find(log::output_of(i));
-    if (!output || args_[i] == 0) continue;
+    if (!output || !params[i].is_output() || args_[i] == 0) continue;
     const api::AttributeInfo* attribute =
         params[i].extent == Extent::attribute
             ? api::find_attribute(record_.info().domain, args_[params[i].related])
@@ -112,14 +131,25 @@ void LiveCall::learn_outputs() const {
                                  {api::from_word<const char*>(args_[i]), api::info(type).size});
     } else if (type == Type::address && params[i].role == Role::creates) {
       translator_.add_range(recorded, live, args_[params[i].related]);
+      if (record_.info().find_param("host_ptr")) translator_.add_lock(record_.args[0], recorded);
     } else if (api::info(type).category == api::Category::handle) {
       translator_.add_handle(type, recorded, live);
     }
     if (type == Type::queue && params[i].role == Role::creates) {
       translator_.add_handle(Type::signal, api::load<Word>(record_.bytes(log::Piece::doorbell)),
-                             api::from_word<const hsa_queue_t*>(live)->doorbell_signal.handle);
+                             doorbell_);
     }
   }
+}
+
+hsa_queue_t* LiveCall::note_new_queue() {
+  const std::optional<size_t> made = record_.info().find_param(Role::creates);
+  if (!made || record_.info().params()[*made].type != Type::queue || args_[*made] == 0) {
+    return nullptr;
+  }
+  auto* queue = api::from_word<hsa_queue_t*>(buffers_[*made][0]);
+  doorbell_ = queue->doorbell_signal.handle;
+  return queue;
 }
 
 }  // namespace hsarr::replayer

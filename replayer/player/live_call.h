@@ -24,7 +24,12 @@ class LiveCall {
   bool is_possible() const { return is_possible_; }
   Word* args() { return args_.data(); }
 
-  // After it has succeeded: tells the translator of the objects that it made or found.
+  // As it begins, since from then on the recorded addresses could be given out again.
+  void forget_freed_memory() const;
+  // As soon as it has succeeded: the queue that it made, if any.
+  hsa_queue_t* note_new_queue();
+  // At its recorded end, if it succeeded: tells the translator of what it made or found. Until
+  // then the same handles and addresses may still be those of objects that other threads destroy.
   void learn_outputs() const;
 
  private:
@@ -36,6 +41,7 @@ class LiveCall {
   Translator& translator_;
   std::array<Word, api::kMaxParams> args_{};
   std::array<std::vector<Word>, api::kMaxParams> buffers_;
+  Word doorbell_ = 0;
   int file_ = -1;
   bool is_possible_ = true;
 };

@@ -1,5 +1,6 @@
 #include "replayer/player/player.h"
 
+#include <hsarr/api/process.h>
 #include <hsarr/api/thunks.h>
 #include <hsarr/mock/control.h>
 
@@ -10,6 +11,7 @@
 #include "core/capture/doorbells.h"
 #include "core/capture/threads.h"
 #include "core/capture/work.h"
+#include "mock_hsa/confinement.h"
 #include "replayer/player/live_call.h"
 #include "replayer/player/timeline.h"
 
@@ -21,6 +23,10 @@ using api::Role;
 using api::Type;
 using log::Event;
 using Kept = std::shared_ptr<const KeptRecord>;
+
+// As deep as a record's depth can say.
+constexpr size_t kDeepestNesting = UINT8_MAX;
+constexpr size_t kLargestCodeObject = size_t{4} << 30;
 
 // A value can also fail to come because the host, not a device, was to change it back.
 template <class Condition>
@@ -52,6 +58,7 @@ class Player {
   static inline Player* active = nullptr;
 
  private:
+  void start_thread(const log::Record& first);
   void run_thread(uint32_t thread, const std::string& lineage);
   // Takes this thread's steps up to the end of `outer`, and that one too.
   void take_steps(const KeptRecord* outer);
@@ -60,7 +67,8 @@ class Player {
   void set_callback(const log::Record& record, Word* args);
   void write_packets(const KeptRecord& ring);
   void write_arguments(const log::Record& work);
-  void note_results(const log::Record& record, const Word* args);
+  void forget_what_ends(const log::Record& record, const Word* args);
+  void note_results(const log::Record& record, LiveCall& call);
   void catch_up(const log::Record& record, const Word* args) const;
   const std::string& load_code(std::string_view piece);
   void* entry_of(Function function);
@@ -68,6 +76,9 @@ class Player {
   static inline thread_local uint32_t own_thread = 0;
   static inline thread_local Word last_executable = 0;
   static inline thread_local const KeptRecord* iteration = nullptr;
+  static inline thread_local size_t nesting = 0;
+  // This thread's calls that have succeeded, and whose recorded ends are still to come.
+  static inline thread_local std::map<const KeptRecord*, std::unique_ptr<LiveCall>> returning;
 
   Timeline timeline_;
   log::ChunkStream blob_stream_;
@@ -82,6 +93,7 @@ class Player {
   std::map<Word, hsa_queue_t*> queues_;  // by live doorbell
   std::list<std::string> kept_bytes_;
   std::atomic<size_t> left_out_ = 0;
+  std::atomic<int64_t> references_ = 0;  // to the runtime
 };
 
 Word on_callback(Function callback, Word* args) {
@@ -89,11 +101,7 @@ Word on_callback(Function callback, Word* args) {
 }
 
 Player::Player(const std::string& log_path)
-    : timeline_(log_path,
-                [this](const log::Record& first) {
-                  threads_.emplace_back(&Player::run_thread, this, first.thread,
-                                        std::string(first.lineage));
-                }),
+    : timeline_(log_path, [this](const log::Record& first) { start_thread(first); }),
       blob_stream_(log_path) {
   log::Reader reader(log_path);
   while (const log::Record* record = reader.next()) {
@@ -114,6 +122,14 @@ size_t Player::run() {
   return left_out_;
 }
 
+void Player::start_thread(const log::Record& first) try {
+  threads_.emplace_back(&Player::run_thread, this, first.thread, std::string(first.lineage));
+} catch (const std::system_error& error) {
+  report_and_exit(kExitTrouble,
+                  "cannot play the log: it has more threads than this process may start (" +
+                      std::string(error.what()) + "). Raise `ulimit -u`.");
+}
+
 void Player::run_thread(uint32_t thread, const std::string& lineage) {
   own_thread = thread;
   capture::this_thread = {capture::Owner::program};
@@ -129,6 +145,7 @@ void Player::take_steps(const KeptRecord* outer) {
       continue;
     }
     if (record.entry->kind == log::EntryKind::event) take_event(record);
+    if (const auto ended = returning.extract(step.record.get())) ended.mapped()->learn_outputs();
     if (!step.is_end && record.entry->function == Function::signal_handler) {
       Handler& handler = handlers_.at(record.args[1]);
       ++handler.played;
@@ -142,6 +159,7 @@ void Player::take_steps(const KeptRecord* outer) {
 void Player::take_event(const log::Record& event) {
   if (event.entry->event == Event::runtime_opened) {
     api::find_entry<Function::hsa_init>(mock::live_table())();
+    ++references_;
     facts_.open(capture::FunctionTable(mock::simulator_table()));
     code_reader_.open(facts_);
   } else if (event.entry->event == Event::machine_object) {
@@ -172,18 +190,19 @@ void Player::issue(const Kept& kept) {
   const log::Record& record = *kept;
   const Function function = record.entry->function;
   void* const entry = entry_of(function);
-  std::optional<LiveCall> call;
-  if (entry)
-    call.emplace(
-        record, translator_,
-        facts_, [this](std::string_view piece) -> auto& { return load_code(piece); });
+  const LiveCall::CodeLoader loader = [this](std::string_view piece) -> auto& {
+    return load_code(piece);
+  };
+  auto call = entry ? std::make_unique<LiveCall>(record, translator_, facts_, loader) : nullptr;
   // The process may have died in a wait that nothing will end.
   if (!call || !call->is_possible() || (!record.returned() && is_a_wait(function))) {
-    ++left_out_;
+    left_out_ += record.repeat;
     return timeline_.pass();
   }
   Word* args = call->args();
   set_callback(record, args);
+  call->forget_freed_memory();
+  forget_what_ends(record, args);
   // Only a call that can block, or call back, lets the steps after it go ahead.
   const bool overlaps =
       is_a_wait(function) || !record.packets().empty() || record.info().find_param(Role::callback);
@@ -191,20 +210,32 @@ void Player::issue(const Kept& kept) {
   if (!record.packets().empty()) write_packets(*kept);
 
   const KeptRecord* outer_iteration = std::exchange(iteration, kept.get());
-  const Word result = api::invoke(function, entry, args);
+  Word result = 0;
+  for (uint32_t time = 0; time < record.repeat; ++time) result = api::invoke(function, entry, args);
   iteration = outer_iteration;
   const bool succeeded = record.info().succeeded(result) && record.succeeded();
-  if (succeeded) call->learn_outputs();
   if (capture::DeviceMap::loads_code(function)) last_executable = succeeded ? args[0] : 0;
-  if (succeeded) note_results(record, args);
+  if (succeeded) note_results(record, *call);
   catch_up(record, args);
+  if (succeeded) returning[kept.get()] = std::move(call);
   if (!overlaps) timeline_.pass();
 }
 
-void Player::note_results(const log::Record& record, const Word* args) {
+// Packets are written straight into rings, so no ring may be known once it is gone.
+void Player::forget_what_ends(const log::Record& record, const Word* args) {
   const Function function = record.entry->function;
-  if (record.find(log::Piece::doorbell)) {
-    auto* queue = *api::from_word<hsa_queue_t**>(args[record.args.size() - 1]);
+  if (function == Function::hsa_init) ++references_;
+  const bool closes = function == Function::hsa_shut_down && --references_ <= 0;
+  if (!closes && function != Function::hsa_queue_destroy) return;
+  const std::lock_guard guard(lock_);
+  std::erase_if(queues_,
+                [&](const auto& queue) { return closes || api::to_word(queue.second) == args[0]; });
+}
+
+void Player::note_results(const log::Record& record, LiveCall& call) {
+  const Function function = record.entry->function;
+  const Word* args = call.args();
+  if (hsa_queue_t* queue = call.note_new_queue()) {
     const std::lock_guard guard(lock_);
     queues_[queue->doorbell_signal.handle] = queue;
   } else if (function == Function::hsa_signal_group_create) {
@@ -271,16 +302,18 @@ void Player::write_packets(const KeptRecord& ring) {
 
 void Player::write_arguments(const log::Record& work) {
   const auto put = [&](Word recorded, std::string_view bytes) {
-    char* to = translator_.allocated(recorded, bytes.size());
-    if (to) bytes.copy(to, bytes.size());
-    return std::span(to, to ? bytes.size() : 0);
+    if (const char* live = translator_.allocated(recorded, bytes.size())) {
+      mock::with_own_memory(api::to_word(live), bytes.size(),
+                            [&](char* to) { bytes.copy(to, bytes.size()); });
+    }
   };
   const auto packet = api::load<hsa_kernel_dispatch_packet_t>(work.bytes(log::input_of(3)));
   const auto transfer = api::load<code::Transfer>(work.bytes(log::input_of(5)));
   if (transfer.is_fill()) put(transfer.from.address, work.bytes(log::input_of(4)));
   const std::string_view of_hips_kernel = work.bytes(log::input_of(7));
-  translator_.pointers(put(api::to_word(packet.kernarg_address),
-                           of_hips_kernel.empty() ? work.bytes(log::input_of(4)) : of_hips_kernel));
+  std::string arguments(of_hips_kernel.empty() ? work.bytes(log::input_of(4)) : of_hips_kernel);
+  translator_.pointers(arguments);
+  put(api::to_word(packet.kernarg_address), arguments);
 }
 
 void Player::set_callback(const log::Record& record, Word* args) {
@@ -322,8 +355,13 @@ Word Player::enter_callback(Function callback, Word* args) {
     if (is_handle && !api::belongs_to_machine(params[i].type))
       translator_.add_handle(params[i].type, step.record->args[i], args[i]);
   }
+  if (++nesting > kDeepestNesting) {
+    report_and_exit(kExitTrouble, "cannot play the log: its callbacks nest past the limit of " +
+                                      std::to_string(kDeepestNesting) + ". Record it again.");
+  }
   timeline_.pass();
   take_steps(step.record.get());
+  --nesting;
   return step.record->returned() ? step.record->result : Word{HSA_STATUS_ERROR_EXCEPTION};
 }
 
@@ -331,6 +369,7 @@ const std::string& Player::load_code(std::string_view piece) {
   const std::lock_guard guard(lock_);
   std::string& code = kept_bytes_.emplace_back();
   log::Message message;
+  if (piece.size() > log::content_piece_bytes(kLargestCodeObject)) return code;
   for (const log::Hash hash :
        log::items_of<log::Hash>(piece.substr(std::min(piece.size(), sizeof(uint64_t))))) {
     const auto blob = blobs_.find(hash);

@@ -2,6 +2,8 @@
 
 #include <sys/mman.h>
 
+#include "mock_hsa/confinement.h"
+
 namespace hsarr::replayer {
 namespace {
 
@@ -20,9 +22,13 @@ Translator::Translator()
                   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0)) {
   if (blank_ == MAP_FAILED)
     throw log::Error("playing a log needs 32 GiB of address space; raise `ulimit -v`.");
+  mock::confine_to(api::to_word(blank_), 2 * kLargestBlank);
 }
 
-Translator::~Translator() { munmap(blank_, 2 * kLargestBlank); }
+Translator::~Translator() {
+  mock::confine_to();
+  munmap(blank_, 2 * kLargestBlank);
+}
 
 void Translator::add_handle(Type type, Word recorded, Word live) {
   const std::lock_guard guard(lock_);
@@ -34,6 +40,26 @@ void Translator::add_range(Word recorded, Word live, uint64_t size) {
   if (size == 0 || recorded + size < recorded) return;
   ranges_.erase(ranges_.lower_bound(recorded), ranges_.lower_bound(recorded + size));
   ranges_[recorded] = {live, size};
+}
+
+void Translator::add_lock(Word recorded_host, Word recorded_range) {
+  const std::lock_guard guard(lock_);
+  Locked& locked = locked_[recorded_host];
+  ++locked.count;
+  if (recorded_range != recorded_host) locked.ranges.push_back(recorded_range);
+}
+
+void Translator::remove_range(Word recorded) {
+  const std::lock_guard guard(lock_);
+  ranges_.erase(recorded);
+}
+
+void Translator::remove_lock(Word recorded_host) {
+  const std::lock_guard guard(lock_);
+  const auto found = locked_.find(recorded_host);
+  if (found == locked_.end() || --found->second.count > 0) return;
+  for (const Word range : found->second.ranges) ranges_.erase(range);
+  locked_.erase(found);
 }
 
 void Translator::add_ipc_handle(std::string_view recorded, std::string_view live) {

@@ -20,6 +20,10 @@ class Translator {
 
   void add_handle(api::Type type, Word recorded, Word live);
   void add_range(Word recorded, Word live, uint64_t size);
+  // Its ranges are those at which devices see it, and last until its last lock is taken off.
+  void add_lock(Word recorded_host, Word recorded_range);
+  void remove_range(Word recorded);
+  void remove_lock(Word recorded_host);
   void add_ipc_handle(std::string_view recorded, std::string_view live);
 
   // Nothing for an object that this run does not have.
@@ -41,6 +45,11 @@ class Translator {
   mutable std::mutex lock_;
   std::map<std::pair<api::Type, Word>, Word> handles_;
   std::map<Word, Range> ranges_;
+  struct Locked {
+    size_t count = 0;
+    std::vector<Word> ranges;
+  };
+  std::map<Word, Locked> locked_;
   std::map<std::string, std::string, std::less<>> ipc_handles_;
   void* blank_;
 };

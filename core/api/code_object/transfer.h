@@ -27,10 +27,17 @@ struct Rows {
   Rows from(uint64_t bytes, uint64_t rows, uint64_t slices) const {
     return {address + bytes + offset(rows, slices), row_pitch, slice_pitch};
   }
-  // From the first byte to the end of the last row.
+  // From the first byte to the end of the last row, or the largest number if that is further.
   uint64_t span(const Extent& extent) const {
     if (extent.width == 0 || extent.height == 0 || extent.depth == 0) return 0;
-    return offset(extent.height - 1, extent.depth - 1) + extent.width;
+    uint64_t down = 0;
+    uint64_t back = 0;
+    uint64_t all = 0;
+    const bool overflows = __builtin_mul_overflow(extent.height - 1, row_pitch, &down) ||
+                           __builtin_mul_overflow(extent.depth - 1, slice_pitch, &back) ||
+                           __builtin_add_overflow(down, back, &all) ||
+                           __builtin_add_overflow(all, extent.width, &all);
+    return overflows ? UINT64_MAX : all;
   }
 };
 
