@@ -7,6 +7,7 @@ option(HSARR_RECORDER_ONLY "Build only what records and reads logs" OFF)
 cmake_dependent_option(HSARR_BUILD_TESTS "Build the tests and their fixtures" ${PROJECT_IS_TOP_LEVEL}
                        "NOT HSARR_RECORDER_ONLY" OFF)
 cmake_dependent_option(HSARR_BUILD_BENCHMARKS "Build the benchmarks" ON HSARR_BUILD_TESTS OFF)
+option(HSARR_FUZZ "Build for libFuzzer, which needs Clang" OFF)
 option(HSARR_WERROR "Treat compiler warnings as errors" OFF)
 set(HSARR_TEST_GPU "" CACHE STRING "For ./dev test-gpu: the processor to build test kernels for")
 set(HSARR_SANITIZE "" CACHE STRING "Value for -fsanitize=, such as address,undefined or thread")

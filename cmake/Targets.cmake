@@ -18,6 +18,10 @@ if(HSARR_SANITIZE)
                       -fno-sanitize=enum)  # HSA passes vendor attributes by casting them
   add_link_options(-fsanitize=${HSARR_SANITIZE})
 endif()
+if(HSARR_FUZZ)
+  # Tracing comparisons makes the text parsers several times slower.
+  add_compile_options(-fsanitize=fuzzer-no-link -fno-sanitize-coverage=trace-cmp,stack-depth)
+endif()
 include_directories("${PROJECT_SOURCE_DIR}")
 
 # What must be generated before clang-tidy can read every source.

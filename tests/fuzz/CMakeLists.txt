@@ -1,0 +1,13 @@
+# `./dev fuzz` builds and runs this. Other builds only describe it, for the linter.
+add_library(hsarr_fuzz_targets OBJECT EXCLUDE_FROM_ALL
+  code_object_target.cpp entry.cpp log_target.cpp text_targets.cpp)
+target_link_libraries(hsarr_fuzz_targets PUBLIC hsarr_analysis)
+
+if(HSARR_FUZZ)
+  # The libraries that hold these export too little to be linked.
+  set(parsers fixtures/kit/schedule_text.cpp replayer/answers.cpp replayer/call_key.cpp
+    replayer/failures.cpp replayer/script.cpp)
+  list(TRANSFORM parsers PREPEND "${PROJECT_SOURCE_DIR}/")
+  add_executable(hsarr_fuzz ${parsers})
+  target_link_libraries(hsarr_fuzz PRIVATE hsarr_fuzz_targets -fsanitize=fuzzer)
+endif()
