@@ -81,7 +81,7 @@ bool Mover::may(hsa_access_permission_t access, const Rows& rows, const Extent& 
   Allocation* allocation = memory.allocation_at(rows.address);
   if (!allocation) {
     const uint64_t host = memory.host_address(rows.address);
-    if (is_confined && !is_in_confinement(host, size)) {
+    if (is_confined && confinement_size != UINT64_MAX && !is_in_confinement(host, size)) {
       return complain(Misuse::Kind::fatal, ", outside the memory that was made for the log", false);
     }
     if (size <= UINT64_MAX - host && exists(host) && exists(host + size - 1)) return true;
