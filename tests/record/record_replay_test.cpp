@@ -152,6 +152,14 @@ TEST_F(Recording, ANewToolSeesTheProgramsCallsOnAnOldLog) {
   EXPECT_EQ(replayed.err, "counted " + std::to_string(dumped("", {"--json"}).size()) + " calls\n");
 }
 
+TEST_F(Recording, AFaultStrikesAQueryThatWasAnsweredBefore) {
+  machine = with_standin(2);  // whose GPUs share an ISA, so rocminfo asks about it twice
+  ASSERT_EQ(record({"rocminfo"}).status, 0);
+  const std::string last = std::to_string(dumped("hsa_isa_get_info_alt").size());
+  EXPECT_THAT(replay({"rocminfo"}, {"--fault", "hsa_isa_get_info_alt:when=" + last}).out,
+              HasSubstr("hsa api call failure"));
+}
+
 TEST_F(Recording, TheSnapshotAnswersWhatTheProgramNeverAsked) {
   ASSERT_EQ(record(hsa_scenario({"throw"})).status, 0);
   EXPECT_EQ(replay(hsa_scenario({"ask", "0xa002"})).out, "0 104\n");
