@@ -48,6 +48,38 @@ int dump(const DumpOptions& options);
 
 int stats(const std::string& log, bool json);
 
+struct CheckOptions {
+  std::string log;
+  bool json = false;
+  Words suppressions;
+};
+int check(const CheckOptions& options);
+
+struct DiffOptions {
+  std::string first;
+  std::string second;
+  bool json = false;
+  Words ignored;
+};
+int diff(const DiffOptions& options);
+
+struct ExportOptions {
+  std::string log;
+  std::string output;
+  std::string calls;
+};
+int export_trace(const ExportOptions& options);
+
+struct TrimOptions {
+  std::string log;
+  std::string output;
+  std::optional<uint64_t> dispatches;
+  bool scrub = false;
+  bool no_data = false;
+  bool json = false;
+};
+int trim(const TrimOptions& options);
+
 int print_machine(const std::string& machine);
 
 }  // namespace hsarr::cli

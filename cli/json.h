@@ -20,6 +20,13 @@ class JsonObject {
   JsonObject& number(std::string_view key, uint64_t value) {
     return json(key, std::to_string(value));
   }
+  // Empty text, or 0, is null.
+  JsonObject& text_or_null(std::string_view key, std::string_view value) {
+    return value.empty() ? json(key, "null") : text(key, value);
+  }
+  JsonObject& number_or_null(std::string_view key, uint64_t value) {
+    return value == 0 ? json(key, "null") : number(key, value);
+  }
   JsonObject& flag(std::string_view key, bool value) { return json(key, value ? "true" : "false"); }
 
   std::string str() const { return '{' + members_ + '}'; }

@@ -5,6 +5,7 @@
 #include <CLI/CLI.hpp>
 
 #include "cli/commands.h"
+#include "core/machine/text.h"
 
 namespace hsarr::cli {
 namespace {
@@ -14,6 +15,17 @@ constexpr const char* kExitCodes =
     "or\n"
     "deadlock, 125 when hsarr could not do its job, 126 and 127 as in a shell. The other commands\n"
     "exit 0, 1 for findings, and 2 for trouble.";
+
+// CLI11 alone would read 010 as 8, and let a number that is too large wrap round.
+CLI::Validator whole_number() {
+  const auto rewrite = [](std::string& text) {
+    const std::optional<uint64_t> number = machine::parse_number(text);
+    if (!number) return "'" + text + "' is not a whole number from 0 to 2^64 - 1";
+    text = std::to_string(*number);
+    return std::string();
+  };
+  return {rewrite, ""};
+}
 
 struct Command {
   CLI::App* app;
@@ -34,6 +46,10 @@ class CommandLine {
     add_play();
     add_dump();
     add_stats();
+    add_diff();
+    add_check();
+    add_export();
+    add_trim();
     add_machine();
   }
 
@@ -101,7 +117,7 @@ class CommandLine {
         ->allow_extra_args(false);
     command.add_option("--seed", simulator_.seed, "Order device events by this seed")
         ->type_name("N")
-        ->check(CLI::NonNegativeNumber.description(""));
+        ->transform(whole_number());
     command.add_flag("--paced", simulator_.paced, "Make work really take its duration");
   }
 
@@ -146,9 +162,9 @@ class CommandLine {
   }
 
   // An option that may be given many times.
-  static void add_list(CLI::App& command, const char* name, const char* type, Words& values,
-                       const char* help) {
-    command.add_option(name, values, help)->type_name(type)->allow_extra_args(false);
+  static CLI::Option* add_list(CLI::App& command, const char* name, const char* type, Words& values,
+                               const char* help) {
+    return command.add_option(name, values, help)->type_name(type)->allow_extra_args(false);
   }
 
   static void add_range(CLI::App& command, std::string& range) {
@@ -178,6 +194,53 @@ class CommandLine {
     command.add_flag("--json", json_, "Print one JSON object");
   }
 
+  void add_diff() {
+    CLI::App& command = add("diff", "Show what two runs did differently", kExitReaderTrouble,
+                            [this] { return diff(diff_); });
+    command.add_option("A", diff_.first, "One log")->required();
+    command.add_option("B", diff_.second, "The other log")->required();
+    command.add_flag("--json", diff_.json, "Print one JSON object");
+    add_list(command, "--ignore", "PART", diff_.ignored,
+             "Leave out the calls, or the data that was sent and written")
+        ->transform(CLI::IsMember({"calls", "data"}, CLI::ignore_case));
+  }
+
+  void add_check() {
+    CLI::App& command = add("check", "Find leaks and misuse in a log", kExitReaderTrouble,
+                            [this] { return check(check_); });
+    command.add_option("LOG", check_.log, "The log to check")->required();
+    command.add_flag("--json", check_.json, "Print JSON Lines, one object for each finding");
+    add_list(command, "--suppress,--suppressions", "FILE", check_.suppressions,
+             "Hide the findings that this file lists; `hip` is built in");
+  }
+
+  void add_export() {
+    CLI::App& command = add("export", "Write a log's timeline for Perfetto", kExitReaderTrouble,
+                            [this] { return export_trace(export_); });
+    command.add_option("LOG", export_.log, "The log to read")->required();
+    command
+        .add_option("-o,--output", export_.output,
+                    "The Chrome trace to write; - for standard output")
+        ->type_name("FILE")
+        ->required();
+    add_range(command, export_.calls);
+  }
+
+  void add_trim() {
+    CLI::App& command = add("trim", "Copy a log, shorter or without private details",
+                            kExitReaderTrouble, [this] { return trim(trim_); });
+    command.add_option("LOG", trim_.log, "The log to read")->required();
+    command.add_option("-o,--output", trim_.output, "The log to write")
+        ->type_name("OUT")
+        ->required();
+    command.add_option("-n,--dispatches", trim_.dispatches, "Keep only the first N dispatches")
+        ->type_name("N")
+        ->transform(whole_number());
+    command.add_flag("--scrub", trim_.scrub, "Remove UUIDs, host names and paths");
+    command.add_flag("--no-data", trim_.no_data, "Leave out what devices wrote");
+    command.add_flag("--json", trim_.json, "Say what was kept as one JSON object");
+  }
+
   void add_machine() {
     CLI::App& command = add("machine", "Print a machine as JSON", kExitReaderTrouble,
                             [this] { return print_machine(*machine_); });
@@ -197,6 +260,10 @@ class CommandLine {
   RecordOptions record_;
   SimulatorOptions simulator_;
   DumpOptions dump_;
+  DiffOptions diff_;
+  CheckOptions check_;
+  ExportOptions export_;
+  TrimOptions trim_;
 };
 
 }  // namespace

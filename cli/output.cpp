@@ -14,7 +14,7 @@
 namespace hsarr::cli {
 namespace {
 
-void check(bool is_written) {
+void require_written(bool is_written) {
   if (is_written) return;
   if (errno == EPIPE) std::_Exit(0);  // reached only where SIGPIPE is ignored
   throw std::system_error(errno, std::generic_category(), "cannot write to standard output");
@@ -44,10 +44,10 @@ std::string scaled(uint64_t amount, double step, std::span<const char* const> un
 
 void print(std::string_view text) {
   erase_bar();
-  check(fwrite_unlocked(text.data(), 1, text.size(), stdout) == text.size());
+  require_written(fwrite_unlocked(text.data(), 1, text.size(), stdout) == text.size());
 }
 
-void finish_output() { check(std::fflush(stdout) == 0); }
+void finish_output() { require_written(std::fflush(stdout) == 0); }
 
 std::string styled(Style style, std::string_view text) {
   static const bool has_colour = [] {

@@ -1,6 +1,6 @@
 hsarr_shared_library(hsarr_recorder OUTPUT_NAME hsarr-recorder EXPORTS recorder.map SOURCES
-  call_recorder.cpp contents.cpp entry_points.cpp exact.cpp process_header.cpp recording.cpp
-  completions.cpp device_recorder.cpp memory_watch.cpp shadow.cpp snapshot_process.cpp write_set.cpp)
+  call_recorder.cpp contents.cpp entry_points.cpp exact.cpp late_calls.cpp process_header.cpp
+  recording.cpp completions.cpp device_recorder.cpp memory_watch.cpp shadow.cpp snapshot_process.cpp write_set.cpp)
 target_link_libraries(hsarr_recorder PRIVATE hsarr_capture)
 
 hsarr_shared_library(hsarr_recorder_tap OUTPUT_NAME hsarr-recorder-tap EXPORTS tap.map SOURCES tap.cpp)

@@ -6,6 +6,7 @@
 #include "core/capture/threads.h"
 #include "core/capture/variables.h"
 #include "recorder/call_recorder.h"
+#include "recorder/late_calls.h"
 #include "recorder/recording.h"
 
 namespace hsarr::recorder {
@@ -51,6 +52,7 @@ bool attach(HsaApiTable& table) {
     return refuse(error.what());
   }
   record_calls_through(table);
+  watch_for_late_calls(table);
   attachment.is_attached = true;
   return true;
 }
@@ -58,7 +60,9 @@ bool attach(HsaApiTable& table) {
 void detach() {
   auto& attachment = immortal<Attachment>();
   attachment.unpatched.reset();
-  if (std::exchange(attachment.is_attached, false)) close_runtime();
+  if (!std::exchange(attachment.is_attached, false)) return;
+  close_runtime();
+  expect_late_calls();
 }
 
 }  // namespace

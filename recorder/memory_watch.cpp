@@ -56,11 +56,12 @@ MemoryWatch::Watched* MemoryWatch::watched_at(uint64_t address) {
   return found == watched_.end() ? nullptr : &found->second;
 }
 
-Shadow::Visitor MemoryWatch::pointer_finder(Watched& holder) {
-  return [this, &holder](std::string_view bytes) {
+Shadow::Visitor MemoryWatch::pointer_finder(Watched& holder, bool* has_addresses) {
+  return [this, &holder, has_addresses](std::string_view bytes) {
     const capture::Region* latest = holder.region.get();
     for (size_t at = 0; at + sizeof(Word) <= bytes.size(); at += sizeof(Word)) {
       const auto word = api::load<Word>({bytes.data() + at, sizeof(Word)});
+      if (capture::looks_like_a_pointer(word) && has_addresses) *has_addresses = true;
       if (word - lowest_ >= highest_ - lowest_ || latest->holds(word)) continue;
       if (const RegionPtr target = map_.regions().find(word)) {
         latest = target.get();
@@ -197,9 +198,11 @@ void MemoryWatch::submit_transfer(const Work& work, Pending& pending,
   if (is_upload && to && !to->region->is_on_host()) {
     const bool is_settled =
         !from || (from->overwrites.empty() && !(from->is_reached && from->shadow));
-    const auto digest =
-        capture::digest_of(transfer.from, transfer.extent, map_, pointer_finder(*to));
+    bool has_addresses = false;
+    const auto digest = capture::digest_of(transfer.from, transfer.extent, map_,
+                                           pointer_finder(*to, &has_addresses));
     if (digest && is_settled) inputs.push_back({0, *digest});
+    if (digest && !has_addresses) inputs.push_back({capture::kSourceHasNoAddresses, 0});
     // With --memory=all, a staging buffer's new contents are the host's doing.
     if (from && from->shadow && !from->is_reached) {
       from->shadow->absorb(transfer.from.address - from->region->base,

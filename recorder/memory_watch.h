@@ -63,7 +63,7 @@ class MemoryWatch {
   };
 
   Watched* watched_at(uint64_t address);
-  Shadow::Visitor pointer_finder(Watched& holder);
+  Shadow::Visitor pointer_finder(Watched& holder, bool* has_addresses = nullptr);
   std::vector<Watched*> named_by(const capture::Work& work, uint32_t author);
   std::vector<Watched*> reached_by(const capture::Work& work, uint32_t author,
                                    std::vector<capture::InputDigest>& inputs);

@@ -28,8 +28,8 @@ void Context::follow_code(const log::Record& call) {
     const auto found = pieces_.find(call.args[reader ? *reader : 2]);
     if (!call.by_tool()) loading_[call.thread] = found == pieces_.end() ? "" : found->second;
   } else if (const std::optional<size_t> made = call.info().find_param(api::Role::creates)) {
-    for (const std::string_view piece : code_pieces(call)) {
-      pieces_[api::load<Word>(call.bytes(log::output_of(*made)))] = piece;
+    if (const std::optional<log::Piece> piece = piece_with_code(call.info())) {
+      pieces_[api::load<Word>(call.bytes(log::output_of(*made)))] = call.bytes(*piece);
     }
   }
 }

@@ -1,5 +1,7 @@
 #include "core/analysis/input.h"
 
+#include "core/api/code_object/code_object.h"
+
 namespace hsarr::analysis {
 
 std::optional<std::string> Input::blob(log::Hash hash) {
@@ -26,18 +28,18 @@ std::optional<std::string> Input::written(std::string_view inline_or_hash) {
   return inline_or_hash[0] == log::kInline ? std::string(rest) : blob(api::load<log::Hash>(rest));
 }
 
-std::vector<std::string_view> code_pieces(const log::Record& record) {
-  std::vector<std::string_view> pieces;
-  for (size_t i = 0; i < record.args.size(); ++i) {
-    const api::Extent extent = record.info().params()[i].extent;
-    const std::string_view piece = extent == api::Extent::code || extent == api::Extent::code_file
-                                       ? record.bytes(log::input_of(i))
-                                   : extent == api::Extent::code_pointer
-                                       ? record.bytes(log::output_of(i))
-                                       : "";
-    if (!piece.empty()) pieces.push_back(piece);
+bool shows_hip(const log::Record& call) {
+  return call.entry->function == api::Function::hsa_executable_get_symbol_by_name &&
+         code::is_hip_builtin(call.bytes(log::input_of(1)));
+}
+
+std::optional<log::Piece> piece_with_code(const api::FunctionInfo& function) {
+  for (size_t i = 0; i < function.param_count; ++i) {
+    const api::Extent extent = function.params()[i].extent;
+    if (extent == api::Extent::code || extent == api::Extent::code_file) return log::input_of(i);
+    if (extent == api::Extent::code_pointer) return log::output_of(i);
   }
-  return pieces;
+  return std::nullopt;
 }
 
 std::vector<log::Hash> blobs_of_code(std::string_view piece) {

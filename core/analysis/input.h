@@ -45,8 +45,11 @@ inline bool has_failed(const log::Record& record) {
                             record.returned() && !record.succeeded());
 }
 
-// The pieces of a record that stand for code objects.
-std::vector<std::string_view> code_pieces(const log::Record& record);
+// Whether a call looks up one of the kernels that HIP loads for itself.
+bool shows_hip(const log::Record& call);
+
+// Which piece of a function's records stands for a code object, if one does.
+std::optional<log::Piece> piece_with_code(const api::FunctionInfo& function);
 std::vector<log::Hash> blobs_of_code(std::string_view piece);
 
 }  // namespace hsarr::analysis

@@ -147,6 +147,7 @@ void DeviceLog::add_work(const log::Record& record) {
     pointer.region()->is_kernel_operand |= !code::is_hip_builtin(work.kernel);
   }
   for (const auto& input : log::items_of<capture::InputDigest>(record.bytes(input_of(6)))) {
+    work.source_has_no_addresses |= input.region == capture::kSourceHasNoAddresses;
     RecordedRegion* region = region_at_base(input.region);
     if (region || input.region == 0) work.input_digests.emplace_back(region, input.digest);
   }

@@ -13,6 +13,7 @@
 namespace hsarr::analysis {
 
 using api::Word;
+using capture::looks_like_a_pointer;
 
 struct RecordedWrites;
 
@@ -60,6 +61,7 @@ struct RecordedWork {
   RecordedPointer to;
   RecordedPointer from;
   std::vector<std::pair<RecordedRegion*, uint64_t>> input_digests;
+  bool source_has_no_addresses = false;
   bool was_refused = false;
   std::optional<uint64_t> duration;
   std::vector<RecordedWrites*> writes;

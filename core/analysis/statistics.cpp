@@ -35,14 +35,6 @@ std::string_view share_of(const log::Entry& entry) {
   }
 }
 
-std::string direction_of(const RecordedWork& work) {
-  const auto side = [](const RecordedPointer& pointer) {
-    return !pointer.inside || pointer.inside->is_on_host() ? "host" : "device";
-  };
-  return work.transfer->is_fill() ? fmt::format("fill {}", side(work.to))
-                                  : fmt::format("{} to {}", side(work.from), side(work.to));
-}
-
 template <class Item, class Key>
 void sort_largest_first(std::vector<Item>& items, Key key) {
   std::sort(items.begin(), items.end(), [&](const Item& a, const Item& b) {
@@ -54,18 +46,17 @@ class Gatherer {
  public:
   explicit Gatherer(Input& input) : input_(input), entries_(input.header().entries.size()) {
     for (const log::Entry& entry : input.header().entries) {
-      has_code_.push_back(std::ranges::any_of(entry.info.params(), [](const api::Param& param) {
-        return param.extent == api::Extent::code || param.extent == api::Extent::code_file ||
-               param.extent == api::Extent::code_pointer;
-      }));
+      needs_a_look_.push_back(entry.kind == log::EntryKind::event || piece_with_code(entry.info) ||
+                              capture::is_synchronous_transfer(entry.function));
     }
   }
 
   Statistics run();
 
  private:
+  void look_at(const log::Record& record);
   void add_event(const log::Record& event);
-  void add_work(const RecordedWork& work);
+  void add_work(const log::Record& event, const RecordedWork& work);
   void add_times(const log::Record& event);
   void add_memory(const capture::RegionIdentity& region, bool is_new);
   void list_functions();
@@ -74,7 +65,8 @@ class Gatherer {
   Input& input_;
   Statistics result_;
   std::vector<Tally> entries_;
-  std::vector<uint8_t> has_code_;
+  std::vector<uint8_t> needs_a_look_;
+  std::map<uint32_t, uint64_t> copying_since_;  // by thread, in a call that copies at once
   std::set<log::Hash> code_blobs_;
   DeviceLog device_{DeviceLog::History::dropped};
   std::map<std::string_view, Tally> kernels_;
@@ -88,11 +80,14 @@ class Gatherer {
 Statistics Gatherer::run() {
   const log::Entry* const first_entry = input_.header().entries.data();
   std::set<uint32_t> threads;
-  uint64_t thread = UINT64_MAX;
+  std::array<uint64_t, 256> recent_threads{};  // each plus one, to keep off that set
   uint64_t start = UINT64_MAX;
   uint64_t end = 0;
   while (const log::Record* record = input_.next()) {
-    if (record->thread != thread) threads.insert(thread = record->thread);
+    if (uint64_t& recent = recent_threads[record->thread % 256]; recent != record->thread + 1ULL) {
+      recent = record->thread + 1ULL;
+      threads.insert(record->thread);
+    }
     start = std::min(start, record->start);
     end = std::max(end, record->end);
     const size_t index = record->entry - first_entry;
@@ -106,11 +101,7 @@ Statistics Gatherer::run() {
       tally.time += time;
       if (time > tally.longest) tally.longest = std::max(tally.longest, time / record->repeat);
     }
-    if (record->entry->kind == log::EntryKind::event) add_event(*record);
-    if (has_code_[index] == 0) continue;
-    for (const std::string_view piece : code_pieces(*record)) {
-      for (const log::Hash hash : blobs_of_code(piece)) code_blobs_.insert(hash);
-    }
+    if (needs_a_look_[index] != 0) look_at(*record);
   }
   result_.threads = threads.size();
   result_.duration = end - std::min(start, end);
@@ -135,6 +126,15 @@ Statistics Gatherer::run() {
   return std::move(result_);
 }
 
+void Gatherer::look_at(const log::Record& record) {
+  if (record.entry->kind == log::EntryKind::event) return add_event(record);
+  if (const std::optional<log::Piece> piece = piece_with_code(record.info())) {
+    for (const log::Hash hash : blobs_of_code(record.bytes(*piece))) code_blobs_.insert(hash);
+  } else if (record.succeeded() && !record.by_tool() && record.args[2] != 0) {
+    copying_since_[record.thread] = record.start;
+  }
+}
+
 void Gatherer::add_event(const log::Record& event) {
   if (event.entry->event == Event::region_end) {
     if (const RecordedRegion* region = device_.ended_by(event)) add_memory(region->identity, false);
@@ -152,7 +152,7 @@ void Gatherer::add_event(const log::Record& event) {
       return add_memory({static_cast<RegionKind>(event.args[2]), event.args[1], event.args[3]},
                         true);
     case Event::work:
-      return add_work(device_.works().back());
+      return add_work(event, device_.works().back());
     case Event::work_time:
       return add_times(event);
     case Event::gap:
@@ -163,12 +163,16 @@ void Gatherer::add_event(const log::Record& event) {
   }
 }
 
-void Gatherer::add_work(const RecordedWork& work) {
+void Gatherer::add_work(const log::Record& event, const RecordedWork& work) {
   Tally& tally = work.transfer ? transfers_[direction_of(work)] : kernels_[work.kernel];
   ++tally.count;
   if (work.transfer) {
     const code::Extent& extent = work.transfer->extent;
     tally.bytes += extent.width * extent.height * extent.depth;
+  }
+  // Such a copy is logged when it is over, and took what its call did.
+  if (const auto since = copying_since_.extract(event.thread)) {
+    return tally.add_time(event.start - since.mapped());
   }
   untimed_.emplace_hint(untimed_.end(), work.number, &tally);
   if (untimed_.size() > kMostUntimed) untimed_.erase(untimed_.begin());
@@ -178,11 +182,8 @@ void Gatherer::add_times(const log::Record& event) {
   for (const uint64_t number : log::items_of<uint64_t>(event.bytes(log::input_of(2)))) {
     const auto work = untimed_.extract(number);
     if (!work) continue;
-    Tally& tally = *work.mapped();
-    ++tally.timed;
-    tally.time += event.args[0];
-    tally.longest = std::max(tally.longest, event.args[0]);
-    tally.estimated += event.args[1] == 0;
+    work.mapped()->add_time(event.args[0]);
+    work.mapped()->estimated += event.args[1] == 0;
   }
 }
 

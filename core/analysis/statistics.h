@@ -16,6 +16,11 @@ struct Tally {
   uint64_t estimated = 0;  // how many of the times are not the device's own
   uint64_t bytes = 0;      // that transfers moved, or that records take
 
+  void add_time(uint64_t one) {
+    ++timed;
+    time += one;
+    longest = std::max(longest, one);
+  }
   uint64_t mean() const { return timed == 0 ? 0 : time / timed; }
 };
 

@@ -172,6 +172,4 @@ WorkDifferences compare_work(const RecordedWork& recorded, const capture::Work& 
   return WorkComparison(recorded, other, run, struct_changes).found;
 }
 
-bool looks_like_a_pointer(Word word) { return word >= 0x5500'0000'0000 && word < 0x8000'0000'0000; }
-
 }  // namespace hsarr::analysis

@@ -39,9 +39,6 @@ struct WorkDifferences {
 WorkDifferences compare_work(const RecordedWork& recorded, const capture::Work& other,
                              OtherRun& run, StructChanges struct_changes);
 
-// Whether a word lies where Linux puts a position-independent program's heap, libraries and stacks.
-bool looks_like_a_pointer(Word word);
-
 // What regions have in common if they could be the same one, made at another time or by another
 // thread. Runtimes round a code image's size differently.
 inline capture::RegionIdentity likeness_of(const capture::RegionIdentity& identity) {

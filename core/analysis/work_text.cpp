@@ -61,6 +61,14 @@ std::string place_text(const RecordedPointer& pointer) {
   return pointer.address == 0 ? "null" : fmt::format("{:#x} (ordinary memory)", pointer.address);
 }
 
+std::string direction_of(const RecordedWork& work) {
+  const auto side = [](const RecordedPointer& pointer) {
+    return !pointer.inside || pointer.inside->is_on_host() ? "host" : "device";
+  };
+  return work.transfer->is_fill() ? fmt::format("fill {}", side(work.to))
+                                  : fmt::format("{} to {}", side(work.from), side(work.to));
+}
+
 std::string value_text(std::string_view bytes) {
   constexpr size_t kLongestShown = 32;
   if (bytes.size() == sizeof(int32_t)) return std::to_string(api::load<int32_t>(bytes));

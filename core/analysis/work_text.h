@@ -13,6 +13,9 @@ std::string value_text(std::string_view bytes);
 
 std::string place_text(const RecordedPointer& pointer);
 
+// Of a transfer: `host to device`, `fill host`.
+std::string direction_of(const RecordedWork& work);
+
 // One line. Without the kernel's `layout`, arguments are shown as words.
 std::string work_text(const RecordedWork& work, const code::Kernel* layout);
 

@@ -29,6 +29,7 @@ constexpr api::FunctionInfo event(std::string_view name, std::initializer_list<P
 constexpr api::FunctionInfo kEvents[] = {
     event("runtime_opened", {}),
     event("runtime_closed", {}),
+    event("late_call", {text("function")}),
     event("gap", {text("reason")}),
     event("machine_object", {value("handle", Type::opaque), text("name")}),
     event("region", {value("base", Type::opaque), value("size", Type::u64), value("kind", Type::u8),

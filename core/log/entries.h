@@ -14,7 +14,8 @@ namespace hsarr::log {
 enum class Event : uint16_t {
   runtime_opened,  // inside the hsa_init that loads the tools
   runtime_closed,
-  gap,  // (reason): something that could not be captured
+  late_call,  // (function): the first of it after the runtime had closed
+  gap,        // (reason): something that could not be captured
   // The rest are the replayer's business, and `hsarr dump` leaves them out.
   machine_object,  // (handle, name): which agent, pool, cache, ISA or wavefront a handle is
   region,          // memory that devices can be pointed at; capture::RegionIdentity explains it

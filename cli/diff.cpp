@@ -1,0 +1,98 @@
+// hsarr diff: what two runs did differently.
+#include <fmt/core.h>
+#include <hsarr/api/process.h>
+
+#include <algorithm>
+
+#include "cli/commands.h"
+#include "cli/json.h"
+#include "cli/output.h"
+#include "core/analysis/difference.h"
+
+namespace hsarr::cli {
+namespace {
+
+using analysis::Comparison;
+using analysis::Difference;
+
+constexpr size_t kMostShown = 10;
+
+// Both are in the order of Comparison::Calls.
+constexpr const char* kCallRuleNames[] = {"ignored", "in-order", "by-number",
+                                          "failures-and-allocations"};
+constexpr const char* kCallRuleTexts[] = {"", " and the calls, in order,",
+                                          " and the calls, in any order,",
+                                          " and HIP's failed calls and allocations"};
+
+void print_difference(const Difference& difference) {
+  const std::string heading =
+      difference.is_certain
+          ? fmt::format("The {} differs.", difference.subject)
+          : fmt::format("Note: the {} differs, perhaps only by addresses, stale memory or timing.",
+                        difference.subject);
+  print(styled(difference.is_certain ? Style::bold : Style::faint, heading) + '\n');
+  for (const size_t i : {0, 1}) {
+    const Difference::Side& side = difference.sides[i];
+    const std::string place =
+        side.lineage.empty()
+            ? ""
+            : fmt::format("call {} on thread {}: ", side.call, api::printable(side.lineage));
+    print(
+        styled(i == 0 ? Style::red : Style::green,
+               fmt::format("  {}: {}{}", "AB"[i], place, side.text.empty() ? "none" : side.text)) +
+        '\n');
+  }
+  if (const auto& field = difference.field) {
+    print(fmt::format("  first difference: {} is {} in A, and {} in B\n", field->field,
+                      field->expected, field->actual));
+  }
+}
+
+std::string difference_json(const Difference& difference) {
+  const analysis::FieldDifference field = difference.field.value_or(analysis::FieldDifference());
+  const auto side_json = [](const Difference::Side& side, const std::string& value) {
+    if (side.text.empty()) return std::string("null");
+    JsonObject object;
+    object.number_or_null("call", side.call).text_or_null("lineage", side.lineage);
+    return object.text("text", side.text).text_or_null("value", value).str();
+  };
+  JsonObject object;
+  object.text("subject", difference.subject).flag("certain", difference.is_certain);
+  object.text_or_null("field", field.field)
+      .json("a", side_json(difference.sides[0], field.expected));
+  return object.json("b", side_json(difference.sides[1], field.actual)).str();
+}
+
+}  // namespace
+
+int diff(const DiffOptions& options) {
+  const auto is_ignored = [&](const char* part) {
+    return std::ranges::count(options.ignored, part) != 0;
+  };
+  ProgressBar progress;
+  const Comparison found =
+      analysis::compare_logs({options.first, options.second},
+                             {!is_ignored("calls"), !is_ignored("data")}, progress.callback());
+  const bool is_equal = std::ranges::none_of(found.differences, &Difference::is_certain);
+  const auto rule = static_cast<size_t>(found.calls_compared);
+  if (options.json) {
+    JsonObject object;
+    object.flag("equal", is_equal).text("calls", kCallRuleNames[rule]);
+    print(object.json("differences", json_list(found.differences, difference_json)).str() + '\n');
+  } else {
+    const size_t shown = std::min(found.differences.size(), is_equal ? 1 : kMostShown);
+    std::for_each_n(found.differences.begin(), shown, print_difference);
+    if (shown < found.differences.size()) {
+      print(fmt::format("--json lists {} more.\n", found.differences.size() - shown));
+    }
+    if (is_equal) {
+      print(fmt::format("The runs are equal: {} of work{} were compared.\n",
+                        count_text(found.works, "piece"), kCallRuleTexts[rule]));
+    }
+  }
+  finish_output();
+  for (const std::string& problem : found.problems) report(problem);
+  return is_equal && !found.is_damaged ? 0 : kExitFindings;
+}
+
+}  // namespace hsarr::cli
