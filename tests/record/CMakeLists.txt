@@ -1,6 +1,8 @@
 hsarr_test(record_test SOURCES command_test.cpp device_test.cpp record_replay_test.cpp LABELS record)
 add_dependencies(record_test hsarr hsarr_standin hsa_scenarios table_host hsarr_test_kernels
   counting_tool moody_tool registered_profiler hsarr_tracer)
+# One test installs everything.
+add_dependencies(record_test hsarr_suites hsarr_manual)
 target_link_libraries(record_test PRIVATE hsarr_api)
 target_compile_definitions(record_test PRIVATE CMAKE_PROGRAM="${CMAKE_COMMAND}")
 if(TARGET hip_scenarios)
