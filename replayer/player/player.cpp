@@ -138,7 +138,8 @@ void Player::run_thread(uint32_t thread, const std::string& lineage) {
 }
 
 void Player::take_steps(const KeptRecord* outer) {
-  for (Step step = timeline_.wait(own_thread); step.record; step = timeline_.wait(own_thread)) {
+  for (TimelineStep step = timeline_.wait(own_thread); step.record;
+       step = timeline_.wait(own_thread)) {
     const log::Record& record = *step.record;
     if (!step.is_end && record.is_call()) {
       issue(step.record);
@@ -273,7 +274,7 @@ void Player::write_packets(const KeptRecord& ring) {
   for (const log::RungPacket& packet : ring.packets())
     dispatches += capture::type_of(packet) == HSA_PACKET_TYPE_KERNEL_DISPATCH;
   while (dispatches > 0) {
-    const Step step = timeline_.wait(own_thread);
+    const TimelineStep step = timeline_.wait(own_thread);
     if (!step.record || step.record->entry->kind != log::EntryKind::event) break;
     take_event(*step.record);
     dispatches -= step.record->entry->event == Event::work;
@@ -346,7 +347,7 @@ Word Player::enter_callback(Function callback, Word* args) {
   }
   if (!iteration || api::outlives_its_call(callback)) return HSA_STATUS_SUCCESS;
 
-  const Step step = timeline_.wait(own_thread);
+  const TimelineStep step = timeline_.wait(own_thread);
   if (!step.record || step.is_end || step.record->entry->function != callback)
     return HSA_STATUS_SUCCESS;
   const std::span<const api::Param> params = api::info(callback).params();

@@ -56,7 +56,7 @@ void Timeline::pass() {
   }
 }
 
-Step Timeline::wait(uint32_t thread) {
+TimelineStep Timeline::wait(uint32_t thread) {
   std::unique_lock guard(lock_);
   turns_[thread].wait(guard, [&] { return !next_.record || next_.record->thread == thread; });
   return next_;

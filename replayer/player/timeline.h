@@ -22,7 +22,7 @@ struct KeptRecord : log::Record {
   std::string lineage_;
 };
 
-struct Step {
+struct TimelineStep {
   std::shared_ptr<const KeptRecord> record;  // null once the log is over
   bool is_end = false;                       // events have none
 };
@@ -34,7 +34,7 @@ class Timeline {
 
   void begin();
   // Waits until the next step is this thread's. It stays the next until pass().
-  Step wait(uint32_t thread);
+  TimelineStep wait(uint32_t thread);
   void pass();
   void wait_until_over();
 
@@ -46,7 +46,7 @@ class Timeline {
   std::mutex lock_;
   std::map<uint32_t, std::condition_variable> turns_;
   std::condition_variable over_;
-  Step next_;
+  TimelineStep next_;
   std::shared_ptr<const KeptRecord> ahead_;
   // By time, and of records that end together the innermost first.
   std::multimap<std::pair<uint64_t, int>, std::shared_ptr<const KeptRecord>> ends_;
