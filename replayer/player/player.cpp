@@ -180,7 +180,8 @@ void Player::take_event(const log::Record& event) {
 }
 
 void* Player::entry_of(Function function) {
-  if (function == Function::count) return nullptr;
+  const bool has_opened = !facts_.objects().empty();
+  if (function == Function::count || !has_opened) return nullptr;
   void** slot = api::info(function).table == api::Table::loader
                     ? api::find_slot(&loader_, sizeof loader_, function)
                     : api::find_slot(mock::live_table(), function);

@@ -205,6 +205,12 @@ TEST_F(ForgedLog, CallbacksThatNestWithoutEndAreRefused) {
   EXPECT_THAT(play(), is_refusal(125, "nest past the limit of 255"));
 }
 
+TEST_F(ForgedLog, CallsBeforeTheRuntimeOpensAreLeftOut) {
+  forge(hsa_scenario({"tour"}),
+        [](Forgeries& records) { records.erase(first(records, Event::runtime_opened)); });
+  EXPECT_THAT(play(), is_refusal(0, "calls were left out"));
+}
+
 TEST_F(ForgedLog, AHandleThatIsMadeAgainBeforeItsDestroyBeginsNamesTwoObjects) {
   // The second create is in progress, on another thread, throughout the first signal's destroy.
   forge(hsa_scenario({"throw"}), [](Forgeries& records) {
