@@ -13,9 +13,11 @@ namespace {
 using test::is_refusal;
 
 class Limits : public testing::Test {
+ public:
+  ~Limits() noexcept override = default;  // a message builder's may throw
+
  protected:
   Limits() { header.setSignature("hsarr log"); }
-  ~Limits() noexcept override = default;
 
   // The limit on processor time is a guard against a reader that carries on, not a measure.
   test::Outcome dump() const {
