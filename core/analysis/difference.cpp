@@ -65,10 +65,10 @@ Comparison compare_logs(const Both<std::string>& paths, DiffScope scope, const P
     result.differences = differences_in_work(paths, rules, stage(0.1, 0.4));
   }
   if (scope.calls) {
-    using Calls = Comparison::Calls;
-    result.calls_compared = a.uses_hip || b.uses_hip ? Calls::failures_and_allocations
-                            : a.callers.size() > 1 || b.callers.size() > 1 ? Calls::by_number
-                                                                           : Calls::in_order;
+    using enum Comparison::Calls;
+    result.calls_compared = a.uses_hip || b.uses_hip ? failures_and_allocations
+                            : a.callers.size() > 1 || b.callers.size() > 1 ? by_number
+                                                                           : in_order;
     if (auto found = difference_in_calls(paths, result.calls_compared, stage(0.4, 1))) {
       result.differences.push_back(std::move(*found));
     }
