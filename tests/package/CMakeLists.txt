@@ -11,7 +11,8 @@ find_program(HSARR_OTHER_COMPILER NAMES clang++-15 clang++ DOC "What the package
 if(NOT HSARR_SANITIZE)
   hsarr_package_test(Deb deb)
   hsarr_package_test(Tarball tarball)
-  hsarr_package_test(FetchContentWithClang fetch-content CXX=${HSARR_OTHER_COMPILER})
+  hsarr_package_test(FetchContentWithClang fetch-content CXX=${HSARR_OTHER_COMPILER}
+                     GOOGLETEST_DIR=$<TARGET_FILE_DIR:GTest::gmock_main>)
   hsarr_package_test(RecorderAloneWithClang recorder-alone CXX=${HSARR_OTHER_COMPILER})
   # They take longest, so they start first.
   set_tests_properties(Package.FetchContentWithClang Package.RecorderAloneWithClang PROPERTIES COST 60)
