@@ -19,8 +19,7 @@ const std::string& path_of_file_with(std::string_view bytes) {
   return kPath;
 }
 
-void print_every_record(const std::string& path) {
-  log::Reader reader(path);
+void print_every_record(log::Reader& reader, const std::string& path) {
   capture::Names names;
   for (uint64_t calls = 0; const log::Record* record = reader.next();) {
     expect(record->args.size() == record->info().param_count, "a record has its arguments");
@@ -43,12 +42,10 @@ bool read_as_dump_and_replay_do(std::string_view bytes) {
   const std::string& path = path_of_file_with(bytes);
   bool has_header = false;
   try {
-    log::ChunkStream stream(path);
-    log::Message message;
-    has_header = stream.is_compressed();
-    log::read_header(stream, message);
+    has_header = log::ChunkStream(path).is_compressed();
+    log::Reader reader(path);
     has_header = true;
-    print_every_record(path);
+    print_every_record(reader, path);
     replayer::Script script(path);
   } catch (const log::Error& refusal) {
     expect(api::printable(refusal.what()) == refusal.what(), "a refusal is safe to print");
