@@ -261,7 +261,7 @@ const ActCounter::Count* ActCounter::surplus(size_t side, bool is_by_number,
 
 std::optional<Difference> ActCounter::first_difference(bool is_by_number) const {
   const Count* a = surplus(0, is_by_number, nullptr);
-  const Count* b = surplus(1, is_by_number, a ? &a->first[0] : nullptr);
+  const Count* b = surplus(1, is_by_number, a ? a->first.data() : nullptr);
   if (a && b) return ActComparer().compare(a->first[0], b->first[1]);
   if (const Count* only = a ? a : b) {
     Difference found{"call", {only->first[0].side, only->first[1].side}};

@@ -72,7 +72,7 @@ class Checker {
   void forget_freed(Word address, uint64_t size);
   void report_leaks();
   void report_end();
-  void report_once(Finding finding, std::string key);
+  void report_once(const Finding& finding, std::string key);
   Finding about(const Record& record, Finding::Kind kind, const std::string& object,
                 const std::string& what);
 
@@ -116,7 +116,7 @@ Finding Checker::about(const Record& record, Finding::Kind kind, const std::stri
           object, call, std::string(record.lineage)};
 }
 
-void Checker::report_once(Finding finding, std::string key) {
+void Checker::report_once(const Finding& finding, std::string key) {
   if (reported_.insert(std::move(key)).second) report_(finding);
 }
 
@@ -204,18 +204,17 @@ void Checker::check_inputs(const Record& call) {
   for (size_t i = 0; i < call.args.size(); ++i) {
     const api::Param& param = info.params()[i];
     if (param.role != Role::in) continue;
+    const bool is_address = param.type == Type::address;
     if (param.extent != api::Extent::value) {
       check_elements(call, param.type, call.bytes(log::input_of(i)));
-    } else if (param.type != Type::address) {
-      check_use(call, param.type, call.args[i]);
-    } else if (claims_ordinary_memory(info)) {
+    } else if (is_address && claims_ordinary_memory(info)) {
       forget_freed(call.args[i], call.args[*info.find_param("size")]);
-    } else if (call.entry->function == Function::hsa_memory_copy) {
+    } else if (is_address && call.entry->function == Function::hsa_memory_copy) {
       // malloc may have been given the range since, but its blocks begin past the start.
       if (!call.succeeded() || freed_.contains(call.args[i])) {
         check_use(call, param.type, call.args[i]);
       }
-    } else if (!takes_any_address(info)) {
+    } else if (!is_address || !takes_any_address(info)) {
       check_use(call, param.type, call.args[i]);
     }
   }
@@ -267,7 +266,7 @@ void Checker::check_packets(const Record& ring) {
     Finding finding =
         about(ring, Finding::Kind::bad_packet, name,
               fmt::format("in packet {} of {}, {}. It was rung by", packet.index, name, fault));
-    report_once(std::move(finding), name + fault);
+    report_once(finding, name + fault);
   }
 }
 

@@ -209,7 +209,7 @@ void WorkPass::advance(size_t side) {
 
 WorkPtr WorkPass::keep(size_t side) {
   Context& context = runs_[side].context;
-  const auto kept = std::make_shared<KeptWork>(KeptWork{context.work()});
+  auto kept = std::make_shared<KeptWork>(KeptWork{context.work()});
   const RecordedWork& work = kept->work;
   const auto hold = [&](const RecordedPointer& pointer) {
     for (RecordedRegion* region : {pointer.inside, pointer.past}) {

@@ -56,7 +56,8 @@ TEST_F(Export, WorkFollowsItsQueueAndABarriersSignalLeadsToTheWait) {
     Script script(log, {});
     script.make_queue("_Z5saxpyPf");
     script.ring({Script::packet()});
-    hsa_kernel_dispatch_packet_t barrier{HSA_PACKET_TYPE_BARRIER_AND};
+    hsa_kernel_dispatch_packet_t barrier{};
+    barrier.header = HSA_PACKET_TYPE_BARRIER_AND;
     barrier.completion_signal = {0x40};
     script.ring({barrier});
     script.on(1).wait(0x40, 300);

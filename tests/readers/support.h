@@ -86,7 +86,12 @@ class Script {
   }
 
   static hsa_kernel_dispatch_packet_t packet(uint32_t grid = 64, Word signal = 0) {
-    hsa_kernel_dispatch_packet_t made{HSA_PACKET_TYPE_KERNEL_DISPATCH, 1, 64, 1, 1, 0, grid, 1, 1};
+    hsa_kernel_dispatch_packet_t made{};
+    made.header = HSA_PACKET_TYPE_KERNEL_DISPATCH;
+    made.setup = made.workgroup_size_y = made.workgroup_size_z = 1;
+    made.workgroup_size_x = 64;
+    made.grid_size_x = grid;
+    made.grid_size_y = made.grid_size_z = 1;
     made.kernel_object = kKernel;
     made.completion_signal = {signal};
     return made;
