@@ -80,11 +80,10 @@ int diff(const DiffOptions& options) {
     object.flag("equal", is_equal).text("calls", kCallRuleNames[rule]);
     print(object.json("differences", json_list(found.differences, difference_json)).str() + '\n');
   } else {
-    const size_t shown = std::min(found.differences.size(), is_equal ? 1 : kMostShown);
+    const size_t certain = std::ranges::count_if(found.differences, &Difference::is_certain);
+    const size_t shown = is_equal ? !found.differences.empty() : std::min(certain, kMostShown);
     std::for_each_n(found.differences.begin(), shown, print_difference);
-    if (shown < found.differences.size()) {
-      print(fmt::format("--json lists {} more.\n", found.differences.size() - shown));
-    }
+    if (shown < certain) print(fmt::format("--json lists {} more.\n", certain - shown));
     if (is_equal) {
       print(fmt::format("The runs are equal: {} of work{} were compared.\n",
                         count_text(found.works, "piece"), kCallRuleTexts[rule]));

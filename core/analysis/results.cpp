@@ -191,7 +191,8 @@ std::optional<Difference> compare_results(const WorkResult& a, Input& first, con
       "data",
       {a.work->side(), b.work->side()},
       FieldDifference{fmt::format("the result at byte {} of {}", change->offset, place),
-                      std::to_string(change->values[0]), std::to_string(change->values[1])},
+                      value_text(api::bytes_of(change->values[0])),
+                      value_text(api::bytes_of(change->values[1]))},
       a.is_steady && b.is_steady && !change->may_be_an_address};
 }
 

@@ -4,9 +4,24 @@
 #include <fmt/core.h>
 #include <hsarr/api/value.h>
 
+#include <cmath>
+
 #include "core/capture/names.h"
 
 namespace hsarr::analysis {
+namespace {
+
+// A log does not have an argument's type. Floats of everyday size make unlikely integers.
+template <class Integer, class Float>
+std::string number_text(std::string_view bytes) {
+  const auto whole = api::load<Integer>(bytes);
+  const auto real = api::load<Float>(bytes);
+  if (std::abs(real) >= 1e-6 && std::abs(real) <= 1e9)
+    return fmt::format("{} (or {:#})", whole, real);
+  return looks_like_a_pointer(whole) ? fmt::format("{:#x}", whole) : std::to_string(whole);
+}
+
+}  // namespace
 
 std::string transfer_text(const code::Transfer& transfer, std::string_view pattern,
                           const std::string& to, const std::string& from) {
@@ -71,8 +86,8 @@ std::string direction_of(const RecordedWork& work) {
 
 std::string value_text(std::string_view bytes) {
   constexpr size_t kLongestShown = 32;
-  if (bytes.size() == sizeof(int32_t)) return std::to_string(api::load<int32_t>(bytes));
-  if (bytes.size() <= sizeof(int64_t)) return std::to_string(api::load<int64_t>(bytes));
+  if (bytes.size() == sizeof(int32_t)) return number_text<int32_t, float>(bytes);
+  if (bytes.size() <= sizeof(int64_t)) return number_text<int64_t, double>(bytes);
   return api::to_text(api::decode_array(api::Type::byte, bytes.substr(0, kLongestShown))) +
          (bytes.size() > kLongestShown ? "..." : "");
 }

@@ -80,6 +80,8 @@ TEST_F(Diff, ComparesWhatKernelsWroteExceptAddressesAndStaleMemory) {
     });
   };
   EXPECT_EQ(results(5, 6), "the result at byte 8 of alloc#1: 5 6");
+  EXPECT_THAT(results(api::to_word(2.0F), api::to_word(2.5F)),
+              testing::EndsWith(": 1073741824 (or 2.0) 1075838976 (or 2.5)"));
   EXPECT_EQ(results(0x7f00'1234'5000, 0x7f99'8765'4000), "equal");
   EXPECT_EQ(results(5, 6, true), "equal");
   EXPECT_THAT(tool({"diff", log, other}).out, StartsWith("Note: the data differs"));

@@ -1,4 +1,6 @@
 // dump and stats, and what all the readers have in common.
+#include <random>
+
 #include "tests/readers/support.h"
 
 namespace hsarr::test {
@@ -155,6 +157,54 @@ TEST_F(Readers, AnOutputNeverReplacesTheInputAndAFailureLeavesWhatWasThere) {
   }
   EXPECT_EQ(read_file(log), bytes);
   EXPECT_EQ(std::distance(std::filesystem::directory_iterator(folder.path()), {}), 4);
+}
+
+// Few values, so that the records meet each other's objects.
+void write_nonsense(Script& script, std::mt19937_64& random) {
+  constexpr Word kValues[] = {0,
+                              1,
+                              2,
+                              4,
+                              64,
+                              Script::kQueue,
+                              Script::kDoorbell,
+                              Script::kKernel,
+                              0x10000,
+                              0x10001'0002,
+                              UINT64_MAX};
+  const auto words = [&](size_t count) {
+    std::vector<Word> drawn(count);
+    for (Word& word : drawn) word = kValues[random() % std::size(kValues)];
+    return drawn;
+  };
+  const auto some = [&] { return std::string(log::bytes_of_all(words(random() % 3 * 9 + 1))); };
+  script.make_queue();
+  for (int i = 0; i < 600; ++i) {
+    Script::Pieces pieces;
+    for (size_t param = 0; param < api::kMaxParams; ++param) {
+      if (random() % 4 != 0) pieces.push_back({log::input_of(param), some()});
+      if (random() % 4 != 0) pieces.push_back({log::output_of(param), some()});
+    }
+    if (random() % 8 == 0) pieces.push_back({log::Piece::packets, some()});
+    if (random() % 8 == 0) pieces.push_back({log::Piece::doorbell, some()});
+    script.on(random() % 3).call(Function(random() % api::kFunctionCount), words(10), 0, pieces);
+    script.event(Event(random() % size_t(Event::count)), words(8), pieces);
+    if (random() % 4 == 0) script.ring({Script::packet(64, words(1)[0])}, words(1)[0]);
+  }
+}
+
+TEST_F(Readers, RecordsThatMakeNoSenseAreStillRead) {
+  for (const int seed : {1, 2, 3, 4}) {
+    std::mt19937_64 random(seed);
+    for (const std::string& path : {log, other}) {
+      Script script(path);
+      write_nonsense(script, random);
+    }
+    std::vector<Words> all = commands();
+    all.push_back({"diff", log, other});
+    all.push_back({"trim", log, "-o", other, "-n", "100", "--scrub"});
+    for (const Words& command : all) EXPECT_LE(tool(command).status, 1) << seed << command[0];
+  }
 }
 
 // Polling a hung GPU, with a changing answer that cannot be folded. The records, at 80 bytes each,
