@@ -1,2 +1,2 @@
 hsarr_test(standin_test SOURCES standin_test.cpp)
-add_dependencies(standin_test hsarr_standin)
+add_dependencies(standin_test hsarr_standin hsa_scenarios)

@@ -70,6 +70,11 @@ TEST(Standin, WorksFromAFolderWithSpacesAndLeavesNothingBehind) {
   EXPECT_EQ(run({"find", folder.path()}).out, before);
 }
 
+TEST(Standin, ARingThatALowerOneOverwritesIsNotLost) {
+  const Words program{build_path("fixtures/programs/hsa/hsa_scenarios"), "rings-reversed"};
+  EXPECT_EQ(run(Words{"env", "KFD_STANDIN_POLL_US=20000"} + with_standin() + program).status, 0);
+}
+
 TEST(Standin, RefusesBadOptions) {
   for (const Words& options : {Words{}, Words{"--gpus"}, Words{"--gpus", "9", "--", "true"},
                                Words{"--gpus", "two", "--", "true"}, Words{"--fast", "true"}}) {
