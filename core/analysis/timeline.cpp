@@ -17,6 +17,8 @@ using api::Value;
 using log::Event;
 using log::Record;
 
+constexpr std::string_view kEstimated = "estimated";
+
 Value detail(std::string_view name, std::string text, Value::Form form = Value::Form::text) {
   return {form, std::move(text), {}, name};
 }
@@ -47,6 +49,8 @@ class Draughtsman {
     uint64_t free_at = 0;
   };
   struct Job {
+    uint64_t number = 0;
+    std::shared_ptr<Job> after;  // the latest that it waits for, until it is drawn
     Slice slice;
     Moment launch;
     std::shared_ptr<Queue> queue;  // null for a copy
@@ -64,6 +68,7 @@ class Draughtsman {
     Span call;  // the latest
     bool is_synchronous = false;
     Word completion_signal = 0;             // of a copy
+    JobPtr dependency;                      // of a copy
     std::deque<std::vector<Word>> signals;  // for each of the call's dispatches
   };
 
@@ -71,8 +76,9 @@ class Draughtsman {
   void take_packets(const Record& ring, Thread& thread);
   void take_work(const Record& event, Thread& thread);
   void take_read(const Record& call, const Span& span);
-  void draw(Job& job, std::optional<uint64_t> duration, const char* source);
+  void draw(Job& job, std::optional<uint64_t> duration, std::string_view source);
   void link_to_wait(Job& job, const Span& wait);
+  JobPtr latest_of(JobPtr job, std::string_view signals) const;
   void watch(const JobPtr& job, Word signal);
   Track copy_track(uint64_t start, uint64_t end);
   Track new_device_track(const std::string& name);
@@ -86,7 +92,7 @@ class Draughtsman {
   uint32_t device_tracks_ = 0;
   std::map<uint32_t, Thread> threads_;
   std::map<Word, std::shared_ptr<Queue>> queues_;  // by handle, and by doorbell
-  std::map<const Queue*, JobPtr> latest_jobs_;
+  std::map<const Queue*, JobPtr> latest_jobs_;     // that each has run, or has a barrier for
   std::vector<Queue> copy_tracks_;
   std::map<uint64_t, JobPtr> undrawn_;  // by number
   std::map<Word, JobPtr> job_of_signal_;
@@ -107,7 +113,7 @@ void Draughtsman::run() {
     } else if (record->entry->event == Event::work_time) {
       for (const uint64_t number : log::items_of<uint64_t>(record->bytes(log::input_of(2)))) {
         if (const auto job = undrawn_.extract(number)) {
-          draw(*job.mapped(), record->args[0], record->args[1] != 0 ? "measured" : "estimated");
+          draw(*job.mapped(), record->args[0], record->args[1] != 0 ? "measured" : kEstimated);
         }
       }
     } else if (record->entry->event == Event::work) {
@@ -158,6 +164,9 @@ void Draughtsman::take_call(const Record& record, Thread& thread) {
   const std::optional<size_t> signal = record.info().find_param("completion_signal");
   thread = {span, capture::is_synchronous_transfer(record.entry->function),
             signal ? record.args[*signal] : 0};
+  if (const std::optional<size_t> dependencies = record.info().find_param("dep_signals")) {
+    thread.dependency = latest_of(nullptr, record.bytes(log::input_of(*dependencies)));
+  }
   if (!record.args.empty() && !record.packets().empty()) take_packets(record, thread);
   if (has_ended && signal_readers_.contains(record.entry)) take_read(record, span);
 }
@@ -173,6 +182,9 @@ void Draughtsman::take_packets(const Record& ring, Thread& thread) {
       sink_.add_slice({queue->track, "packet",
                        api::enum_name(api::Type::packet_type, capture::type_of(packet)), now_,
                        std::nullopt, capture::describe_packet(packet, context_.names())});
+      const bool has_five = capture::type_of(packet) == HSA_PACKET_TYPE_BARRIER_AND;
+      JobPtr& latest = latest_jobs_[queue.get()];
+      latest = latest_of(latest, api::bytes_of(packet.bytes).substr(8, has_five ? 40 : 8));
     }
     const Word signal = capture::completion_signal_of(packet);
     if (signal == 0) continue;
@@ -182,6 +194,15 @@ void Draughtsman::take_packets(const Record& ring, Thread& thread) {
       thread.signals.back().push_back(signal);
     }
   }
+}
+
+Draughtsman::JobPtr Draughtsman::latest_of(JobPtr job, std::string_view signals) const {
+  for (const Word signal : log::items_of<Word>(signals)) {
+    const auto found = signal == 0 ? job_of_signal_.end() : job_of_signal_.find(signal);
+    if (found == job_of_signal_.end() || !found->second) continue;
+    if (!job || found->second->number > job->number) job = found->second;
+  }
+  return job;
 }
 
 void Draughtsman::watch(const JobPtr& job, Word signal) {
@@ -197,13 +218,16 @@ void Draughtsman::take_work(const Record& event, Thread& thread) {
   job->slice.details = {
       Value::Form::record, {}, {detail("work", context_.work_text()), detail("call", work.call)}};
   job->launch = {thread.call.track, now_};
+  job->number = work.number;
+  job->after = thread.dependency;
   if (thread.is_synchronous) {
     job->slice.start = job->launch.time = thread.call.start;
     return draw(*job, now_ - std::min(now_, thread.call.start), "the call's");
   }
   if (event.args[2] == 0) watch(job, thread.completion_signal);
   if (event.args[2] != 0) job->queue = queues_[event.args[2]];
-  if (job->queue) latest_jobs_[job->queue.get()] = job;
+  if (job->queue) job->after = std::exchange(latest_jobs_[job->queue.get()], job);
+  if (job->queue && job->after && job->after->queue == job->queue) job->after = nullptr;
   if (!thread.signals.empty()) {
     for (const Word signal : thread.signals.front()) watch(job, signal);
     thread.signals.pop_front();
@@ -235,15 +259,21 @@ void Draughtsman::take_read(const Record& call, const Span& span) {
 }
 
 // Without a duration it lasts until now.
-void Draughtsman::draw(Job& job, std::optional<uint64_t> duration, const char* source) {
+void Draughtsman::draw(Job& job, std::optional<uint64_t> duration, std::string_view source) {
   Slice& slice = job.slice;
   if (job.queue) slice.start = std::max(slice.start, job.queue->free_at);
-  const uint64_t end =
-      slice.start + std::max<uint64_t>(1, duration.value_or(now_ - std::min(now_, slice.start)));
+  if (const JobPtr before = std::move(job.after); before && before->is_drawn) {
+    slice.start = std::max(slice.start, *before->slice.end);
+  }
+  // An estimate counts from the submission, so it may reach past the time at which work was over.
+  const uint64_t until_now = now_ - std::min(now_, slice.start);
+  const uint64_t length =
+      source == kEstimated ? std::min(*duration, until_now) : duration.value_or(until_now);
+  const uint64_t end = slice.start + std::max<uint64_t>(1, length);
   slice.end = end;
   slice.track = job.queue ? job.queue->track : copy_track(slice.start, end);
   if (job.queue) job.queue->free_at = end;
-  slice.details.items.push_back(detail("duration", source));
+  slice.details.items.push_back(detail("duration", std::string(source)));
   sink_.add_slice(slice);
   sink_.add_arrow("launch", job.launch, {slice.track, slice.start});
   job.is_drawn = true;

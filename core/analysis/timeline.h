@@ -2,7 +2,8 @@
 // that saw it end.
 //
 // A log has the duration of each piece of work, but not its start. It is drawn as early as it can
-// have run: once it had been submitted, and its queue's earlier work was over.
+// have run: once it had been submitted, and its queue's earlier work and the work that it depends
+// on were over.
 #pragma once
 
 #include <hsarr/api/value.h>

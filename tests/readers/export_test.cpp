@@ -75,5 +75,23 @@ TEST_F(Export, WorkFollowsItsQueueAndABarriersSignalLeadsToTheWait) {
   EXPECT_EQ(all.with("name", "hsa_signal_wait_relaxed").at(0)["args"]["state"].text, "unfinished");
 }
 
+TEST_F(Export, ACopyIsDrawnAfterTheKernelThatItDependsOn) {
+  {
+    Script script(log);
+    script.make_queue();
+    script.ring({Script::packet(64, 0x40)});
+    script.call(Function::hsa_amd_memory_async_copy, {0, 0, 0, 0, 8, 1, 0, 0x80}, 0,
+                {{log::input_of(6), raw(Word{0x40})}});
+    script.event(Event::work, {2}, {{log::input_of(5), raw(code::Transfer{.extent = {8}})}});
+    script.call(Function::hsa_signal_load_relaxed, {0x40});
+    script.call(Function::hsa_signal_load_relaxed, {0x80});
+    script.event(Event::work_time, {400, 1}, {{log::input_of(2), raw(Word{1})}});
+    script.event(Event::work_time, {50, 1}, {{log::input_of(2), raw(Word{2})}});
+  }
+  const Json all = events();
+  EXPECT_NEAR(all.with("cat", "copy").at(0)["ts"].number,
+              all.with("cat", "kernel").at(0)["ts"].number + 0.4, 1e-6);
+}
+
 }  // namespace
 }  // namespace hsarr::test
