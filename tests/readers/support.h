@@ -38,7 +38,7 @@ class Script {
   static constexpr Word kDoorbell = 0x3000;
   static constexpr Word kKernel = 0x7000'0000;
 
-  explicit Script(const std::string& path, log::Header header = {.exited = true})
+  explicit Script(const std::string& path, const log::Header& header = {.exited = true})
       : out_((std::filesystem::remove(path), path), header) {
     event(Event::runtime_opened, {});
     event(Event::machine_object, {kGpu}, {{log::input_of(1), "gpu0"}});
