@@ -82,7 +82,7 @@ class Trimmer {
   void copy_blob(log::Hash hash);
   void copy_start_of_ring(Record ring);
   void copy_late_times(Record event);
-  void note_missing_data(const Record& write_set);
+  void note_gap(const Record& at, const char* reason);
 
   Input& input_;
   const TrimRules& rules_;
@@ -118,6 +118,14 @@ Trimmed Trimmer::run() {
     } else {
       take_late(*record);
     }
+  }
+  // The copy is sound as a file, so it has to say itself that its source was not.
+  if (!input_.reader().problems().empty()) {
+    note_gap({.lineage = "main",
+              .flags = log::RawRecord::kEntered | log::RawRecord::kReturned,
+              .start = latest_start_,
+              .end = latest_start_},
+             "it is a copy of a log that was truncated or damaged");
   }
   writing([&] { out_->finish(); });
   return result_;
@@ -167,7 +175,9 @@ void Trimmer::copy_late_times(Record event) {
 void Trimmer::copy(Record record, std::vector<log::ChangedPiece> changes) {
   const Event event = record.entry->event;
   if (!rules_.keeps_data && (event == Event::write_set || event == Event::write)) {
-    return note_missing_data(record);
+    if (!std::exchange(has_noted_missing_data_, true))
+      note_gap(record, "it was trimmed with --no-data, and lacks what devices wrote");
+    return;
   }
   if (record.is_call()) {
     result_.calls += record.repeat;
@@ -225,16 +235,15 @@ void Trimmer::copy_code(const Record& record, std::vector<log::ChangedPiece>& ch
   changes.push_back({*piece, std::move(relisted)});
 }
 
-void Trimmer::note_missing_data(const Record& write_set) {
-  if (std::exchange(has_noted_missing_data_, true)) return;
+void Trimmer::note_gap(const Record& at, const char* reason) {
   const log::Entry entry{log::EntryKind::event, log::info(Event::gap), api::Function::count,
                          Event::gap};
   const Word words[] = {0, static_cast<Word>(log::input_of(0))};
-  Record gap = write_set;
+  Record gap = at;
   gap.entry = &entry;
   gap.args = std::span(words).first(1);
   gap.pieces = std::span(words).last(1);
-  copy(gap, {{log::input_of(0), "it was trimmed with --no-data, and lacks what devices wrote"}});
+  copy(gap, {{log::input_of(0), reason}});
 }
 
 }  // namespace

@@ -46,6 +46,16 @@ TEST_F(Trim, AWholeCopyReadsAndReplaysAsTheLogDoes) {
   EXPECT_EQ(kernels_played(), 2);
 }
 
+TEST_F(Trim, ACopyOfATruncatedLogDoesNotPassForWhole) {
+  const Words program = hsa_scenario({"round-trip"});
+  recorded(program);
+  const std::string bytes = read_file(log);
+  write_file(log, bytes.substr(0, bytes.size() - 1));
+  trim({});
+  EXPECT_THAT(tool({"check", other}).out, HasSubstr("gap: it is a copy of a log that was trunc"));
+  EXPECT_THAT(tool(Words{"replay", other, "--"} + program).err, HasSubstr("truncated or damaged"));
+}
+
 TEST_F(Trim, TheFirstDispatchesPlay) {
   recorded(hsa_scenario({"round-trip"}));
   for (const size_t count : {0, 1}) {
