@@ -1,6 +1,8 @@
 // hsarr stats: what a log adds up to, as tables or as one JSON object.
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "cli/commands.h"
 #include "cli/json.h"
 #include "cli/output.h"

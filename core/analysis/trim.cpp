@@ -12,6 +12,7 @@
 namespace hsarr::analysis {
 namespace {
 
+using api::Word;
 using log::Event;
 using log::Record;
 
