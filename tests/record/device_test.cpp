@@ -19,11 +19,11 @@ class DeviceWork : public RecordingTest {
   }
 
   void expect_play_to_issue_every_call() const {
-    const size_t calls = dumped(R"("owner":"program")", {"--json"}).size();
+    const size_t calls = calls_with(R"("owner":"program")");
     const Outcome played = play({"--tool", test_tool("counting_tool")});
     EXPECT_EQ(played.status, 0);
     // The tool has no wrapper for the loader's functions.
-    const size_t unseen = dumped(R"("function":"hsa_ven_amd_loader)", {"--json"}).size();
+    const size_t unseen = calls_with(R"("function":"hsa_ven_amd_loader)");
     EXPECT_EQ(played.err, "counted " + std::to_string(calls - unseen) + " calls\n");
   }
 

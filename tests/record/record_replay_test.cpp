@@ -57,7 +57,7 @@ TEST_F(Recording, HoldsExactlyTheCallsThatACountingToolSees) {
   for (const Words& program :
        {Words{"rocminfo"}, hsa_scenario({"tour"}), hsa_scenario({"handler"})}) {
     const Outcome recorded = record(program);
-    const size_t calls = dumped("", {"--json"}).size();
+    const size_t calls = calls_with();
     EXPECT_GT(calls, 5U);
     EXPECT_THAT(lines_of(recorded.err), Contains("counted " + std::to_string(calls) + " calls"));
   }
@@ -149,7 +149,7 @@ TEST_F(Recording, AFailureStaysWithItsPointerWhenTheOrderChanges) {
 TEST_F(Recording, ANewToolSeesTheProgramsCallsOnAnOldLog) {
   ASSERT_EQ(record({"rocminfo"}).status, 0);
   const Outcome replayed = replay({"rocminfo"}, {"--tool", test_tool("counting_tool")});
-  EXPECT_EQ(replayed.err, "counted " + std::to_string(dumped("", {"--json"}).size()) + " calls\n");
+  EXPECT_EQ(replayed.err, "counted " + std::to_string(calls_with()) + " calls\n");
 }
 
 TEST_F(Recording, AFaultStrikesAQueryThatWasAnsweredBefore) {

@@ -34,6 +34,15 @@ class RecordingTest : public testing::Test {
     return lines;
   }
 
+  // How many calls have `text` in their JSON. A line may stand for a run of polls.
+  size_t calls_with(const std::string& text = "") const {
+    constexpr std::string_view kCount = R"("repeat":)";
+    size_t calls = 0;
+    for (const std::string& line : dumped(text, {"--json"}))
+      calls += std::stoul(line.substr(line.find(kCount) + kCount.size()));
+    return calls;
+  }
+
   // Records a program and replays it, and expects silent success and the same output from both.
   std::string expect_faithful_replay(const Words& program, const Words& record_options = {}) const {
     const Outcome recorded = record(program, record_options);
