@@ -139,6 +139,12 @@ TEST_F(DeviceWork, AStoredLogWithWorkStillPlays) {
   expect_play_to_issue_every_call();
 }
 
+TEST_F(DeviceWork, AStoredExactLogKeepsEachOfItsFoldedPolls) {
+  log = source_path("fixtures/logs/format1-exact-polls-rocr5.2.3.hsarr");
+  EXPECT_EQ(calls_with(), 93824U);
+  expect_play_to_issue_every_call();
+}
+
 TEST_F(DeviceWork, ForkedChildrenEachFindTheirOwnLog) {
   const Words expected{"100 355", "200 455", "300 555"};
   EXPECT_EQ(sorted_lines(record(hsa_scenario({"forks"}))), expected);
