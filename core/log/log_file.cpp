@@ -196,12 +196,7 @@ Hash LogFile::add_blob(std::string_view bytes) {
   const Undisturbed undisturbed;
   const std::lock_guard guard(lock_);
   if (stopped() || !blobs_.insert(hash).second) return hash;
-  capnp::MallocMessageBuilder message(bytes.size() / sizeof(Word) + 16);
-  auto blob = message.initRoot<schema::Chunk>().initBlob();
-  blob.setHashLow(hash.low);
-  blob.setHashHigh(hash.high);
-  blob.setBytes(data_of(bytes));
-  append(view_of(flatten(message)), nullptr);
+  append(view_of(encode_blob(hash, bytes)), nullptr);
   return hash;
 }
 

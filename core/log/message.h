@@ -45,6 +45,15 @@ inline capnp::Data::Reader data_of(std::string_view bytes) {
   return {reinterpret_cast<const kj::byte*>(bytes.data()), bytes.size()};
 }
 
+inline std::vector<Word> encode_blob(Hash hash, std::string_view bytes) {
+  capnp::MallocMessageBuilder message(bytes.size() / sizeof(Word) + 16);
+  auto blob = message.initRoot<schema::Chunk>().initBlob();
+  blob.setHashLow(hash.low);
+  blob.setHashHigh(hash.high);
+  blob.setBytes(data_of(bytes));
+  return flatten(message);
+}
+
 // The two lists of a Records chunk, where they lie in its message.
 struct RecordLists {
   explicit RecordLists(schema::Records::Reader chunk);

@@ -90,12 +90,7 @@ void Rewriter::flush() {
 Hash Rewriter::add_blob(std::string_view bytes) {
   const Hash hash = hash_of(bytes);
   if (!blobs_.insert(hash).second) return hash;
-  capnp::MallocMessageBuilder message(bytes.size() / sizeof(Word) + 16);
-  auto blob = message.initRoot<schema::Chunk>().initBlob();
-  blob.setHashLow(hash.low);
-  blob.setHashHigh(hash.high);
-  blob.setBytes(data_of(bytes));
-  out_->add(message);
+  out_->add(encode_blob(hash, bytes));
   return hash;
 }
 
