@@ -24,10 +24,14 @@ void SteadyAnswers::remember(Function function, const Word* args, const Reply& r
   const std::unique_lock guard(remembering_, std::try_to_lock);
   if (!guard || memo.attribute) return;
   const api::FunctionInfo& info = api::info(function);
+  const api::AttributeInfo* asked =
+      api::find_attribute(info.domain, args[info.params().back().related]);
+  // As in Reply::write: only a forged log has such a text, and it could overrun the buffer.
+  if (!asked || asked->shape == api::Shape::terminated_text) return;
   memo.value = &reply.outputs.front().second;
   memo.function = function;
   std::copy_n(args, inputs, memo.inputs.begin());
-  memo.attribute = api::find_attribute(info.domain, args[info.params().back().related]);
+  memo.attribute = asked;
 }
 
 }  // namespace hsarr::replayer
