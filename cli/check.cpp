@@ -4,7 +4,7 @@
 #include "cli/commands.h"
 #include "cli/json.h"
 #include "cli/output.h"
-#include "core/analysis/suppressions.h"
+#include "core/analysis/check/suppressions.h"
 
 namespace hsarr::cli {
 namespace {

@@ -7,7 +7,7 @@
 #include "cli/commands.h"
 #include "cli/json.h"
 #include "cli/output.h"
-#include "core/analysis/difference.h"
+#include "core/analysis/diff/difference.h"
 
 namespace hsarr::cli {
 namespace {

@@ -6,11 +6,11 @@
 #include "cli/commands.h"
 #include "cli/json.h"
 #include "cli/output.h"
-#include "core/analysis/context.h"
-#include "core/analysis/filter.h"
-#include "core/analysis/work_text.h"
-#include "core/capture/describe.h"
-#include "core/capture/doorbells.h"
+#include "core/analysis/work/call_text.h"
+#include "core/analysis/work/context.h"
+#include "core/analysis/work/filter.h"
+#include "core/analysis/work/work_text.h"
+#include "core/model/packet.h"
 
 namespace hsarr::cli {
 namespace {
@@ -68,16 +68,16 @@ bool Dump::takes(const Record& record) const {
 }
 
 bool Dump::names_an_object(const Record& record) {
-  return filter_.takes_object_in(capture::describe_arguments(record, context_.names())) ||
+  return filter_.takes_object_in(analysis::describe_arguments(record, context_.names())) ||
          filter_.takes_object_in(describe_packets(record));
 }
 
 api::Value Dump::describe_packets(const Record& record) {
   api::Value packets{api::Value::Form::list};
-  for (const log::RungPacket& packet : record.packets()) {
+  for (const model::RungPacket& packet : record.packets()) {
     api::Value& fields =
-        packets.items.emplace_back(capture::describe_packet(packet, context_.names()));
-    if (capture::type_of(packet) != HSA_PACKET_TYPE_KERNEL_DISPATCH) continue;
+        packets.items.emplace_back(analysis::describe_packet(packet, context_.names()));
+    if (model::type_of(packet) != HSA_PACKET_TYPE_KERNEL_DISPATCH) continue;
     const auto loaded = context_.kernel_at(
         api::load<hsa_kernel_dispatch_packet_t>(api::bytes_of(packet.bytes)).kernel_object);
     if (!loaded) continue;
@@ -104,7 +104,7 @@ void Dump::print_text(const Record& record) {
       "{:>7} {:>6} {:>11} {:>10}", record.is_call() ? fmt::to_string(record.number) : "",
       record.thread, microseconds(record.start),
       record.returned() && !is_event ? microseconds(record.end - record.start) : "");
-  const std::string call = capture::describe_call(record, context_.names());
+  const std::string call = analysis::describe_call(record, context_.names());
   const size_t name_size = call.find('(');
   const bool stands_out =
       analysis::has_failed(record) || !record.returned() || record.entry->event == log::Event::gap;
@@ -150,8 +150,8 @@ void Dump::print_json(const Record& record) {
   line.number("repeat", record.repeat);
   line.text("state", record.returned() ? "returned" : has_ended ? "threw" : "unfinished");
   line.text("function", record.info().name);
-  line.json("args", to_json(capture::describe_arguments(record, context_.names())));
-  line.json("result", to_json(capture::describe_result(record, context_.names())));
+  line.json("args", to_json(analysis::describe_arguments(record, context_.names())));
+  line.json("result", to_json(analysis::describe_result(record, context_.names())));
   if (record.find(log::Piece::packets)) line.json("packets", to_json(describe_packets(record)));
   print(line.str() + '\n');
 }

@@ -8,7 +8,7 @@
 #include "cli/json.h"
 #include "cli/output.h"
 #include "cli/output_file.h"
-#include "core/analysis/timeline.h"
+#include "core/analysis/timeline/timeline.h"
 
 namespace hsarr::cli {
 namespace {

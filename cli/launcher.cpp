@@ -12,8 +12,8 @@
 #include <fstream>
 #include <iostream>
 
-#include "core/api/messages.h"
-#include "core/capture/variables.h"
+#include "core/base/messages.h"
+#include "core/base/variables.h"
 
 namespace hsarr::cli {
 namespace {
@@ -145,7 +145,7 @@ void Launcher::preload(const std::string& name) const {
 }
 
 void Launcher::take_turns() const {
-  set(capture::kExactVariable, "1");
+  set(kExactVariable, "1");
   preload("libhsarr-turns.so");
   // A thread that spins before it sleeps only wastes its turn.
   setenv("OMP_WAIT_POLICY", "passive", 0);

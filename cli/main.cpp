@@ -5,7 +5,7 @@
 #include <CLI/CLI.hpp>
 
 #include "cli/commands.h"
-#include "core/machine/text.h"
+#include "core/base/text.h"
 
 namespace hsarr::cli {
 namespace {
@@ -19,7 +19,7 @@ constexpr const char* kExitCodes =
 // CLI11 alone would read 010 as 8, and let a number that is too large wrap round.
 CLI::Validator whole_number() {
   const auto rewrite = [](std::string& text) {
-    const std::optional<uint64_t> number = machine::parse_number(text);
+    const std::optional<uint64_t> number = parse_number(text);
     if (!number) return "'" + text + "' is not a whole number from 0 to 2^64 - 1";
     text = std::to_string(*number);
     return std::string();

@@ -4,7 +4,7 @@
 #include <chrono>
 #include <string_view>
 
-#include "core/analysis/input.h"
+#include "core/analysis/work/input.h"
 
 namespace hsarr::cli {
 

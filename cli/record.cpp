@@ -8,10 +8,10 @@
 #include <unistd.h>
 
 #include "cli/launcher.h"
-#include "core/capture/process_identity.h"
-#include "core/capture/variables.h"
+#include "core/base/variables.h"
 #include "core/log/family.h"
 #include "core/log/finish.h"
+#include "core/log/process_identity.h"
 #include "core/log/reader.h"
 
 namespace hsarr::cli {
@@ -104,17 +104,17 @@ bool finish_and_publish(const std::vector<RawLog>& logs, const std::string& publ
 
 int record(const RecordOptions& options) {
   const fs::path log =
-      writable_path(log::path_for_rank(options.output, capture::rank_of_this_process()));
+      writable_path(log::path_for_rank(options.output, log::rank_of_this_process()));
   const PrivateFolder staging = staging_folder_for(log);
   const std::string raw = staging.path() / "log";
 
   const Launcher launcher;
-  Launcher::set(capture::kOutputVariable, raw);
-  Launcher::set(capture::kPublishVariable, log);
-  if (options.memory) Launcher::set(capture::kMemoryVariable, *options.memory);
+  Launcher::set(kOutputVariable, raw);
+  Launcher::set(kPublishVariable, log);
+  if (options.memory) Launcher::set(kMemoryVariable, *options.memory);
   // Without this, ROCr skips every classic tool once rocprofiler-register has taken the table.
   Launcher::set("HSA_TOOLS_ROCPROFILER_V1_TOOLS", "1");
-  if (options.exact || capture::wants_turns()) launcher.take_turns();
+  if (options.exact || wants_turns()) launcher.take_turns();
   launcher.preload("libhsarr-recorder.so");
   Launcher::add_tools(
       {launcher.installed("libhsarr-recorder-tap.so")},

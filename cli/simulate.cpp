@@ -9,9 +9,9 @@
 
 #include "cli/launcher.h"
 #include "cli/machines.h"
-#include "core/capture/process_identity.h"
-#include "core/capture/variables.h"
+#include "core/base/variables.h"
 #include "core/log/family.h"
+#include "core/log/process_identity.h"
 #include "core/machine/load.h"
 
 namespace hsarr::cli {
@@ -63,7 +63,7 @@ void use_simulator(const Launcher& launcher, const SimulatorOptions& options) {
 
 // A process that never opens the runtime cannot report the work that it left out.
 int check_all_replayed(const std::vector<log::FamilyMember>& family, const fs::path& claims) {
-  const int32_t rank = capture::rank_of_this_process();
+  const int32_t rank = log::rank_of_this_process();
   for (const log::FamilyMember& log : family) {
     const bool is_another_launchers = rank >= 0 && log.header.rank != rank;
     if (!log.header.has_work || is_another_launchers) continue;
@@ -100,14 +100,14 @@ int run(const std::optional<std::string>& machine, const SimulatorOptions& optio
 int replay(const std::string& log, bool exact, const SimulatorOptions& options) {
   const std::vector<log::FamilyMember> family = log::read_family(log);
   log::machine_of(family.front().header, log);
-  exact = exact || capture::wants_turns();
+  exact = exact || wants_turns();
   if (exact) log::require_exact(family.front().header, log);
 
   const Launcher launcher;
   const fs::path claims = launcher.scratch() / "claims";
   fs::create_directory(claims);
-  Launcher::set(capture::kLogVariable, fs::absolute(log));
-  Launcher::set(capture::kClaimsVariable, claims);
+  Launcher::set(kLogVariable, fs::absolute(log));
+  Launcher::set(kClaimsVariable, claims);
   if (exact) launcher.take_turns();
   use_simulator(launcher, options);
   launcher.preload("libhsarr-replayer.so");

@@ -6,7 +6,7 @@
 #include "cli/commands.h"
 #include "cli/json.h"
 #include "cli/output.h"
-#include "core/analysis/statistics.h"
+#include "core/analysis/stats/statistics.h"
 
 namespace hsarr::cli {
 namespace {

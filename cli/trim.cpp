@@ -1,5 +1,5 @@
 // hsarr trim: a smaller or less private copy of a log.
-#include "core/analysis/trim.h"
+#include "core/analysis/trim/trim.h"
 
 #include <fmt/core.h>
 #include <hsarr/api/process.h>

@@ -18,7 +18,7 @@ if(NOT PROJECT_IS_TOP_LEVEL)
   return()
 endif()
 
-foreach(folder core/api mock_hsa replayer fixtures/kit)
+foreach(folder core/api core/base mock_hsa replayer fixtures/kit)
   install(DIRECTORY ${folder}/include/ DESTINATION include OPTIONAL)
 endforeach()
 install(FILES "${PROJECT_BINARY_DIR}/core/api/include/hsarr/api/slots.def" DESTINATION include/hsarr/api)

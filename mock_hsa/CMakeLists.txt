@@ -49,7 +49,7 @@ hsarr_shared_library(hsarr_simulator OUTPUT_NAME hsarr-simulator EXPORTS simulat
 target_include_directories(hsarr_simulator PUBLIC
   "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>"
   "$<BUILD_INTERFACE:$<TARGET_PROPERTY:hsarr_api,INTERFACE_INCLUDE_DIRECTORIES>>")
-target_link_libraries(hsarr_simulator PRIVATE hsarr_code_object hsarr_machine Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(hsarr_simulator PRIVATE hsarr_code hsarr_machine Threads::Threads ${CMAKE_DL_LIBS})
 target_link_libraries(hsarr_simulator PUBLIC "$<BUILD_INTERFACE:hsarr_rocm_headers>")
 
 hsarr_shared_library(hsarr_runtime OUTPUT_NAME hsa-runtime64 EXPORTS drop_in.map SUBDIR runtime

@@ -1,13 +1,14 @@
 hsarr_shared_library(hsarr_recorder OUTPUT_NAME hsarr-recorder EXPORTS recorder.map SOURCES
-  call_recorder.cpp contents.cpp entry_points.cpp exact.cpp late_calls.cpp process_header.cpp
-  recording.cpp completions.cpp device_recorder.cpp memory_watch.cpp shadow.cpp snapshot_process.cpp write_set.cpp)
-target_link_libraries(hsarr_recorder PRIVATE hsarr_capture)
+  calls/call_recorder.cpp calls/contents.cpp calls/late_calls.cpp device/completions.cpp
+  device/device_recorder.cpp device/memory_watch.cpp device/shadow.cpp device/write_set.cpp
+  entry_points.cpp exact/exact.cpp process_header.cpp recording.cpp snapshot/snapshot_process.cpp)
+target_link_libraries(hsarr_recorder PRIVATE hsarr_threads)
 
 hsarr_shared_library(hsarr_recorder_tap OUTPUT_NAME hsarr-recorder-tap EXPORTS tap.map SOURCES tap.cpp)
 target_link_libraries(hsarr_recorder_tap PRIVATE hsarr_recorder hsarr_api)
 
-add_executable(hsarr_snapshot snapshot_main.cpp)
-target_link_libraries(hsarr_snapshot PRIVATE hsarr_capture)
+add_executable(hsarr_snapshot snapshot/snapshot.cpp snapshot/snapshot_main.cpp)
+target_link_libraries(hsarr_snapshot PRIVATE hsarr_interpose)
 target_link_options(hsarr_snapshot PRIVATE LINKER:--as-needed)
 set_target_properties(hsarr_snapshot PROPERTIES
   OUTPUT_NAME hsarr-snapshot RUNTIME_OUTPUT_DIRECTORY "${HSARR_LIBRARY_DIR}")

@@ -3,10 +3,10 @@
 #include <fmt/core.h>
 #include <hsarr/api/process.h>
 
-#include "core/capture/threads.h"
-#include "core/capture/variables.h"
-#include "recorder/call_recorder.h"
-#include "recorder/late_calls.h"
+#include "core/base/variables.h"
+#include "core/interpose/owners.h"
+#include "recorder/calls/call_recorder.h"
+#include "recorder/calls/late_calls.h"
 #include "recorder/recording.h"
 
 namespace hsarr::recorder {
@@ -14,7 +14,7 @@ namespace {
 
 // ROCr loads and unloads tools under a lock of its own.
 struct Attachment {
-  std::optional<capture::FunctionTable> unpatched;
+  std::optional<interpose::FunctionTable> unpatched;
   bool is_attached = false;
   bool has_refused = false;
 };
@@ -28,10 +28,10 @@ bool refuse(std::string_view reason) {
 }
 
 bool can_record(const HsaApiTable& table) {
-  const char* output = std::getenv(capture::kOutputVariable);
+  const char* output = std::getenv(kOutputVariable);
   if (!output || *output == '\0') {
     return refuse(fmt::format("{} is not set. Set it to the log's path, or use `hsarr record`",
-                              capture::kOutputVariable));
+                              kOutputVariable));
   }
   if (const std::optional<std::string> mismatch = api::layout_mismatch(table)) {
     return refuse(*mismatch +
@@ -45,9 +45,9 @@ bool attach(HsaApiTable& table) {
   // ROCm 5.2 calls OnLoad once for each time that the library is listed.
   if (attachment.is_attached) return true;
   if (!can_record(table)) return false;
-  const capture::Nested inside_init(capture::Owner::tool);
+  const interpose::Nested inside_init(interpose::Owner::tool);
   try {
-    open_runtime(table, attachment.unpatched.value_or(capture::FunctionTable(table)));
+    open_runtime(table, attachment.unpatched.value_or(interpose::FunctionTable(table)));
   } catch (const log::Error& error) {
     return refuse(error.what());
   }
@@ -83,7 +83,7 @@ HSARR_EXPORT void OnUnload() { hsarr::recorder::detach(); }
 // NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
 HSARR_EXPORT int pthread_create(pthread_t* thread, const pthread_attr_t* attributes,
                                 void* (*routine)(void*), void* argument) noexcept {
-  return hsarr::capture::create_thread(thread, attributes, routine, argument);
+  return hsarr::interpose::create_thread(thread, attributes, routine, argument);
 }
 
 // NOLINTEND(readability-identifier-naming)

@@ -5,8 +5,8 @@
 
 #include <filesystem>
 
-#include "core/capture/process_identity.h"
-#include "recorder/snapshot_process.h"
+#include "core/log/process_identity.h"
+#include "recorder/snapshot/snapshot_process.h"
 
 namespace hsarr::recorder {
 namespace {
@@ -35,7 +35,7 @@ log::Header describe_process(const HsaApiTable& table, const std::string& output
                              std::string& snapshot_failure) {
   const std::string runtime = runtime_path();
   std::error_code ignored;
-  const capture::ProcessIdentity identity = capture::this_process();
+  const log::ProcessIdentity identity = log::this_process();
 
   log::Header header;
   header.runtime = fmt::format("{}, API table {}.{}",

@@ -7,12 +7,12 @@
 
 #include <filesystem>
 
-#include "core/api/messages.h"
-#include "core/capture/process_identity.h"
-#include "core/capture/threads.h"
-#include "core/capture/variables.h"
-#include "recorder/device_recorder.h"
-#include "recorder/exact.h"
+#include "core/base/messages.h"
+#include "core/base/variables.h"
+#include "core/interpose/owners.h"
+#include "core/log/process_identity.h"
+#include "recorder/device/device_recorder.h"
+#include "recorder/exact/exact.h"
 #include "recorder/process_header.h"
 
 namespace hsarr::recorder {
@@ -47,7 +47,7 @@ struct Recording {
       recording.log->inherited_devices = std::exchange(devices, nullptr);
       pthread_setspecific(recording.thread_exit, nullptr);
       thread_number.reset();
-      capture::become_main_thread();
+      interpose::become_main_thread();
     });
   }
 
@@ -71,7 +71,7 @@ void publish(const Recording& recording, const std::string& path) {
 }
 
 void create_log(Recording& recording) {
-  recording.header->forks = capture::this_process().forks;
+  recording.header->forks = log::this_process().forks;
   recording.header->exact = exact && exact->is_on();
   try {
     recording.log->file = std::make_unique<log::LogFile>(recording.output, *recording.header);
@@ -85,9 +85,9 @@ void create_log(Recording& recording) {
 }
 
 void note_runtime_opened(log::ThreadWriter& writer) {
-  writer.add_event(log::Event::runtime_opened, {});
-  for (const capture::MachineObject& object : runtime_state().facts.objects()) {
-    writer.add_event(log::Event::machine_object, {object.handle}, {object.name});
+  writer.add_event(log::event::RuntimeOpened{});
+  for (const interpose::MachineObject& object : runtime_state().facts.objects()) {
+    writer.add_event(log::event::ObjectName{object.handle, object.name});
   }
 }
 
@@ -98,19 +98,19 @@ std::string absolute_path_in(const char* variable) {
 }
 
 MemoryMode memory_mode() {
-  const char* value = std::getenv(capture::kMemoryVariable);
+  const char* value = std::getenv(kMemoryVariable);
   const std::string_view mode = value ? value : "";
   if (mode.empty() || mode == "args") return MemoryMode::arguments;
   if (mode == "all") return MemoryMode::all;
   if (mode == "none") return MemoryMode::none;
-  throw log::Error(fmt::format("{} is '{}'. Set it to args, all or none", capture::kMemoryVariable,
+  throw log::Error(fmt::format("{} is '{}'. Set it to args, all or none", kMemoryVariable,
                                api::printable(mode)));
 }
 
 std::atomic<bool> has_recording = false;
 
 [[gnu::constructor]] void note_load() {
-  capture::start_counting_forks();
+  log::start_counting_forks();
   pin_standard_error();
 }
 
@@ -127,13 +127,13 @@ std::atomic<bool> has_recording = false;
 
 RuntimeState& runtime_state() { return immortal<RuntimeState>(); }
 
-void open_runtime(const HsaApiTable& table, const capture::FunctionTable& unseen) {
+void open_runtime(const HsaApiTable& table, const interpose::FunctionTable& unpatched) {
   auto& recording = immortal<Recording>();
-  runtime_state().facts.open(unseen);
+  runtime_state().facts.open(unpatched);
   std::string snapshot_failure;
   if (!recording.header) {
-    recording.output = absolute_path_in(capture::kOutputVariable);
-    recording.published = absolute_path_in(capture::kPublishVariable);
+    recording.output = absolute_path_in(kOutputVariable);
+    recording.published = absolute_path_in(kPublishVariable);
     recording.header = describe_process(table, recording.output, snapshot_failure);
   }
   if (!devices) devices = new DeviceRecorder(runtime_state().facts, memory_mode());
@@ -154,7 +154,7 @@ void close_runtime() {
   if (devices) devices->flush();
   runtime_state().doorbells.forget_all();
   if (ThreadRecording* thread = this_thread_recording()) {
-    thread->writer.add_event(log::Event::runtime_closed, {});
+    thread->writer.add_event(log::event::RuntimeClosed{});
   }
 }
 
@@ -174,7 +174,7 @@ ThreadRecording* start_thread_recording() {
   if (!Recording::thread_number) Recording::thread_number = log.threads++;
   const uint32_t number = *Recording::thread_number;
   current_thread =
-      new ThreadRecording{number, {*log.file, number, capture::lineage_of_this_thread()}};
+      new ThreadRecording{number, {*log.file, number, interpose::lineage_of_this_thread()}};
   pthread_setspecific(recording.thread_exit, current_thread);
   if (is_forked_child) note_runtime_opened(current_thread->writer);
   return current_thread;
@@ -185,7 +185,7 @@ void note_gap(const std::string& reason) {
   if (!thread) return;
   ProcessLog& log = *immortal<Recording>().log;
   const std::lock_guard guard(log.lock);
-  if (log.gaps.insert(reason).second) thread->writer.add_event(log::Event::gap, {}, {reason});
+  if (log.gaps.insert(reason).second) thread->writer.add_event(log::event::Gap{reason});
 }
 
 }  // namespace hsarr::recorder

@@ -4,8 +4,8 @@
 // A forked child starts with none, and makes a log of its own if it calls HSA.
 #pragma once
 
-#include "core/capture/arguments.h"
-#include "core/capture/doorbells.h"
+#include "core/interpose/arguments.h"
+#include "core/interpose/doorbells.h"
 #include "core/log/thread_writer.h"
 
 namespace hsarr::recorder {
@@ -16,8 +16,8 @@ using api::Word;
 struct ThreadRecording {
   uint32_t number;
   log::ThreadWriter writer;
-  std::vector<log::RungPacket> packets;  // kept for its capacity
-  uint64_t exact_entries = 0;            // as of its latest poll
+  std::vector<model::RungPacket> packets;  // kept for its capacity
+  uint64_t exact_entries = 0;              // as of its latest poll
 };
 
 class DeviceRecorder;
@@ -26,13 +26,13 @@ inline DeviceRecorder* devices = nullptr;
 
 // What is known of the open runtime. A forked child inherits it, as it inherits the runtime.
 struct RuntimeState {
-  capture::RuntimeFacts facts;
-  capture::Doorbells doorbells;
+  interpose::RuntimeFacts facts;
+  interpose::Doorbells doorbells;
 };
 RuntimeState& runtime_state();
 
 // From OnLoad, which throws log::Error if the log cannot be made, and from OnUnload.
-void open_runtime(const HsaApiTable& table, const capture::FunctionTable& unseen);
+void open_runtime(const HsaApiTable& table, const interpose::FunctionTable& unpatched);
 void close_runtime();
 
 [[gnu::tls_model("initial-exec")]] inline constinit thread_local ThreadRecording* current_thread =

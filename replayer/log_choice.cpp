@@ -5,14 +5,14 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "core/capture/process_identity.h"
 #include "core/log/family.h"
+#include "core/log/process_identity.h"
 #include "core/log/reader.h"
 
 namespace hsarr::replayer {
 
 std::string choose_log(const std::string& path, const std::string& claims_folder) {
-  const capture::ProcessIdentity self = capture::this_process();
+  const log::ProcessIdentity self = log::this_process();
   std::vector<log::FamilyMember> family = log::read_family(path);
   const auto has_own_rank = [&](const log::FamilyMember& log) {
     return log.header.rank == self.rank;

@@ -7,11 +7,11 @@
 
 #include <filesystem>
 
-#include "core/capture/process_identity.h"
-#include "core/capture/variables.h"
+#include "core/base/variables.h"
+#include "core/log/process_identity.h"
 #include "core/log/reader.h"
 #include "mock_hsa/setup.h"
-#include "replayer/exact.h"
+#include "replayer/exact/exact.h"
 #include "replayer/log_choice.h"
 #include "replayer/session.h"
 
@@ -64,22 +64,22 @@ void at_last_exit(int status, void* /*unused*/) {
 }
 
 [[gnu::constructor]] void start() {
-  const char* path = std::getenv(capture::kLogVariable);
+  const char* path = std::getenv(kLogVariable);
   if (!path || *path == '\0') return;
   const int saved_errno = errno;
   auto& preloaded = immortal<Preloaded>();
   std::error_code ignored;
   preloaded.log_path = std::filesystem::absolute(path, ignored);
-  if (const char* claims = std::getenv(capture::kClaimsVariable)) preloaded.claims_folder = claims;
+  if (const char* claims = std::getenv(kClaimsVariable)) preloaded.claims_folder = claims;
   try {
     // Tools read the driver's topology before they open the runtime.
     mock::use_machine(log::Reader(preloaded.log_path).header().machine);
   } catch (const log::Error&) {
     // opening() reports it, in the processes that need the log.
   }
-  capture::start_counting_forks();
-  pthread_atfork(nullptr, nullptr, capture::become_main_thread);
-  if (capture::wants_turns()) {
+  log::start_counting_forks();
+  pthread_atfork(nullptr, nullptr, interpose::become_main_thread);
+  if (wants_turns()) {
     exact = new ExactReplay(preloaded.log_path, [] { return immortal<Preloaded>().own_log(); });
   }
   mock::attach(mock::Stage::log, &preloaded);
@@ -93,5 +93,5 @@ void at_last_exit(int status, void* /*unused*/) {
 // NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
 extern "C" HSARR_MOCK_API int pthread_create(pthread_t* thread, const pthread_attr_t* attributes,
                                              void* (*routine)(void*), void* argument) noexcept {
-  return hsarr::capture::create_thread(thread, attributes, routine, argument);
+  return hsarr::interpose::create_thread(thread, attributes, routine, argument);
 }

@@ -6,9 +6,9 @@
 #include <hsarr/api/value.h>
 #include <hsarr/mock/control.h>
 
-#include "core/api/messages.h"
+#include "core/base/messages.h"
 #include "mock_hsa/setup.h"
-#include "replayer/exact.h"
+#include "replayer/exact/exact.h"
 
 namespace hsarr::replayer {
 namespace {
@@ -46,7 +46,7 @@ std::string describe_request(Function function, const Word* args) {
 struct Session::ProgramCall {
   ProgramCall(Function called, const Word* arguments)
       : function(called), args(arguments), outer(program_call) {
-    program_call = capture::this_thread.owner == capture::Owner::program ? this : nullptr;
+    program_call = interpose::this_thread.owner == interpose::Owner::program ? this : nullptr;
   }
   ~ProgramCall() { program_call = outer; }
   ProgramCall(const ProgramCall&) = delete;
@@ -60,10 +60,10 @@ struct Session::ProgramCall {
 };
 
 Session::Session(const std::string& log_path, OnDivergence policy)
-    : script_(log_path), verdicts_(policy) {
-  mock::use_machine(script_.header.machine);
-  for (const std::string& problem : script_.problems) verdicts_.warn(problem, problem);
-  for (const std::string& gap : script_.gaps) {
+    : indexed_(log_path), verdicts_(policy) {
+  mock::use_machine(indexed_.header.machine);
+  for (const std::string& problem : indexed_.problems) verdicts_.warn(problem, problem);
+  for (const std::string& gap : indexed_.gaps) {
     verdicts_.warn(gap, fmt::format("the log has a gap, so results may be wrong: {}.", gap));
   }
   for (const Function function : api::served_functions()) {
@@ -78,9 +78,9 @@ Session::~Session() {
 }
 
 void Session::opened() {
-  facts_.open(capture::FunctionTable(mock::simulator_table()));
+  facts_.open(interpose::FunctionTable(mock::simulator_table()));
   devices_.open(facts_);
-  for (const capture::MachineObject& object : facts_.objects())
+  for (const interpose::MachineObject& object : facts_.objects())
     keys_.name(object.handle, object.name);
 }
 
@@ -91,16 +91,16 @@ void Session::tools_loaded(HsaApiTable& table) {
     const bool is_live_query = info.kind == Kind::live && info.domain != api::Domain::none &&
                                !device_functions_[api::index_of(function)];
     live_queries_[function] =
-        is_live_query && !mock::is_wrapped(function) ? facts_.unseen()[function] : nullptr;
+        is_live_query && !mock::is_wrapped(function) ? facts_.unpatched()[function] : nullptr;
   }
   if (exact) exact->runtime_opened(facts_, call_back);
-  capture::install_layer(table, {api::thunk_for<enter>, [](const capture::Callback& callback) {
-                                   return exact ? exact->around_callback(callback)
-                                                : call_back(callback);
-                                 }});
+  interpose::install_layer(table, {api::thunk_for<enter>, [](const interpose::Callback& callback) {
+                                     return exact ? exact->around_callback(callback)
+                                                  : call_back(callback);
+                                   }});
 }
 
-Word Session::call_back(const capture::Callback& callback) {
+Word Session::call_back(const interpose::Callback& callback) {
   if (active && callback.function == Function::signal_handler) active->devices_.before_handler();
   return callback.run();
 }
@@ -108,7 +108,7 @@ Word Session::call_back(const capture::Callback& callback) {
 Word Session::enter(Function function, Word* args) {
   if (exact) return exact->around_call(function, args, match);
   // With no tool and no other plug-in to see a query on its way down, it takes a short cut.
-  if (active && capture::this_thread.owner == capture::Owner::program &&
+  if (active && interpose::this_thread.owner == interpose::Owner::program &&
       mock::is_only_plugin(mock::Stage::log)) {
     if (active->steady_answers_.answer(function, args)) return HSA_STATUS_SUCCESS;
     if (void* simulators = active->live_queries_[function])
@@ -119,13 +119,13 @@ Word Session::enter(Function function, Word* args) {
 
 [[gnu::noinline]] Word Session::match(Function function, Word* args) {
   ProgramCall call(function, args);
-  if (active && program_call && active->script_.failures.ever_failed(function)) {
+  if (active && program_call && active->indexed_.failures.ever_failed(function)) {
     call.recorded_failure =
-        active->script_.failures.take(active->keys_.of(function, args, active->facts_));
+        active->indexed_.failures.take(active->keys_.of(function, args, active->facts_));
   }
   if (active && active->device_functions_[api::index_of(function)])
     return active->devices_.forward(function, args);
-  return capture::forward(function, args);
+  return interpose::forward(function, args);
 }
 
 Word Session::intercept(Function function, Word* args) {
@@ -143,16 +143,16 @@ Word Session::intercept(Function function, Word* args) {
 Word Session::answer_query(Function function, Word* args, bool is_programs) {
   const api::FunctionInfo& info = api::info(function);
   const CallKey key = keys_.of(function, args, facts_);
-  const Reply* reply = is_programs ? script_.answers.only(key) : nullptr;
+  const Reply* reply = is_programs ? indexed_.answers.only(key) : nullptr;
   if (reply) steady_answers_.remember(function, args, *reply);
-  if (!reply && is_programs) reply = script_.answers.take(key);
+  if (!reply && is_programs) reply = indexed_.answers.take(key);
   if (!reply) {
     const bool is_described =
         info.domain == api::Domain::none
             ? info.kind == Kind::query || !is_programs
-            : script_.describes(info.domain, args[info.params().back().related]);
+            : indexed_.describes(info.domain, args[info.params().back().related]);
     if (is_described) return simulate(function, args);
-    reply = script_.answers.first(key);
+    reply = indexed_.answers.first(key);
   }
   if (!reply) {
     return diverge(function, args,
@@ -171,7 +171,7 @@ Word Session::carry_out(Function function, Word* args, const ProgramCall& call) 
   const Word result = simulate(function, args);
   if (allocates) mock::place_next_allocation(0);
   if (api::info(function).succeeded(result) ||
-      !script_.failures.always_succeeded(keys_.of(function, args, facts_))) {
+      !indexed_.failures.always_succeeded(keys_.of(function, args, facts_))) {
     return result;
   }
   return diverge(function, args,
@@ -182,9 +182,9 @@ Word Session::carry_out(Function function, Word* args, const ProgramCall& call) 
 
 Word Session::diverge(Function function, const Word* args, std::string_view reason) {
   verdicts_.diverge(
-      fmt::format("on thread {}, in the {}'s call\n  {}\n{}{}", capture::lineage_of_this_thread(),
+      fmt::format("on thread {}, in the {}'s call\n  {}\n{}{}", interpose::lineage_of_this_thread(),
                   program_call && program_call->function == function ? "program" : "tool",
-                  describe_request(function, args), reason, script_.note_on_early_end()));
+                  describe_request(function, args), reason, indexed_.note_on_early_end()));
   return HSA_STATUS_ERROR;
 }
 
@@ -192,16 +192,16 @@ std::string Session::early_end() const {
   return fmt::format(
       "the log ended early, after call {}: the recorded process died, or its log was cut. From "
       "there on, the simulator alone has answered.",
-      script_.calls);
+      indexed_.calls);
 }
 
 void Session::tell_launcher_of_early_end() {
-  launcher_tells_early_end_ = script_.ends_early && report_at_end(early_end());
+  launcher_tells_early_end_ = indexed_.ends_early && report_at_end(early_end());
 }
 
 void Session::expect_end() {
   devices_.expect_end();
-  if (script_.ends_early && !launcher_tells_early_end_) report(early_end());
+  if (indexed_.ends_early && !launcher_tells_early_end_) report(early_end());
 }
 
 }  // namespace hsarr::replayer

@@ -8,10 +8,10 @@
 
 #include <hsarr/mock/seam.h>
 
-#include "core/capture/layer.h"
-#include "replayer/device_replay.h"
-#include "replayer/script.h"
-#include "replayer/steady_answers.h"
+#include "core/interpose/layer.h"
+#include "replayer/answers/steady_answers.h"
+#include "replayer/device/device_replay.h"
+#include "replayer/indexed_log.h"
 #include "replayer/verdicts.h"
 
 namespace hsarr::replayer {
@@ -23,7 +23,7 @@ class Session final : public mock::Plugin {
   ~Session() override;
 
   Verdicts& verdicts() { return verdicts_; }
-  const std::string& log_path() const { return script_.path; }
+  const std::string& log_path() const { return indexed_.path; }
   void expect_end();
   // A program that died in the recording may well die again, and never come to expect_end().
   void tell_launcher_of_early_end();
@@ -43,7 +43,7 @@ class Session final : public mock::Plugin {
  private:
   struct ProgramCall;
 
-  static Word call_back(const capture::Callback& callback);
+  static Word call_back(const interpose::Callback& callback);
   static Word enter(Function function, Word* args);
   static Word match(Function function, Word* args);
   Word answer_query(Function function, Word* args, bool is_programs);
@@ -55,13 +55,13 @@ class Session final : public mock::Plugin {
   [[gnu::tls_model(
       "initial-exec")]] static inline constinit thread_local ProgramCall* program_call = nullptr;
 
-  Script script_;
+  IndexedLog indexed_;
   SteadyAnswers steady_answers_;
-  capture::FunctionTable live_queries_;  // the simulator's, of those that no tool wraps
+  interpose::FunctionTable live_queries_;  // the simulator's, of those that no tool wraps
   Verdicts verdicts_;
-  capture::RuntimeFacts facts_;
+  interpose::RuntimeFacts facts_;
   CallKeys keys_{[this](Word address) { return devices_.region_at(address); }};
-  DeviceReplay devices_{script_, verdicts_};
+  DeviceReplay devices_{indexed_, verdicts_};
   std::bitset<api::kFunctionCount> device_functions_;
   bool launcher_tells_early_end_ = false;
 };

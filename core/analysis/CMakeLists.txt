@@ -1,14 +1,17 @@
 # What the replayer needs too.
-add_library(hsarr_analysis STATIC recorded_work.cpp work_comparison.cpp work_text.cpp)
-target_link_libraries(hsarr_analysis PUBLIC hsarr_capture)
+add_library(hsarr_analysis STATIC
+  work/call_text.cpp work/context.cpp work/filter.cpp work/input.cpp work/names.cpp
+  work/recorded_work.cpp work/work_comparison.cpp work/work_text.cpp)
+target_link_libraries(hsarr_analysis PUBLIC hsarr_log)
 
 add_library(hsarr_readers STATIC
-  call_difference.cpp context.cpp difference.cpp filter.cpp findings.cpp input.cpp packet_faults.cpp
-  results.cpp scrub.cpp statistics.cpp suppressions.cpp timeline.cpp trim.cpp work_difference.cpp)
+  check/findings.cpp check/packet_faults.cpp check/suppressions.cpp diff/call_difference.cpp
+  diff/difference.cpp diff/results.cpp diff/work_difference.cpp stats/statistics.cpp
+  timeline/timeline.cpp trim/scrub.cpp trim/trim.cpp)
 target_link_libraries(hsarr_readers PUBLIC hsarr_analysis PRIVATE PkgConfig::HSARR_ELF)
 
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS hip.supp)
-file(READ hip.supp hip_leftovers)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS check/hip.supp)
+file(READ check/hip.supp hip_leftovers)
 file(CONFIGURE OUTPUT hip.supp.inc CONTENT "R\"supp(@hip_leftovers@)supp\"" @ONLY)
 target_include_directories(hsarr_readers PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
-install(FILES hip.supp DESTINATION share/hsarr)
+install(FILES check/hip.supp DESTINATION share/hsarr)

@@ -34,9 +34,8 @@ endforeach()
 file(CONFIGURE OUTPUT include/hsarr/api/slots.def CONTENT
      "// Generated. HSARR_SLOT(function, table, member of that table, number of parameters)\n${slots}")
 
-add_library(hsarr_api STATIC attributes.cpp catalog.cpp faults.cpp process.cpp slots.cpp types.cpp value.cpp)
+add_library(hsarr_api STATIC attributes.cpp catalog.cpp faults.cpp slots.cpp types.cpp value.cpp)
 target_include_directories(hsarr_api PUBLIC
   "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>"
   "$<BUILD_INTERFACE:${CMAKE_CURRENT_BINARY_DIR}/include>")
 target_link_libraries(hsarr_api PUBLIC hsarr_rocm_headers fmt::fmt)
-add_subdirectory(code_object)

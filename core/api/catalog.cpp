@@ -9,6 +9,7 @@ namespace {
 
 using enum Type;
 using enum Function;
+using enum Effect;
 using Name = std::string_view;
 
 // A parameter as functions.def writes it, with the related parameter still a name.
@@ -16,6 +17,7 @@ struct Draft {
   Param param;
   Name related;
   Domain domain = Domain::none;
+  uint32_t effects = 0;  // if set, this is no parameter
 };
 
 // Makes the words `reads`, `out` and `updates`.
@@ -49,7 +51,12 @@ constexpr Draft calls(Name name, Function callback) {
   return {{name, Role::callback, opaque, Extent::value, 0, callback}};
 }
 
-constexpr uint8_t position_of(Name name, std::initializer_list<Draft> drafts) {
+template <class... Effects>
+constexpr Draft does(Effects... effects) {
+  return {.effects = ((1U << static_cast<unsigned>(effects)) | ...)};
+}
+
+constexpr uint8_t find_draft(Name name, std::initializer_list<Draft> drafts) {
   for (const Draft& draft : drafts) {
     if (draft.param.name == name) return &draft - drafts.begin();
   }
@@ -60,9 +67,11 @@ constexpr FunctionInfo entry(Name name, Table table, Kind kind, Type result,
                              std::initializer_list<Draft> drafts) {
   FunctionInfo function{name, table, kind, result};
   for (const Draft& draft : drafts) {
+    function.effects |= draft.effects;
+    if (draft.effects != 0) continue;
     Param& param = function.param_storage.at(function.param_count++);
     param = draft.param;
-    if (!draft.related.empty()) param.related = position_of(draft.related, drafts);
+    if (!draft.related.empty()) param.related = find_draft(draft.related, drafts);
     if (draft.domain != Domain::none) function.domain = draft.domain;
   }
   return function;

@@ -9,27 +9,9 @@
 
 #include <vector>
 
-namespace hsarr::log {
+#include "core/log/events.h"
 
-enum class Event : uint16_t {
-  runtime_opened,  // inside the hsa_init that loads the tools
-  runtime_closed,
-  late_call,  // (function): the first of it after the runtime had closed
-  gap,        // (reason): something that could not be captured
-  // The rest are the replayer's business, and `hsarr dump` leaves them out.
-  machine_object,  // (handle, name): which agent, pool, cache, ISA or wavefront a handle is
-  region,          // memory that devices can be pointed at; capture::RegionIdentity explains it
-  region_end,
-  kernel,     // the name of the kernel at an address, before its first dispatch
-  work,       // a dispatch or a transfer, as capture::Work has it
-  work_time,  // how long some pieces of work took, each
-  write_set,  // whose doing the `write` events are that follow on this thread
-  write,      // bytes that a device wrote, and the Runs that they belong in
-  turn,       // (seat, why, result, name): capture/turns.h explains these three
-  pause,      // (why)
-  clock,      // (clock, nanoseconds)
-  count,
-};
+namespace hsarr::log {
 
 const api::FunctionInfo& info(Event event);
 

@@ -21,10 +21,11 @@ std::optional<std::string_view> Record::find(Piece piece) const {
   return std::nullopt;
 }
 
-std::span<const RungPacket> Record::packets() const {
+std::span<const model::RungPacket> Record::packets() const {
   const std::optional<std::string_view> piece = find(Piece::packets);
   if (!piece) return {};
-  return {reinterpret_cast<const RungPacket*>(piece->data()), piece->size() / sizeof(RungPacket)};
+  return {reinterpret_cast<const model::RungPacket*>(piece->data()),
+          piece->size() / sizeof(model::RungPacket)};
 }
 
 }  // namespace hsarr::log

@@ -9,7 +9,9 @@
 #include <stdexcept>
 #include <string>
 
+#include "core/api/args.h"
 #include "core/log/entries.h"
+#include "core/model/packet.h"
 
 namespace hsarr::log {
 
@@ -50,12 +52,6 @@ constexpr Piece output_of(size_t param) {
   return static_cast<Piece>(static_cast<size_t>(Piece::first_output) + param);
 }
 constexpr size_t words_for_piece(size_t bytes) { return 1 + (bytes + 7) / 8; }
-
-struct RungPacket {
-  uint64_t index;   // in its queue
-  uint64_t author;  // the thread that reserved its slot, which need not be the one that rang
-  std::array<char, 64> bytes;
-};
 
 // Large data is stored in blobs, and its piece holds its size and then each blob's hash.
 struct Hash {
@@ -118,7 +114,34 @@ struct Record {
   std::optional<std::string_view> find(Piece piece) const;
   // Empty if the piece is absent.
   std::string_view bytes(Piece piece) const { return find(piece).value_or(""); }
-  std::span<const RungPacket> packets() const;
+  std::span<const model::RungPacket> packets() const;
+
+  // Of a call or callback, by the name of a parameter that it has. Absent data is empty.
+  Word arg(std::string_view name) const { return args[api::position_of(info(), name)]; }
+  // The first argument, which is the object that the call is about.
+  Word subject() const { return args.front(); }
+  std::string_view input(std::string_view name) const {
+    return bytes(input_of(api::position_of(info(), name)));
+  }
+  std::string_view output(std::string_view name) const {
+    return bytes(output_of(api::position_of(info(), name)));
+  }
+
+  // The event, if this is one of that type.
+  template <class Struct>
+  std::optional<Struct> as() const {
+    if (entry->event != Struct::kLayout.event) return std::nullopt;
+    Struct event{};
+    event::for_each_field<Struct>([&](size_t position, const auto& field) {
+      auto& value = event.*field.member;
+      if constexpr (std::decay_t<decltype(field)>::kIsPiece) {
+        value = bytes(input_of(position));
+      } else {
+        value = static_cast<std::decay_t<decltype(value)>>(args[position]);
+      }
+    });
+    return event;
+  }
 };
 
 }  // namespace hsarr::log

@@ -67,17 +67,17 @@ void ThreadWriter::leave_poll(Draft& draft, uint64_t end, Word result) {
   leave(draft, end, RawRecord::kReturned, result);
 }
 
-void ThreadWriter::add_event(Event event, std::initializer_list<Word> args,
-                             std::initializer_list<std::string_view> texts) {
+void ThreadWriter::add_parts(const EventParts& parts) {
+  const size_t count = info(parts.event).param_count;
   size_t piece_words = 0;
-  for (const std::string_view text : texts) piece_words += words_for_piece(text.size());
-  const std::span<const api::Param> params = info(event).params();
-  std::array<Word, api::kMaxParams> words{};
-  std::copy(args.begin(), args.end(), words.begin());
-  Draft draft = begin(entry_of(event), {words.data(), params.size()}, piece_words);
+  for (size_t i = 0; i < count; ++i) {
+    if (parts.pieces[i]) piece_words += words_for_piece(parts.pieces[i]->size());
+  }
+  Draft draft = begin(entry_of(parts.event), {parts.args.data(), count}, piece_words);
   if (!draft.record) return;
-  size_t param = args.size();
-  for (const std::string_view text : texts) draft.add(input_of(param++), text);
+  for (size_t i = 0; i < count; ++i) {
+    if (parts.pieces[i]) draft.add(input_of(i), *parts.pieces[i]);
+  }
   enter(draft, 0, false);
   leave(draft, draft.start, RawRecord::kReturned, 0);
 }

@@ -89,12 +89,28 @@ class ThreadWriter {
   // Keeps the next poll out of the record before it.
   void end_run_of_polls() { repeats_ = 0; }
 
-  // An event's parameters are values first, and then `texts` or other data.
-  void add_event(Event event, std::initializer_list<Word> args,
-                 std::initializer_list<std::string_view> texts = {});
+  template <class Struct>
+  void add_event(const Struct& event) {
+    EventParts parts{Struct::kLayout.event};
+    event::for_each_field<Struct>([&](size_t position, const auto& field) {
+      if constexpr (std::decay_t<decltype(field)>::kIsPiece) {
+        parts.pieces[position] = event.*field.member;
+      } else {
+        parts.args[position] = static_cast<Word>(event.*field.member);
+      }
+    });
+    add_parts(parts);
+  }
 
  private:
   static constexpr uint64_t kRepeatsKeptApart = 15;
+
+  struct EventParts {
+    Event event;
+    std::array<Word, api::kMaxParams> args{};
+    std::array<std::optional<std::string_view>, api::kMaxParams> pieces{};
+  };
+  void add_parts(const EventParts& parts);
 
   bool repeats_the_record_before(const Draft& draft, Word result) const;
   void take_back(const Draft& draft);

@@ -1,9 +1,9 @@
 #include "core/machine/built_in.h"
 
+#include "core/base/text.h"
 #include "core/machine/complete.h"
 #include "core/machine/load.h"
 #include "core/machine/models.h"
-#include "core/machine/text.h"
 
 namespace hsarr::machine {
 namespace {

@@ -9,8 +9,8 @@
 #include <set>
 #include <stdexcept>
 
+#include "core/base/text.h"
 #include "core/machine/json.h"
-#include "core/machine/text.h"
 
 namespace hsarr::machine {
 namespace {

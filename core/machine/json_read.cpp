@@ -2,11 +2,11 @@
 #include <fmt/format.h>
 #include <kj/encoding.h>
 
+#include "core/base/text.h"
 #include "core/machine/check.h"
 #include "core/machine/complete.h"
 #include "core/machine/json.h"
 #include "core/machine/json_node.h"
-#include "core/machine/text.h"
 
 namespace hsarr::machine {
 namespace {

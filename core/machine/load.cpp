@@ -8,11 +8,11 @@
 #include <memory>
 #include <system_error>
 
+#include "core/base/text.h"
 #include "core/machine/built_in.h"
 #include "core/machine/check.h"
 #include "core/machine/json.h"
 #include "core/machine/rocminfo.h"
-#include "core/machine/text.h"
 
 namespace hsarr::machine {
 namespace {

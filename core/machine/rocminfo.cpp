@@ -4,10 +4,10 @@
 
 #include <cmath>
 
+#include "core/base/text.h"
 #include "core/machine/check.h"
 #include "core/machine/complete.h"
 #include "core/machine/rocminfo_labels.h"
-#include "core/machine/text.h"
 
 namespace hsarr::machine {
 namespace rocminfo {

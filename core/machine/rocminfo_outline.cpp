@@ -2,9 +2,9 @@
 
 #include <stdexcept>
 
+#include "core/base/text.h"
 #include "core/machine/check.h"
 #include "core/machine/rocminfo.h"
-#include "core/machine/text.h"
 
 namespace hsarr::machine {
 namespace rocminfo {

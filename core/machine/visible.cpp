@@ -2,9 +2,9 @@
 #include <optional>
 #include <utility>
 
+#include "core/base/text.h"
 #include "core/machine/load.h"
 #include "core/machine/numbers.h"
-#include "core/machine/text.h"
 
 namespace hsarr::machine {
 namespace {

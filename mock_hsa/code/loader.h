@@ -8,7 +8,7 @@
 
 #include <map>
 
-#include "core/api/code_object/code_object.h"
+#include "core/code/code_object.h"
 #include "mock_hsa/memory/memory.h"
 
 namespace hsarr::mock {

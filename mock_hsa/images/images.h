@@ -24,7 +24,7 @@ struct Image : Described {
 
   struct Part {
     Rows rows;
-    Extent extent;
+    Box extent;
     size_t element;
   };
   // Ignores the dimensions that the image lacks. Refuses a region that reaches outside it.

@@ -56,7 +56,7 @@ Work work_after(Runtime& runtime, uint32_t count, const hsa_signal_t* dependenci
   return {.dependencies = {dependencies, dependencies + count}, .completion = completion};
 }
 
-void set_effect(Work& work, const Agent* gpu, Rows to, Rows from, Extent extent, uint64_t speed) {
+void set_effect(Work& work, const Agent* gpu, Rows to, Rows from, Box extent, uint64_t speed) {
   work.duration += extent.width * extent.height * extent.depth / speed;
   work.effect = [=](Runtime& runtime) {
     Mover{runtime, gpu, "an asynchronous copy", false}.copy(to, from, extent);

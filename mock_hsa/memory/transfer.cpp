@@ -25,7 +25,7 @@ bool exists(uint64_t address) {
 }
 
 template <class Action>
-void for_each_row(const Extent& extent, const Action& action) {
+void for_each_row(const Box& extent, const Action& action) {
   if (extent.width == 0) return;
   for (uint64_t slice = 0; slice < extent.depth; ++slice) {
     for (uint64_t row = 0; row < extent.height; ++row) action(row, slice);
@@ -58,7 +58,7 @@ bool with_own_memory(uint64_t address, uint64_t size, const std::function<void(c
   return true;
 }
 
-bool Mover::may(hsa_access_permission_t access, const Rows& rows, const Extent& extent) const {
+bool Mover::may(hsa_access_permission_t access, const Rows& rows, const Box& extent) const {
   const uint64_t size = rows.span(extent);
   if (size == 0) return true;
   const auto complain = [&](Misuse::Kind kind, const std::string& problem, bool survives) {
@@ -116,17 +116,17 @@ bool Mover::may(hsa_access_permission_t access, const Rows& rows, const Extent& 
   }
 }
 
-std::byte* Mover::to_read(const Rows& rows, const Extent& extent) const {
+std::byte* Mover::to_read(const Rows& rows, const Box& extent) const {
   if (!may(HSA_ACCESS_PERMISSION_RO, rows, extent)) return nullptr;
   return pointer_to(runtime.part<Memory>().host_address(rows.address));
 }
 
-std::byte* Mover::to_write(const Rows& rows, const Extent& extent) const {
+std::byte* Mover::to_write(const Rows& rows, const Box& extent) const {
   if (!may(HSA_ACCESS_PERMISSION_WO, rows, extent)) return nullptr;
   return pointer_to(runtime.part<Memory>().host_address(rows.address));
 }
 
-bool Mover::copy(const Rows& to, const Rows& from, const Extent& extent) const {
+bool Mover::copy(const Rows& to, const Rows& from, const Box& extent) const {
   const std::byte* source = to_read(from, extent);
   std::byte* target = source ? to_write(to, extent) : nullptr;
   if (!target) return false;
@@ -136,7 +136,7 @@ bool Mover::copy(const Rows& to, const Rows& from, const Extent& extent) const {
   return true;
 }
 
-bool Mover::fill(const Rows& to, const Extent& extent, std::string_view pattern) const {
+bool Mover::fill(const Rows& to, const Box& extent, std::string_view pattern) const {
   std::byte* target = to_write(to, extent);
   if (!target) return false;
   std::string block(pattern);

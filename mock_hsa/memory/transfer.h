@@ -7,13 +7,13 @@
 // that the runtime does not own only has to exist.
 #pragma once
 
-#include "core/api/code_object/transfer.h"
+#include "core/code/transfer.h"
 #include "mock_hsa/device/work.h"
 #include "mock_hsa/memory/memory.h"
 
 namespace hsarr::mock {
 
-using code::Extent;
+using code::Box;
 using code::Rows;
 
 struct Mover {
@@ -23,16 +23,16 @@ struct Mover {
   bool is_confined = true;  // as confinement.h explains
 
   // These say whether the transfer was allowed.
-  bool copy(const Rows& to, const Rows& from, const Extent& extent) const;
+  bool copy(const Rows& to, const Rows& from, const Box& extent) const;
   // Each row holds a whole number of patterns.
-  bool fill(const Rows& to, const Extent& extent, std::string_view pattern) const;
+  bool fill(const Rows& to, const Box& extent, std::string_view pattern) const;
 
   // Where the CPU finds these rows. Null if they may not be used.
-  std::byte* to_read(const Rows& rows, const Extent& extent) const;
-  std::byte* to_write(const Rows& rows, const Extent& extent) const;
+  std::byte* to_read(const Rows& rows, const Box& extent) const;
+  std::byte* to_write(const Rows& rows, const Box& extent) const;
 
  private:
-  bool may(hsa_access_permission_t access, const Rows& rows, const Extent& extent) const;
+  bool may(hsa_access_permission_t access, const Rows& rows, const Box& extent) const;
 };
 
 // Sets aside an idle engine for work that ROCr leaves to the host, where none waits behind another.

@@ -10,7 +10,7 @@
 #include <cerrno>
 #include <climits>
 
-#include "core/machine/text.h"
+#include "core/base/text.h"
 #include "mock_hsa/system/tree.h"
 
 namespace hsarr::system {
@@ -63,7 +63,7 @@ bool may_be_open_entry(int descriptor) {
 bool may_be_served(int folder, const char* path) {
   if (!path) return false;
   for (std::string_view rest = path; !rest.empty();) {
-    const std::string_view name = machine::take_until(rest, '/');
+    const std::string_view name = take_until(rest, '/');
     if (name == "kfd" || name == "dri" || name == "amdgpu" || name.starts_with("renderD") ||
         name.starts_with("226:")) {
       return true;
@@ -82,7 +82,7 @@ std::optional<std::string> resolve(int folder, const char* path) {
   }
   bool served = is_served(normal);
   for (std::string_view rest = path; !rest.empty();) {
-    const std::string_view name = machine::take_until(rest, '/');
+    const std::string_view name = take_until(rest, '/');
     if (name == "..") {
       normal.resize(normal.empty() ? 0 : normal.rfind('/'));
     } else if (!name.empty() && name != ".") {
@@ -100,7 +100,7 @@ std::optional<std::string> path_of(int descriptor) {
   const std::string link = link_of(descriptor);
   if (!link.starts_with(kBefore)) return std::nullopt;
   std::string_view rest = std::string_view(link).substr(kBefore.size());
-  const std::string_view path = machine::take_until(rest, ' ');
+  const std::string_view path = take_until(rest, ' ');
   return is_served(path) ? std::optional<std::string>(path) : std::nullopt;
 }
 

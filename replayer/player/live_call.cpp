@@ -3,7 +3,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "core/capture/work.h"
+#include "core/interpose/live_work.h"
 #include "mock_hsa/confinement.h"
 
 namespace hsarr::replayer {
@@ -24,7 +24,7 @@ bool is_an_array(const api::Param& param) {
 }  // namespace
 
 LiveCall::LiveCall(const log::Record& record, Translator& translator,
-                   const capture::RuntimeFacts& facts, const CodeLoader& load_code)
+                   const interpose::RuntimeFacts& facts, const CodeLoader& load_code)
     : record_(record), translator_(translator) {
   const std::span<const api::Param> params = record.info().params();
   for (size_t i = 0; i < params.size(); ++i) {
@@ -40,14 +40,15 @@ LiveCall::LiveCall(const log::Record& record, Translator& translator,
   const api::Function function = record.entry->function;
   for (size_t i = 0; i < params.size() && is_possible_; ++i) {
     // A count that claims more than the log holds would have the runtime read past our copy.
-    const auto wanted = capture::Arguments(function, args_.data(), facts).input(i);
+    const auto wanted = interpose::Arguments(function, args_.data(), facts).input(i);
     if (is_an_array(params[i]) && args_[i] != 0) {
       is_possible_ = wanted && wanted->size() <= buffers_[i].size() * sizeof(Word);
     }
     if (!params[i].is_input() && record.args[i] != 0) prepare_output(i, facts);
   }
-  if (!is_possible_ || !capture::transfers(function)) return;
-  if (const auto work = capture::describe_transfer(function, args_.data())) {
+  if (!is_possible_ || !api::info(function).does(api::Effect::copies, api::Effect::copies_at_once))
+    return;
+  if (const auto work = interpose::describe_transfer(function, args_.data())) {
     const code::Rows& to = work->transfer->to;
     is_possible_ = to.address == 0 ||
                    mock::with_own_memory(to.address, to.span(work->transfer->extent), [](char*) {});
@@ -89,14 +90,14 @@ void LiveCall::prepare_input(size_t param, const CodeLoader& load_code) {
   }
 }
 
-void LiveCall::prepare_output(size_t param, const capture::RuntimeFacts& facts) {
+void LiveCall::prepare_output(size_t param, const interpose::RuntimeFacts& facts) {
   char* bytes = room(param, kLeastRoom);
   if (record_.info().params()[param].extent == Extent::self_sized) {
     const auto size = api::load<uint32_t>(record_.bytes(log::output_of(param)));
     api::bytes_of(std::min<uint32_t>(size, kLeastRoom)).copy(bytes, sizeof size);
     return;
   }
-  const capture::Arguments arguments(record_.entry->function, args_.data(), facts);
+  const interpose::Arguments arguments(record_.entry->function, args_.data(), facts);
   const std::optional<size_t> bound = arguments.output_bound(param);
   is_possible_ &= bound || !is_an_array(record_.info().params()[param]);
   room(param, std::max(bound.value_or(0), kLeastRoom));

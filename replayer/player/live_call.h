@@ -3,7 +3,7 @@
 
 #include <functional>
 
-#include "core/capture/arguments.h"
+#include "core/interpose/arguments.h"
 #include "replayer/player/translator.h"
 
 namespace hsarr::replayer {
@@ -14,7 +14,7 @@ class LiveCall {
   using CodeLoader = std::function<const std::string&(std::string_view piece)>;
 
   // Callbacks and their data are left null, for the caller to set.
-  LiveCall(const log::Record& record, Translator& translator, const capture::RuntimeFacts& facts,
+  LiveCall(const log::Record& record, Translator& translator, const interpose::RuntimeFacts& facts,
            const CodeLoader& load_code);
   ~LiveCall();
   LiveCall(const LiveCall&) = delete;
@@ -34,7 +34,7 @@ class LiveCall {
 
  private:
   void prepare_input(size_t param, const CodeLoader& load_code);
-  void prepare_output(size_t param, const capture::RuntimeFacts& facts);
+  void prepare_output(size_t param, const interpose::RuntimeFacts& facts);
   char* room(size_t param, size_t size);
 
   const log::Record& record_;

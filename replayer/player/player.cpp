@@ -8,9 +8,9 @@
 #include <list>
 #include <thread>
 
-#include "core/capture/doorbells.h"
-#include "core/capture/threads.h"
-#include "core/capture/work.h"
+#include "core/interpose/doorbells.h"
+#include "core/interpose/live_work.h"
+#include "core/interpose/owners.h"
 #include "mock_hsa/confinement.h"
 #include "replayer/player/live_call.h"
 #include "replayer/player/timeline.h"
@@ -84,8 +84,8 @@ class Player {
   log::ChunkStream blob_stream_;
   std::map<log::Hash, log::Position> blobs_;
   Translator translator_;
-  capture::RuntimeFacts facts_;
-  capture::DeviceMap code_reader_;
+  interpose::RuntimeFacts facts_;
+  interpose::DeviceMap code_reader_;
   api::LoaderTable loader_{};
   std::vector<std::thread> threads_;
   std::mutex lock_;  // for what follows
@@ -132,8 +132,8 @@ void Player::start_thread(const log::Record& first) try {
 
 void Player::run_thread(uint32_t thread, const std::string& lineage) {
   own_thread = thread;
-  capture::this_thread = {capture::Owner::program};
-  lineage.copy(capture::this_thread.lineage.data(), capture::this_thread.lineage.size() - 1);
+  interpose::this_thread = {interpose::Owner::program};
+  lineage.copy(interpose::this_thread.lineage.data(), interpose::this_thread.lineage.size() - 1);
   take_steps(nullptr);
 }
 
@@ -161,15 +161,15 @@ void Player::take_event(const log::Record& event) {
   if (event.entry->event == Event::runtime_opened) {
     api::find_entry<Function::hsa_init>(mock::live_table())();
     ++references_;
-    facts_.open(capture::FunctionTable(mock::simulator_table()));
+    facts_.open(interpose::FunctionTable(mock::simulator_table()));
     code_reader_.open(facts_);
   } else if (event.entry->event == Event::machine_object) {
-    for (const capture::MachineObject& object : facts_.objects()) {
+    for (const interpose::MachineObject& object : facts_.objects()) {
       if (object.name == event.bytes(log::input_of(1)))
         translator_.add_handle(object.type, event.args[0], object.handle);
     }
   } else if (event.entry->event == Event::region &&
-             event.args[2] == Word(capture::RegionKind::code)) {
+             event.args[2] == Word(model::RegionKind::code)) {
     if (const auto code =
             last_executable != 0 ? code_reader_.read_loaded_code(last_executable) : std::nullopt) {
       translator_.add_range(event.args[0], code->region.base, code->region.size());
@@ -216,7 +216,7 @@ void Player::issue(const Kept& kept) {
   for (uint32_t time = 0; time < record.repeat; ++time) result = api::invoke(function, entry, args);
   iteration = outer_iteration;
   const bool succeeded = record.info().succeeded(result) && record.succeeded();
-  if (capture::DeviceMap::loads_code(function)) last_executable = succeeded ? args[0] : 0;
+  if (api::info(function).does(api::Effect::loads_code)) last_executable = succeeded ? args[0] : 0;
   if (succeeded) note_results(record, *call);
   catch_up(record, args);
   if (succeeded) returning[kept.get()] = std::move(call);
@@ -272,8 +272,8 @@ void Player::catch_up(const log::Record& record, const Word* args) const {
 void Player::write_packets(const KeptRecord& ring) {
   // The kernels' arguments are in the events that follow.
   size_t dispatches = 0;
-  for (const log::RungPacket& packet : ring.packets())
-    dispatches += capture::type_of(packet) == HSA_PACKET_TYPE_KERNEL_DISPATCH;
+  for (const model::RungPacket& packet : ring.packets())
+    dispatches += model::type_of(packet) == HSA_PACKET_TYPE_KERNEL_DISPATCH;
   while (dispatches > 0) {
     const TimelineStep step = timeline_.wait(own_thread);
     if (!step.record || step.record->entry->kind != log::EntryKind::event) break;
@@ -284,11 +284,11 @@ void Player::write_packets(const KeptRecord& ring) {
   const std::lock_guard guard(lock_);
   const auto queue = queues_.find(translator_.word(Type::signal, ring.args[0]).value_or(0));
   if (queue == queues_.end()) return;
-  for (log::RungPacket packet : ring.packets()) {
+  for (model::RungPacket packet : ring.packets()) {
     // Its callback was the program's.
-    if (capture::is_marker(packet)) packet.bytes = {HSA_PACKET_TYPE_BARRIER_AND};
+    if (model::is_marker(packet)) packet.bytes = {HSA_PACKET_TYPE_BARRIER_AND};
     if (packet.bytes[0] == HSA_PACKET_TYPE_INVALID) {
-      const bool is_dispatch = capture::type_of(packet) == HSA_PACKET_TYPE_KERNEL_DISPATCH;
+      const bool is_dispatch = model::type_of(packet) == HSA_PACKET_TYPE_KERNEL_DISPATCH;
       packet.bytes[0] = is_dispatch            ? HSA_PACKET_TYPE_KERNEL_DISPATCH
                         : packet.bytes[2] != 0 ? HSA_PACKET_TYPE_VENDOR_SPECIFIC
                                                : HSA_PACKET_TYPE_BARRIER_AND;

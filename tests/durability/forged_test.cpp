@@ -1,7 +1,7 @@
 // Logs that are well formed and lie: replay and play stay within the memory that they made.
 #include <filesystem>
 
-#include "core/api/code_object/transfer.h"
+#include "core/code/transfer.h"
 #include "core/log/reader.h"
 #include "core/log/thread_writer.h"
 #include "tests/support/recording.h"

@@ -5,8 +5,8 @@ target_link_libraries(hsarr_fuzz_targets PUBLIC hsarr_analysis)
 
 if(HSARR_FUZZ)
   # The libraries that hold these export too little to be linked.
-  set(parsers fixtures/kit/schedule_text.cpp replayer/answers.cpp replayer/call_key.cpp
-    replayer/failures.cpp replayer/script.cpp)
+  set(parsers fixtures/kit/schedule_text.cpp replayer/answers/answers.cpp replayer/answers/call_key.cpp
+    replayer/answers/failures.cpp replayer/indexed_log.cpp)
   list(TRANSFORM parsers PREPEND "${PROJECT_SOURCE_DIR}/")
   add_executable(hsarr_fuzz ${parsers})
   target_link_libraries(hsarr_fuzz PRIVATE hsarr_fuzz_targets -fsanitize=fuzzer)

@@ -1,4 +1,4 @@
-#include "core/api/code_object/parts.h"
+#include "core/code/parts.h"
 #include "tests/fuzz/targets.h"
 
 namespace hsarr::fuzz {

@@ -2,9 +2,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "core/capture/describe.h"
+#include "core/analysis/work/call_text.h"
 #include "core/machine/load.h"
-#include "replayer/script.h"
+#include "replayer/indexed_log.h"
 #include "tests/fuzz/targets.h"
 
 namespace hsarr::fuzz {
@@ -20,16 +20,17 @@ const std::string& path_of_file_with(std::string_view bytes) {
 }
 
 void print_every_record(log::Reader& reader, const std::string& path) {
-  capture::Names names;
+  analysis::Names names;
   for (uint64_t calls = 0; const log::Record* record = reader.next();) {
     expect(record->args.size() == record->info().param_count, "a record has its arguments");
     calls += record->is_call() ? 1 : 0;
     expect(record->number == calls, "calls are numbered in order");
     calls += record->repeat - 1;
     names.advance(*record);
-    const std::string line = capture::describe_call(*record, names);
+    const std::string line = analysis::describe_call(*record, names);
     expect(api::printable(line) == line, "a record is safe to print");
-    for (const log::RungPacket& packet : record->packets()) capture::describe_packet(packet, names);
+    for (const model::RungPacket& packet : record->packets())
+      analysis::describe_packet(packet, names);
   }
   log::ChunkStream stream(path);
   log::Message message;

@@ -4,7 +4,7 @@
 #include <filesystem>
 #include <fstream>
 
-#include "core/capture/describe.h"
+#include "core/analysis/work/call_text.h"
 #include "core/log/finish.h"
 #include "core/log/message.h"
 #include "core/log/reader.h"
@@ -287,11 +287,11 @@ TEST_F(Log, AHandleThatIsReusedWhileItsCreateIsInProgressNamesANewObject) {
   leave(first, enter(first, Function::hsa_signal_load_relaxed, kHandle, 0));
 
   Reader reader(file.path());
-  capture::Names names;
+  analysis::Names names;
   std::vector<std::string> lines;
   while (const Record* record = reader.next()) {
     names.advance(*record);
-    lines.push_back(capture::describe_call(*record, names));
+    lines.push_back(analysis::describe_call(*record, names));
   }
   EXPECT_THAT(lines, ElementsAre(HasSubstr("signal=signal#1"), HasSubstr("signal=signal#2"),
                                  HasSubstr("hsa_signal_destroy(signal=signal#1)"),

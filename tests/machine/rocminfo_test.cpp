@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "core/machine/text.h"
+#include "core/base/text.h"
 #include "tests/machine/support.h"
 
 namespace hsarr::machine {

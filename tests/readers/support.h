@@ -7,7 +7,7 @@
 
 #include <filesystem>
 
-#include "core/capture/work.h"
+#include "core/interpose/live_work.h"
 #include "core/log/rewriter.h"
 #include "tests/support/recording.h"
 
@@ -70,18 +70,18 @@ class Script {
 
   void allocate(Word base, Word size) {
     call(Function::hsa_amd_memory_pool_allocate, {0, size}, 0, {{log::output_of(3), raw(base)}});
-    event(Event::region, {base, size, Word(capture::RegionKind::device), 0, regions_++});
+    event(Event::region, {base, size, Word(model::RegionKind::device), 0, regions_++});
   }
 
   void release(Word base) {
     call(Function::hsa_amd_memory_pool_free, {base});
-    event(Event::region_end, {base, Word(capture::RegionKind::device)});
+    event(Event::region_end, {base, Word(model::RegionKind::device)});
   }
 
   void make_queue(const std::string& kernel = "kernel") {
     call(Function::hsa_queue_create, {kGpu, 64}, 0,
          {{log::output_of(7), raw(kQueue)}, {log::Piece::doorbell, raw(kDoorbell)}});
-    event(Event::region, {kKernel, 4096, Word(capture::RegionKind::code)});
+    event(Event::region, {kKernel, 4096, Word(model::RegionKind::code)});
     event(Event::kernel, {kKernel}, {{log::input_of(1), kernel}});
   }
 

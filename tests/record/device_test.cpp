@@ -23,8 +23,8 @@ class DeviceWork : public RecordingTest {
     const Outcome played = play({"--tool", test_tool("counting_tool")});
     EXPECT_EQ(played.status, 0);
     // The tool has no wrapper for the loader's functions.
-    const size_t unseen = calls_with(R"("function":"hsa_ven_amd_loader)");
-    EXPECT_EQ(played.err, "counted " + std::to_string(calls - unseen) + " calls\n");
+    const size_t unpatched = calls_with(R"("function":"hsa_ven_amd_loader)");
+    EXPECT_EQ(played.err, "counted " + std::to_string(calls - unpatched) + " calls\n");
   }
 
   static Words sorted_lines(const Outcome& outcome) {

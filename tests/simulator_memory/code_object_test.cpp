@@ -1,4 +1,4 @@
-#include "core/api/code_object/code_object.h"
+#include "core/code/code_object.h"
 
 #include <elf.h>
 #include <gtest/gtest.h>
@@ -7,7 +7,7 @@
 #include <cstring>
 #include <random>
 
-#include "core/api/code_object/message_pack.h"
+#include "core/code/message_pack.h"
 #include "tests/support/process.h"
 
 namespace hsarr::code {

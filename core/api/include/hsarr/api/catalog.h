@@ -40,6 +40,31 @@ enum class Kind : uint8_t {
   live,            // the simulator alone: the outcome depends on timing or on simulated objects
 };
 
+// What a function does, beyond what its parameters say. Code asks this, and never looks at names.
+enum class Effect : uint8_t {
+  polls_signal,       // loads its value
+  waits,              // for signals
+  changes_signal,     // stores to it, or does arithmetic on it
+  adds,               // that change adds `value`
+  subtracts,          // that change subtracts `value`
+  rings,              // that change rings the doorbell, if the signal is one
+  polls_read_index,   // of a queue
+  polls_write_index,  // of a queue
+  reserves_slots,     // moves a queue's write index on, and returns the old one
+  makes_queue,
+  ends_queue,
+  allocates,  // memory or address space that devices can be pointed at
+  frees,
+  claims_memory,  // says that a range is the program's ordinary memory
+  loads_code,
+  copies,          // queues copies, which end with a signal
+  copies_at_once,  // copies or fills before it returns
+  iterates,        // returns what its callback returned
+  joins_runtime,   // may wait for the runtime's own threads
+  tells_time,      // gives the times of work
+  varies,          // timing decides its answer, or how often it is called
+};
+
 enum class Role : uint8_t {
   in,
   out,
@@ -91,8 +116,14 @@ struct FunctionInfo {
   Domain domain = Domain::none;  // of the parameter whose type is `attribute`
   uint8_t param_count = 0;
   std::array<Param, kMaxParams> param_storage;
+  uint32_t effects = 0;  // a bit for each Effect
 
   std::span<const Param> params() const { return {param_storage.data(), param_count}; }
+  // Whether it has any of these effects.
+  template <class... Effects>
+  constexpr bool does(Effects... any) const {
+    return (effects & ((1U << static_cast<unsigned>(any)) | ...)) != 0;
+  }
   std::optional<size_t> find_param(std::string_view param_name) const;
   std::optional<size_t> find_param(Role role) const;
 

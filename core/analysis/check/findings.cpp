@@ -1,0 +1,377 @@
+#include "core/analysis/check/findings.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "core/analysis/check/packet_faults.h"
+#include "core/analysis/work/call_text.h"
+#include "core/analysis/work/context.h"
+#include "core/analysis/work/work_text.h"
+#include "core/model/packet.h"
+
+namespace hsarr::analysis {
+namespace {
+
+using api::Function;
+using api::Role;
+using api::Type;
+using log::Event;
+using log::Record;
+
+// These say that a range is the program's ordinary memory, whatever was there before.
+bool claims_ordinary_memory(const api::FunctionInfo& info) {
+  return info.find_param("size") &&
+         (info.find_param("host_ptr") || info.name == "hsa_memory_register" ||
+          info.name.starts_with("hsa_amd_svm_"));
+}
+
+// These may be given any address.
+bool takes_any_address(const api::FunctionInfo& info) {
+  return info.kind == api::Kind::live || info.name == "hsa_memory_deregister" ||
+         info.name == "hsa_ext_image_import" || info.name == "hsa_ext_image_export" ||
+         info.name == "hsa_ext_image_clear";
+}
+
+class Checker {
+ public:
+  Checker(Input& input, const std::function<void(const Finding&)>& report)
+      : input_(input), context_(input), report_(report) {}
+
+  CheckedLog run();
+
+ private:
+  using Key = std::pair<Type, Word>;
+
+  struct Alive {
+    std::string name;
+    std::optional<Finding> leak;  // unless it is a tool's, or part of something else
+    Word address = 0;             // of memory, as devices have it
+    uint64_t size = 0;
+    Word doorbell = 0;
+    QueueLimits limits;
+    bool is_kernel_operand = false;
+  };
+  struct Dead {
+    std::string name;
+    uint64_t destroyed_by = 0;
+    uint64_t size = 0;
+    std::set<const log::Entry*> reported_in;
+  };
+
+  void take_call(const Record& call);
+  void take_event(const Record& event);
+  void take_work(const Record& event);
+  void check_inputs(const Record& call);
+  void check_elements(const Record& call, Type type, std::string_view bytes);
+  void check_use(const Record& record, Type type, Word value);
+  void check_packets(const Record& ring);
+  void create(const Record& call, size_t param);
+  void destroy(const Record& call, Key key);
+  void forget_freed(Word address, uint64_t size);
+  void report_leaks();
+  void report_end();
+  void report_once(const Finding& finding, std::string key);
+  Finding about(const Record& record, Finding::Kind kind, const std::string& object,
+                const std::string& what);
+
+  Input& input_;
+  Context context_;
+  const std::function<void(const Finding&)>& report_;
+  CheckedLog result_;
+  // A handle is alive several times over if it is counted, or if the call that gets it again began
+  // before the call that destroys it. The oldest goes first.
+  std::map<Key, std::deque<Alive>> alive_;
+  std::map<Key, Dead> dead_;
+  std::map<Word, Dead> freed_;  // ranges, which do not overlap
+  std::map<Word, Word> queue_of_doorbell_;
+  std::set<std::string> reported_;
+  std::map<uint32_t, std::string> unfinished_;  // each thread's innermost
+  std::map<uint32_t, uint64_t> latest_call_;
+  bool is_open_ = true;
+};
+
+CheckedLog Checker::run() {
+  while (const Record* record = context_.next()) {
+    if (record->is_call()) take_call(*record);
+    if (record->entry->kind == log::EntryKind::event) take_event(*record);
+    // The runtime's own queues are first heard of here.
+    if (record->entry->function == Function::runtime_queue_notifier) {
+      dead_.erase({Type::queue, record->args[0]});
+    }
+  }
+  report_end();
+  return result_;
+}
+
+Finding Checker::about(const Record& record, Finding::Kind kind, const std::string& object,
+                       const std::string& what) {
+  const uint64_t call = record.is_call() ? record.number : latest_call_[record.thread];
+  return {kind,
+          fmt::format(
+              "{} call {} on thread {}{}: {}", what, call, api::printable(record.lineage),
+              record.by_tool() ? ", by a tool" : "",
+              record.is_call() ? describe_call(record, context_.names()) : context_.work_text()),
+          object, call, std::string(record.lineage)};
+}
+
+void Checker::report_once(const Finding& finding, std::string key) {
+  if (reported_.insert(std::move(key)).second) report_(finding);
+}
+
+void Checker::take_call(const Record& call) {
+  result_.calls += call.repeat;
+  result_.uses_hip |= shows_hip(call);
+  latest_call_[call.thread] = call.number;
+  if (!call.returned() && !call.threw()) {
+    unfinished_[call.thread] =
+        fmt::format("; call {} on thread {} was in {}", call.number, api::printable(call.lineage),
+                    api::printable(call.info().name));
+  }
+  if (!is_open_) {
+    if (call.by_tool() || call.entry->function == Function::hsa_init) return;
+    return report_once(about(call, Finding::Kind::after_shut_down, "", "the runtime was closed at"),
+                       std::string(call.info().name));
+  }
+  check_inputs(call);
+  check_packets(call);
+  const std::span<const api::Param> params = call.info().params();
+  for (size_t i = 0; i < params.size(); ++i) {
+    if (params[i].role == Role::destroys) destroy(call, {params[i].type, call.args[i]});
+    if (params[i].role == Role::creates && call.succeeded()) create(call, i);
+  }
+}
+
+void Checker::take_event(const Record& event) {
+  const bool is_about_code =
+      (event.entry->event == Event::region && event.args[2] == Word(model::RegionKind::code)) ||
+      (event.entry->event == Event::region_end && event.args[1] == Word(model::RegionKind::code));
+  const std::string text = api::printable(event.bytes(log::input_of(0)));
+  if (event.entry->event == Event::runtime_opened) {
+    is_open_ = true;
+  } else if (event.entry->event == Event::runtime_closed) {
+    is_open_ = false;
+    report_leaks();
+  } else if (event.entry->event == Event::gap) {
+    report_({Finding::Kind::gap, text});
+  } else if (event.entry->event == Event::late_call) {
+    report_once({Finding::Kind::after_shut_down,
+                 fmt::format("thread {} called {} when the runtime was closed",
+                             api::printable(event.lineage), text),
+                 "", 0, std::string(event.lineage)},
+                text);
+  } else if (event.entry->event == Event::work) {
+    take_work(event);
+  } else if (is_about_code && event.entry->event == Event::region) {
+    forget_freed(event.args[0], event.args[1]);
+    alive_[{Type::none, event.args[0]}].push_back(
+        {context_.names().input_name(Type::address, event.args[0]),
+         {},
+         event.args[0],
+         event.args[1]});
+  } else if (is_about_code && alive_.contains({Type::none, event.args[0]})) {
+    destroy(event, {Type::none, event.args[0]});
+  }
+}
+
+// The pointers of a copy that was asked for by a call have been checked with that call.
+void Checker::take_work(const Record& event) {
+  const RecordedWork& work = context_.work();
+  if (event.args[2] == 0) return;
+  if (work.transfer) {
+    check_use(event, Type::address, work.to.address);
+    return check_use(event, Type::address, work.from.address);
+  }
+  for (const auto& [offset, pointer] : work.pointers) {
+    const auto found = alive_.find({Type::address, pointer.region()->base});
+    if (found != alive_.end() && !code::is_hip_builtin(work.kernel)) {
+      found->second.back().is_kernel_operand = true;
+    }
+  }
+  const auto loaded = context_.kernel_at(work.packet.kernel_object);
+  if (!loaded) return;
+  for (const code::Argument& argument : loaded->kernel.arguments) {
+    if (!argument.is_pointer() || argument.offset >= work.arguments.size()) continue;
+    if (work.pointers.contains(argument.offset)) continue;
+    check_use(event, Type::address,
+              api::load<Word>(std::string_view(work.arguments).substr(argument.offset)));
+  }
+}
+
+void Checker::check_inputs(const Record& call) {
+  const api::FunctionInfo& info = call.info();
+  for (size_t i = 0; i < call.args.size(); ++i) {
+    const api::Param& param = info.params()[i];
+    if (param.role != Role::in) continue;
+    const bool is_address = param.type == Type::address;
+    if (param.extent != api::Extent::value) {
+      check_elements(call, param.type, call.bytes(log::input_of(i)));
+    } else if (is_address && claims_ordinary_memory(info)) {
+      forget_freed(call.args[i], call.args[*info.find_param("size")]);
+    } else if (is_address && call.entry->function == Function::hsa_memory_copy) {
+      // malloc may have been given the range since, but its blocks begin past the start.
+      if (!call.succeeded() || freed_.contains(call.args[i])) {
+        check_use(call, param.type, call.args[i]);
+      }
+    } else if (!is_address || !takes_any_address(info)) {
+      check_use(call, param.type, call.args[i]);
+    }
+  }
+}
+
+void Checker::check_elements(const Record& call, Type type, std::string_view bytes) {
+  const api::TypeInfo& described = api::info(type);
+  if (described.size < sizeof(Word)) return;
+  for (; bytes.size() >= described.size; bytes.remove_prefix(described.size)) {
+    check_use(call, type, api::load<Word>(bytes));
+    for (const api::Field& field : described.fields) {
+      check_elements(call, field.type,
+                     bytes.substr(field.offset, api::info(field.type).size * field.count));
+    }
+  }
+}
+
+void Checker::check_use(const Record& record, Type type, Word value) {
+  Dead* dead = nullptr;
+  if (type != Type::address) {
+    const auto found = type == Type::none ? dead_.end() : dead_.find({type, value});
+    if (found != dead_.end()) dead = &found->second;
+  } else if (auto range = freed_.upper_bound(value); range != freed_.begin()) {
+    --range;
+    if (value - range->first < range->second.size &&
+        context_.names().input_name(type, value).empty()) {
+      dead = &range->second;
+    }
+  }
+  if (!dead || !dead->reported_in.insert(record.entry).second) return;
+  report_(about(record, Finding::Kind::use_after_destroy, dead->name,
+                fmt::format("{} was {} by call {}, and is used by", dead->name,
+                            type == Type::address ? "freed" : "destroyed", dead->destroyed_by)));
+}
+
+void Checker::check_packets(const Record& ring) {
+  if (ring.args.empty() || ring.packets().empty()) return;
+  const auto queue = alive_.find({Type::queue, queue_of_doorbell_[ring.args[0]]});
+  if (queue == alive_.end()) return;
+  const std::string& name = queue->second.back().name;
+  for (const model::RungPacket& packet : ring.packets()) {
+    const std::string_view bytes = api::bytes_of(packet.bytes);
+    if (!model::is_marker(packet)) check_elements(ring, api::packet_layout(bytes), bytes);
+    const auto loaded =
+        context_.kernel_at(api::load<hsa_kernel_dispatch_packet_t>(bytes).kernel_object);
+    const std::string fault =
+        fault_in(packet, queue->second.back().limits, loaded ? &loaded->kernel : nullptr);
+    if (fault.empty()) continue;
+    Finding finding =
+        about(ring, Finding::Kind::bad_packet, name,
+              fmt::format("in packet {} of {}, {}. It was rung by", packet.index, name, fault));
+    report_once(finding, name + fault);
+  }
+}
+
+void Checker::create(const Record& call, size_t index) {
+  const api::FunctionInfo& info = call.info();
+  const api::Param& param = info.params()[index];
+  const Word value = api::load<Word>(call.bytes(log::output_of(index)));
+  if (value == 0 || param.type == Type::loaded_code_object) return;
+  Alive object{context_.names().output_name(param.type, value)};
+  if (!call.by_tool()) object.leak = about(call, Finding::Kind::leak, object.name, "");
+  Key key{param.type, value};
+  if (param.type == Type::address) {
+    object.address = value;
+    object.size = info.params()[param.related].is_input()
+                      ? call.args[param.related]
+                      : api::load<Word>(call.bytes(log::output_of(param.related)));
+    forget_freed(value, object.size);
+    if (const std::optional<size_t> host = info.find_param("host_ptr")) {
+      key.second = call.args[*host];
+      if (key.second == value) object.size = 0;  // it stays good memory when it is unlocked
+    }
+  } else if (param.type == Type::queue) {
+    const Word doorbell = api::load<Word>(call.bytes(log::Piece::doorbell));
+    queue_of_doorbell_[doorbell] = value;
+    if (!info.find_param("doorbell_signal")) {
+      object.doorbell = doorbell;
+      object.limits =
+          limits_of(input_.header(), context_.names().input_name(Type::agent, call.args[0]));
+      alive_[{Type::signal, doorbell}].push_back({object.name + ".doorbell"});
+      dead_.erase({Type::signal, doorbell});
+    }
+  }
+  alive_[key].push_back(std::move(object));
+  dead_.erase(key);
+}
+
+void Checker::destroy(const Record& call, Key key) {
+  const auto found = alive_.find(key);
+  if (found == alive_.end()) {
+    const auto dead = dead_.find(key);
+    if (dead == dead_.end() || !dead->second.reported_in.insert(call.entry).second) return;
+    return report_(about(call, Finding::Kind::double_destroy, dead->second.name,
+                         fmt::format("{} was {} by call {}, and again by", dead->second.name,
+                                     key.first == Type::address ? "freed" : "destroyed",
+                                     dead->second.destroyed_by)));
+  }
+  if (call.is_call() && has_failed(call)) return;
+  const Alive object = std::move(found->second.front());
+  const Dead dead{object.name, latest_call_[call.thread], object.size};
+  found->second.pop_front();
+  if (object.doorbell != 0 && alive_.contains({Type::signal, object.doorbell})) {
+    destroy(call, {Type::signal, object.doorbell});
+  }
+  if (!found->second.empty()) return;
+  alive_.erase(found);
+  dead_[key] = dead;
+  if (object.size == 0) return;
+  forget_freed(object.address, object.size);
+  freed_[object.address] = dead;
+}
+
+void Checker::forget_freed(Word address, uint64_t size) {
+  auto range = freed_.upper_bound(address);
+  if (range != freed_.begin() &&
+      address - std::prev(range)->first < std::prev(range)->second.size) {
+    freed_.erase(std::prev(range));
+  }
+  while (range != freed_.end() && range->first - address < size) range = freed_.erase(range);
+}
+
+void Checker::report_leaks() {
+  std::vector<Finding> leaks;
+  for (auto& [key, objects] : alive_) {
+    for (Alive& object : objects) {
+      if (!object.leak) continue;
+      const char* fate = key.first != Type::address          ? " was never destroyed"
+                         : object.name.starts_with("locked") ? " was never unlocked"
+                         : object.is_kernel_operand ? ", which kernels used, was never freed"
+                                                    : ", which no kernel used, was never freed";
+      object.leak->text.insert(0, object.name + fate + ". It was made by");
+      leaks.push_back(std::move(*object.leak));
+    }
+  }
+  std::ranges::sort(leaks, {}, &Finding::call);
+  std::ranges::for_each(leaks, report_);
+  alive_.clear();
+  dead_.clear();
+  freed_.clear();
+}
+
+// What a log that stops early leaves alive may have been destroyed later.
+void Checker::report_end() {
+  const std::vector<std::string>& problems = input_.reader().problems();
+  for (const std::string& problem : problems) report_({Finding::Kind::truncated, problem});
+  if (!problems.empty() || !is_open_) return;
+  if (input_.header().exited) return report_leaks();
+  std::string text = "the log ends before its process did: it was killed, crashed or was trimmed";
+  for (const auto& [thread, call] : unfinished_) text += call;
+  report_({Finding::Kind::truncated, text});
+}
+
+}  // namespace
+
+CheckedLog check_log(Input& input, const std::function<void(const Finding&)>& report) {
+  return Checker(input, report).run();
+}
+
+}  // namespace hsarr::analysis

@@ -1,0 +1,130 @@
+// The device side of a log: its regions, its work, and what that work wrote. Large data stays in
+// the file until it is needed.
+//
+// A replay needs the whole history at once. The readers need only the present, so that their memory
+// does not grow with the log.
+#pragma once
+
+#include <deque>
+#include <set>
+
+#include "core/log/record.h"
+#include "core/model/work.h"
+
+namespace hsarr::analysis {
+
+using api::Word;
+using model::looks_like_a_pointer;
+
+struct RecordedWrites;
+
+struct RecordedRegion : model::Region, std::enable_shared_from_this<RecordedRegion> {
+  std::string name;                     // as `hsarr dump` has it
+  uint64_t call = 0;                    // that made it
+  bool is_kernel_operand = false;       // so it is the program's, and not the runtime's own
+  std::vector<RecordedWrites*> writes;  // in the order in which they were found
+  RecordedWrites* leftovers = nullptr;  // what it held when it was allocated
+  std::optional<model::RegionIdentity> partner;  // in the log that this one is compared with
+};
+
+struct RecordedWrites {
+  // The runs and the bytes are as the log has them: inline, or a blob's hash.
+  struct Part {
+    uint64_t offset;
+    std::string runs;
+    std::string bytes;
+  };
+
+  RecordedRegion* region = nullptr;  // null for the destination of a copy
+  size_t position = 0;               // in the region's writes
+  std::vector<Part> parts;
+};
+
+// An address, and the region that it is in or, for the end of an array, just past.
+struct RecordedPointer {
+  uint64_t address = 0;
+  RecordedRegion* inside = nullptr;
+  RecordedRegion* past = nullptr;
+
+  RecordedRegion* region() const { return inside ? inside : past; }
+};
+
+struct RecordedWork {
+  uint64_t number = 0;
+  uint64_t call = 0;        // that submitted it
+  std::string_view author;  // a lineage
+  hsa_kernel_dispatch_packet_t packet{};
+  std::string_view kernel;  // empty if it is not known
+  RecordedRegion* code = nullptr;
+  std::string arguments;
+  std::map<uint32_t, RecordedPointer> pointers;  // by offset in the arguments
+  std::optional<code::Transfer> transfer;
+  RecordedPointer to;
+  RecordedPointer from;
+  std::vector<std::pair<RecordedRegion*, uint64_t>> input_digests;
+  bool source_has_no_addresses = false;
+  bool was_refused = false;
+  std::optional<uint64_t> duration;
+  std::vector<RecordedWrites*> writes;
+
+  // The first allocation that it names and that is not a staging buffer, if any.
+  const RecordedRegion* subject() const;
+};
+
+class DeviceLog {
+ public:
+  // Without history, works() holds only the latest, without its writes, and regions() nothing.
+  // A region is then freed at its end, unless someone shares it.
+  enum class History { kept, dropped };
+  explicit DeviceLog(History history = History::kept) : history_(history) {}
+
+  // Every record of the log passes through here. Without the calls, nothing has a name or a call.
+  void add(const log::Record& record);
+
+  std::deque<RecordedWork>& works() { return works_; }
+  const std::deque<RecordedWork>& works() const { return works_; }
+  const std::vector<std::shared_ptr<RecordedRegion>>& regions() const { return regions_; }
+
+  // As of the latest record.
+  const model::RegionsByAddress<RecordedRegion*>& current() const { return current_; }
+  std::optional<model::RegionIdentity> region_at(uint64_t address) const;
+
+  // Null if a `region_end` event is about no region. Ask before adding that event.
+  RecordedRegion* ended_by(const log::Record& event) const;
+
+  // Whether more than one thread made regions or submitted work.
+  bool is_threaded() const { return device_threads_.size() > 1; }
+
+ private:
+  struct Thread {
+    std::string lineage;
+    // Of the program's. Events are logged inside the call that they are about.
+    uint64_t latest_call = 0;
+    std::string latest_memory;  // the name of what it allocated or locked
+    bool latest_call_failed = false;
+    RecordedWrites* writes = nullptr;
+  };
+
+  void add_call(const log::Record& record, Thread& thread);
+  void add_region(const log::Record& record);
+  void remove_region(const log::Record& record);
+  void add_work(const log::Record& record);
+  void add_write_set(const log::Record& record);
+  RecordedWork* find_work(uint64_t number);
+  RecordedRegion* region_at_base(uint64_t base) const;
+  RecordedPointer pointer_to(uint64_t address) const;
+
+  History history_;
+  std::vector<std::shared_ptr<RecordedRegion>> regions_;
+  std::map<const RecordedRegion*, std::shared_ptr<RecordedRegion>> alive_;
+  std::deque<RecordedWork> works_;
+  std::deque<RecordedWrites> writes_;
+  std::map<uint32_t, Thread> threads_;
+  std::set<std::string_view> device_threads_;
+  std::set<std::string, std::less<>> kernel_names_;
+  std::map<uint64_t, std::string_view> kernels_;
+  std::map<std::string_view, uint64_t> name_counts_;
+  model::RegionsByAddress<RecordedRegion*> current_;
+};
+
+}  // namespace hsarr::analysis

@@ -1,3 +1,0 @@
-add_library(hsarr_code_object STATIC code_object.cpp isa.cpp message_pack.cpp metadata.cpp
-  transfer.cpp)
-target_link_libraries(hsarr_code_object PRIVATE hsarr_api PkgConfig::HSARR_ELF)

@@ -1,0 +1,22 @@
+// The environment variables through which the command instructs the recorder and the replayer.
+// docs/commands.md documents each one.
+#pragma once
+
+#include <cstdlib>
+#include <string_view>
+
+namespace hsarr {
+
+constexpr const char* kOutputVariable = "HSARR_OUTPUT";
+constexpr const char* kPublishVariable = "HSARR_PUBLISH";
+constexpr const char* kMemoryVariable = "HSARR_MEMORY";
+constexpr const char* kExactVariable = "HSARR_EXACT";
+constexpr const char* kLogVariable = "HSARR_LOG";
+constexpr const char* kClaimsVariable = "HSARR_CLAIMS";
+
+inline bool wants_turns() {
+  const char* value = std::getenv(kExactVariable);
+  return value && *value != '\0' && std::string_view(value) != "0";
+}
+
+}  // namespace hsarr

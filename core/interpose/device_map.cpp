@@ -1,0 +1,208 @@
+#include "core/interpose/device_map.h"
+
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "core/interpose/owners.h"
+#include "core/log/record.h"
+
+namespace hsarr::interpose {
+namespace {
+
+using api::Role;
+using api::Type;
+
+// HIP compiles its own kernels as it starts, so their bytes depend on the machine's compiler.
+bool is_hips_own(const code::CodeObject& object) {
+  return !object.kernels.empty() &&
+         std::all_of(object.kernels.begin(), object.kernels.end(), [](const code::Kernel& kernel) {
+           return code::is_hip_builtin(kernel.name());
+         });
+}
+
+void add_contents(std::string_view bytes, DeviceMap::LoadedCode& loaded) {
+  Region& region = loaded.region;
+  try {
+    code::CodeObject object = code::read(bytes);
+    if (is_hips_own(object)) bytes = code::kHipBuiltinPrefix;
+    region.writable_begin = region.size();
+    for (const code::Symbol& symbol : object.symbols) {
+      if (!symbol.writable || symbol.is_kernel()) continue;
+      region.writable_begin = std::min(region.writable_begin, symbol.address);
+      region.writable_end = std::max(region.writable_end, symbol.address + symbol.size);
+    }
+    region.writable_end = std::min(region.writable_end, region.size());
+    region.writable_begin = std::min(region.writable_begin, region.writable_end);
+    loaded.kernels = std::move(object.kernels);
+  } catch (const code::Malformed&) {
+    // Its kernels stay unknown, and a dispatch of one becomes a gap.
+  }
+  region.identity.tag ^= log::hash_of(bytes).low;
+}
+
+}  // namespace
+
+bool read_safely(uint64_t address, char* to, size_t size) {
+  const int saved_errno = errno;
+  const iovec local{to, size};
+  const iovec remote{api::from_word<void*>(address), size};
+  const bool is_whole = process_vm_readv(getpid(), &local, 1, &remote, 1, 0) == ssize_t(size);
+  errno = saved_errno;
+  return is_whole;
+}
+
+void DeviceMap::open(const RuntimeFacts& facts) {
+  runtime_ = facts.unpatched();
+  runtime_.add_loader();
+  places_.clear();
+  regions_ = {};
+  kernels_.clear();
+  for (const MachineObject& object : facts.objects()) {
+    const uint64_t tag = log::hash_of(object.name).low;
+    if (object.type == Type::agent) places_[object.handle] = {RegionKind::code, tag, false};
+    if (object.type != Type::pool) continue;
+    uint32_t flags = 0;
+    hsa_amd_memory_pool_access_t access = HSA_AMD_MEMORY_POOL_ACCESS_NEVER_ALLOWED;
+    runtime_(Function::hsa_amd_memory_pool_get_info, object.handle,
+             HSA_AMD_MEMORY_POOL_INFO_GLOBAL_FLAGS, &flags);
+    runtime_(Function::hsa_amd_agent_memory_pool_get_info, facts.objects().front().handle,
+             object.handle, HSA_AMD_AGENT_MEMORY_POOL_INFO_ACCESS, &access);
+    const bool is_reachable = access != HSA_AMD_MEMORY_POOL_ACCESS_NEVER_ALLOWED;
+    const bool is_kernarg = (flags & HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_KERNARG_INIT) != 0;
+    places_[object.handle] = {facts.is_gpu(object.parent) ? RegionKind::device
+                              : is_kernarg                ? RegionKind::kernarg
+                                                          : RegionKind::host,
+                              tag, is_reachable};
+    // Code is loaded into its agent's coarse-grained memory.
+    if ((flags & HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_COARSE_GRAINED) != 0) {
+      places_[object.parent].is_reachable = is_reachable;
+    }
+  }
+}
+
+DeviceMap::Place DeviceMap::place_of(Word pool_or_agent) const {
+  const auto found = places_.find(pool_or_agent);
+  return found == places_.end() ? Place{RegionKind::mapped, 0, false} : found->second;
+}
+
+RegionIdentity DeviceMap::counted(RegionIdentity identity) const {
+  const auto found = counts_.find(identity);
+  identity.ordinal = found == counts_.end() ? 0 : found->second;
+  return identity;
+}
+
+RegionPtr DeviceMap::add(Region region) {
+  region.identity.ordinal = 0;
+  // A program locks ranges of any size, and they are never told apart by their order.
+  if (region.kind() != RegionKind::locked) region.identity.ordinal = counts_[region.identity]++;
+  auto added = std::make_shared<const Region>(std::move(region));
+  regions_.add(added);
+  return added;
+}
+
+RegionIdentity DeviceMap::next_identity(Function function, const Word* args) const {
+  const api::FunctionInfo& info = api::info(function);
+  const Place place = info.find_param("host_ptr")           ? Place{RegionKind::locked}
+                      : info.params()[0].type == Type::pool ? place_of(args[0])
+                                                            : place_of(0);
+  const Word size = args[info.params()[*info.find_param(Role::creates)].related];
+  return counted({place.kind, size, place.tag, lineage_of_this_thread()});
+}
+
+RegionPtr DeviceMap::add_allocation(Function function, const Word* args) {
+  Region region{next_identity(function, args),
+                *api::from_word<const Word*>(args[*api::info(function).find_param(Role::creates)])};
+  if (region.kind() == RegionKind::locked) {
+    region.cpu_base = args[0];
+  } else if (region.kind() != RegionKind::mapped && place_of(args[0]).is_reachable) {
+    region.cpu_base = region.base;
+  }
+  region.writable_end = region.size();
+  return add(std::move(region));
+}
+
+std::optional<DeviceMap::LoadedCode> DeviceMap::read_loaded_code(Word executable) const {
+  std::vector<Word> handles;
+  runtime_(
+      Function::hsa_ven_amd_loader_executable_iterate_loaded_code_objects, executable,
+      +[](hsa_executable_t, hsa_loaded_code_object_t loaded, void* list) {
+        static_cast<std::vector<Word>*>(list)->push_back(loaded.handle);
+        return HSA_STATUS_SUCCESS;
+      },
+      &handles);
+  // The earlier ones were read after their own loads, and their readers may be gone.
+  if (handles.empty()) return {};
+  const auto ask = [&](hsa_ven_amd_loader_loaded_code_object_info_t attribute) {
+    Word value = 0;
+    runtime_(Function::hsa_ven_amd_loader_loaded_code_object_get_info, handles.back(), attribute,
+             &value);
+    return value;
+  };
+  const Place agent = place_of(ask(HSA_VEN_AMD_LOADER_LOADED_CODE_OBJECT_INFO_AGENT));
+  LoadedCode loaded{
+      {{RegionKind::code, ask(HSA_VEN_AMD_LOADER_LOADED_CODE_OBJECT_INFO_LOAD_SIZE), agent.tag},
+       ask(HSA_VEN_AMD_LOADER_LOADED_CODE_OBJECT_INFO_LOAD_BASE)}};
+  loaded.region.executable = executable;
+  if (agent.is_reachable) loaded.region.cpu_base = loaded.region.base;
+  add_contents({api::from_word<const char*>(ask(
+                    HSA_VEN_AMD_LOADER_LOADED_CODE_OBJECT_INFO_CODE_OBJECT_STORAGE_MEMORY_BASE)),
+                ask(HSA_VEN_AMD_LOADER_LOADED_CODE_OBJECT_INFO_CODE_OBJECT_STORAGE_MEMORY_SIZE)},
+               loaded);
+  return loaded;
+}
+
+RegionPtr DeviceMap::add_code(LoadedCode loaded) {
+  // Runtimes round an image's size differently, so only its contents identify it.
+  const uint64_t ordinal = counts_[{RegionKind::code, 0, loaded.region.identity.tag}]++;
+  loaded.region.identity.ordinal = ordinal;
+  auto region = std::make_shared<const Region>(std::move(loaded.region));
+  regions_.add(region);
+  for (code::Kernel& kernel : loaded.kernels) {
+    const uint64_t address = region->base + kernel.address;
+    kernels_[address] =
+        std::make_shared<const LoadedKernel>(LoadedKernel{std::move(kernel), region});
+  }
+  return region;
+}
+
+std::vector<RegionPtr> DeviceMap::removed_by(Function function, const Word* args) const {
+  std::vector<RegionPtr> removed;
+  if (function == Function::hsa_executable_destroy) {
+    for (const RegionPtr& region : regions_.allocations()) {
+      if (region->executable == args[0] && args[0] != 0) removed.push_back(region);
+    }
+  } else if (function == Function::hsa_amd_memory_unlock) {
+    for (const RegionPtr& lock : regions_.locks()) {
+      if (lock->cpu_base == args[0]) removed = {lock};
+    }
+  } else if (const RegionPtr found = regions_.starting_at(args[0])) {
+    removed.push_back(found);
+  }
+  return removed;
+}
+
+void DeviceMap::remove(const RegionPtr& region) {
+  regions_.remove(region);
+  if (region->kind() != RegionKind::code) return;
+  kernels_.erase(kernels_.lower_bound(region->base),
+                 kernels_.lower_bound(region->base + region->size()));
+}
+
+std::shared_ptr<const LoadedKernel> DeviceMap::kernel_at(uint64_t address) const {
+  const auto found = kernels_.find(address);
+  return found == kernels_.end() ? nullptr : found->second;
+}
+
+bool DeviceMap::read(uint64_t address, char* to, size_t size) const {
+  const RegionPtr region = regions_.find(address);
+  if (!region) return read_safely(address, to, size);
+  if (region->cpu_base == 0 || !region->holds(address, size)) return false;
+  const uint64_t from = region->cpu_base + (address - region->base);
+  if (region->kind() == RegionKind::locked) return read_safely(from, to, size);
+  std::memcpy(to, api::from_word<const char*>(from), size);
+  return true;
+}
+
+}  // namespace hsarr::interpose

@@ -1,0 +1,72 @@
+// The memory and the code that a live runtime's devices can be pointed at, learned from the calls
+// that make them. The recorder and the replayer each keep one, so both name things alike.
+#pragma once
+
+#include <map>
+#include <memory>
+
+#include "core/interpose/arguments.h"
+#include "core/model/region.h"
+
+namespace hsarr::interpose {
+
+using model::LoadedKernel;
+using model::Region;
+using model::RegionIdentity;
+using model::RegionKind;
+using model::RegionPtr;
+using model::RegionsByAddress;
+
+// Its user serialises all calls but read_loaded_code().
+class DeviceMap {
+ public:
+  struct LoadedCode {
+    Region region;
+    std::vector<code::Kernel> kernels;
+  };
+
+  // Forgets all regions, but goes on counting them.
+  void open(const RuntimeFacts& facts);
+
+  // Before a call that allocates: what its region will be.
+  RegionIdentity next_identity(Function function, const Word* args) const;
+  // After it has succeeded.
+  RegionPtr add_allocation(Function function, const Word* args);
+
+  // After a call that loads code has succeeded. This calls the runtime, so hold no lock.
+  std::optional<LoadedCode> read_loaded_code(Word executable) const;
+  RegionPtr add_code(LoadedCode loaded);
+
+  // Before a call that removes regions.
+  std::vector<RegionPtr> removed_by(Function function, const Word* args) const;
+  void remove(const RegionPtr& region);
+
+  const RegionsByAddress<RegionPtr>& regions() const { return regions_; }
+  std::shared_ptr<const LoadedKernel> kernel_at(uint64_t address) const;
+
+  // Whether the bytes could be read. Memory that the CPU cannot reach is not touched, and memory
+  // that is not the runtime's is read in a way that cannot fault.
+  bool read(uint64_t address, char* to, size_t size) const;
+
+ private:
+  struct Place {
+    RegionKind kind = RegionKind::host;
+    uint64_t tag = 0;
+    bool is_reachable = true;
+  };
+
+  Place place_of(Word pool_or_agent) const;
+  RegionIdentity counted(RegionIdentity identity) const;
+  RegionPtr add(Region region);
+
+  FunctionTable runtime_;
+  std::map<Word, Place> places_;
+  std::map<RegionIdentity, uint64_t> counts_;
+  RegionsByAddress<RegionPtr> regions_;
+  std::map<uint64_t, std::shared_ptr<const LoadedKernel>> kernels_;
+};
+
+// Reads this process's memory without faulting, and without changing errno.
+bool read_safely(uint64_t address, char* to, size_t size);
+
+}  // namespace hsarr::interpose

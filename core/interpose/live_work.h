@@ -1,0 +1,24 @@
+// Describes the work that a live packet or call asks for.
+#pragma once
+
+#include <functional>
+
+#include "core/interpose/device_map.h"
+#include "core/log/record.h"
+#include "core/model/work.h"
+
+namespace hsarr::interpose {
+
+using model::Work;
+
+Work describe_dispatch(const model::RungPacket& packet, const DeviceMap& map);
+
+// Nothing if the call can move no bytes.
+std::optional<Work> describe_transfer(Function function, const Word* args);
+
+// A hash of what some rows hold, or nothing if they cannot be read. `visit` sees each stretch.
+std::optional<uint64_t> digest_of(const code::Rows& rows, const code::Box& extent,
+                                  const DeviceMap& map,
+                                  const std::function<void(std::string_view)>& visit = {});
+
+}  // namespace hsarr::interpose

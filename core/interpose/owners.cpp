@@ -1,0 +1,130 @@
+#include "core/interpose/owners.h"
+
+#include <dlfcn.h>
+#include <fmt/core.h>
+#include <link.h>
+#include <sched.h>
+#include <unistd.h>
+#include <unwind.h>
+
+#include <atomic>
+#include <cstring>
+
+#include "core/log/record.h"
+
+namespace hsarr::interpose {
+namespace {
+
+using Lineage = decltype(ThreadState::lineage);
+
+Lineage lineage_from(std::string_view text) {
+  Lineage lineage{};
+  if (text.size() < lineage.size()) {
+    text.copy(lineage.data(), text.size());
+    return lineage;
+  }
+  return lineage_from(fmt::format("deep-{:x}", log::hash_of(text).low));
+}
+
+// What a new thread starts with. A sanitizer's own start routine may run after ours, and until
+// then malloc and free are not safe, so these come from a fixed pool.
+struct Start {
+  std::atomic<bool> taken;
+  ThreadState state;
+  void* (*routine)(void*);
+  void* argument;
+};
+std::array<Start, 256> starts;
+
+Start& take_start() {
+  for (;; sched_yield()) {
+    for (Start& start : starts) {
+      if (!start.taken.exchange(true, std::memory_order_acquire)) return start;
+    }
+  }
+}
+
+void* run_thread(void* pooled) {
+  Start& start = *static_cast<Start*>(pooled);
+  this_thread = start.state;
+  auto* const routine = start.routine;
+  void* const argument = start.argument;
+  start.taken.store(false, std::memory_order_release);
+  return routine(argument);
+}
+
+struct RuntimeCode {
+  std::array<std::pair<uintptr_t, uintptr_t>, 8> ranges;
+  size_t count = 0;
+  bool on_stack = false;
+};
+
+int add_runtime_code(dl_phdr_info* library, size_t /*size*/, void* data) {
+  auto& code = *static_cast<RuntimeCode*>(data);
+  if (!std::strstr(library->dlpi_name, "libhsa-runtime64.so") &&
+      !std::strstr(library->dlpi_name, "libhsarr-simulator.so")) {
+    return 0;
+  }
+  for (const auto& segment : std::span(library->dlpi_phdr, library->dlpi_phnum)) {
+    if (segment.p_type != PT_LOAD || (segment.p_flags & PF_X) == 0) continue;
+    const uintptr_t start = library->dlpi_addr + segment.p_vaddr;
+    if (code.count < code.ranges.size())
+      code.ranges[code.count++] = {start, start + segment.p_memsz};
+  }
+  return 0;
+}
+
+_Unwind_Reason_Code look_at_frame(_Unwind_Context* frame, void* data) {
+  auto& code = *static_cast<RuntimeCode*>(data);
+  const uintptr_t address = _Unwind_GetIP(frame);
+  for (const auto& [start, end] : std::span(code.ranges.data(), code.count)) {
+    code.on_stack |= address >= start && address < end;
+  }
+  return code.on_stack ? _URC_END_OF_STACK : _URC_NO_REASON;
+}
+
+}  // namespace
+
+// The hsa_init that opens the runtime does not pass through the table, so only the stack shows
+// that a thread is being made by the runtime or by a tool's OnLoad.
+bool is_opening_the_runtime() {
+  if (this_thread.depth > 0) return false;
+  RuntimeCode code;
+  dl_iterate_phdr(add_runtime_code, &code);
+  if (code.count > 0) _Unwind_Backtrace(look_at_frame, &code);
+  return code.on_stack;
+}
+
+const char* lineage_of_this_thread() {
+  if (this_thread.lineage[0] == '\0') {
+    this_thread.lineage = lineage_from(gettid() == getpid() ? "main" : "unknown");
+  }
+  return this_thread.lineage.data();
+}
+
+int create_thread(pthread_t* thread, const pthread_attr_t* attributes, void* (*routine)(void*),
+                  void* argument) {
+  static const auto real =
+      reinterpret_cast<decltype(&pthread_create)>(dlsym(RTLD_NEXT, "pthread_create"));
+  Start& start = take_start();
+  if (this_thread.owner == Owner::tool || is_opening_the_runtime()) {
+    start.state = {Owner::tool, 0, 0, lineage_from("runtime")};
+  } else {
+    const char* parent = lineage_of_this_thread();
+    start.state = {Owner::program, 0, 0,
+                   lineage_from(fmt::format("{}.{}", parent, ++this_thread.children))};
+  }
+  start.routine = routine;
+  start.argument = argument;
+  const int error = real(thread, attributes, run_thread, &start);
+  if (error != 0) start.taken = false;
+  return error;
+}
+
+void become_main_thread() {
+  this_thread.children = 0;
+  this_thread.lineage = {};
+  for (Start& start : starts) start.taken = false;
+}
+
+}  // namespace hsarr::interpose

@@ -1,0 +1,223 @@
+// The recorder's own events, each as a struct. `kLayout` gives the name and the parameters under
+// which a log stores it, so an event is written and read by the names of its fields.
+//
+// A layout never changes once it is released. Views last as long as the record that they are from.
+#pragma once
+
+#include <hsarr/api/catalog.h>
+
+#include <tuple>
+
+#include "core/model/region.h"
+
+namespace hsarr::log {
+
+using api::Word;
+
+// In the order of event::All.
+enum class Event : uint16_t {
+  runtime_opened,
+  runtime_closed,
+  late_call,
+  gap,
+  // The rest are the replayer's business, and `hsarr dump` leaves them out.
+  machine_object,
+  region,
+  region_end,
+  kernel,
+  work,
+  work_time,
+  write_set,
+  write,
+  turn,
+  pause,
+  clock,
+  count,
+};
+
+namespace event {
+
+using api::Type;
+using Bytes = std::string_view;
+
+// A field of type Bytes is stored as a piece, and any other as an argument.
+template <class Struct, class Member>
+struct Field {
+  static constexpr bool kIsPiece = std::is_same_v<Member, Bytes>;
+  std::string_view name;
+  Member Struct::*member;
+  Type type;
+};
+template <class Struct, class Member>
+constexpr Field<Struct, Member> field(std::string_view name, Member Struct::*member, Type type) {
+  return {name, member, type};
+}
+
+template <class... Fields>
+struct Layout {
+  Event event;
+  std::string_view name;
+  std::tuple<Fields...> fields;
+};
+template <class... Fields>
+constexpr Layout<Fields...> layout(Event event, std::string_view name, Fields... fields) {
+  return {event, name, {fields...}};
+}
+
+// Calls `visit(position, field)` for each field of an event.
+template <class Struct, class Visit>
+constexpr void for_each_field(const Visit& visit) {
+  std::apply(
+      [&](const auto&... fields) {
+        [[maybe_unused]] size_t position = 0;
+        (visit(position++, fields), ...);
+      },
+      Struct::kLayout.fields);
+}
+
+// Inside the hsa_init that loads the tools.
+struct RuntimeOpened {
+  static constexpr auto kLayout = layout(Event::runtime_opened, "runtime_opened");
+};
+
+struct RuntimeClosed {
+  static constexpr auto kLayout = layout(Event::runtime_closed, "runtime_closed");
+};
+
+// The first call of a function after the runtime had closed.
+struct LateCall {
+  Bytes function;
+  static constexpr auto kLayout = layout(Event::late_call, "late_call",
+                                         field("function", &LateCall::function, Type::character));
+};
+
+// Something that could not be captured.
+struct Gap {
+  Bytes reason;
+  static constexpr auto kLayout =
+      layout(Event::gap, "gap", field("reason", &Gap::reason, Type::character));
+};
+
+// Which agent, pool, cache, ISA or wavefront a handle is. Exact logs also name symbols this way.
+struct ObjectName {
+  Word handle;
+  Bytes name;
+  static constexpr auto kLayout = layout(Event::machine_object, "machine_object",
+                                         field("handle", &ObjectName::handle, Type::opaque),
+                                         field("name", &ObjectName::name, Type::character));
+};
+
+// Memory that devices can be pointed at. model::RegionIdentity explains the fields.
+struct RegionStart {
+  Word base;
+  uint64_t size;
+  model::RegionKind kind;
+  uint64_t tag;
+  uint64_t ordinal;
+  static constexpr auto kLayout = layout(
+      Event::region, "region", field("base", &RegionStart::base, Type::opaque),
+      field("size", &RegionStart::size, Type::u64), field("kind", &RegionStart::kind, Type::u8),
+      field("tag", &RegionStart::tag, Type::flags64),
+      field("ordinal", &RegionStart::ordinal, Type::u64));
+};
+
+struct RegionEnd {
+  Word base;
+  model::RegionKind kind;
+  static constexpr auto kLayout =
+      layout(Event::region_end, "region_end", field("base", &RegionEnd::base, Type::opaque),
+             field("kind", &RegionEnd::kind, Type::u8));
+};
+
+// The name of the kernel at an address, before its first dispatch.
+struct KernelName {
+  Word kernel_object;
+  Bytes name;
+  static constexpr auto kLayout = layout(
+      Event::kernel, "kernel", field("kernel_object", &KernelName::kernel_object, Type::opaque),
+      field("name", &KernelName::name, Type::character));
+};
+
+// A dispatch or a transfer, as model::Work has it.
+struct Submission {
+  uint64_t number;
+  uint32_t author;
+  Word queue;  // 0 for a transfer that a call asked for
+  Bytes packet;
+  Bytes arguments;
+  Bytes transfer;       // a code::Transfer, or nothing
+  Bytes input_digests;  // model::InputDigests
+  Bytes transfer_arguments;
+  static constexpr auto kLayout =
+      layout(Event::work, "work", field("number", &Submission::number, Type::u64),
+             field("author", &Submission::author, Type::u32),
+             field("queue", &Submission::queue, Type::queue),
+             field("packet", &Submission::packet, Type::packet),
+             field("arguments", &Submission::arguments, Type::byte),
+             field("transfer", &Submission::transfer, Type::flags64),
+             field("input_digests", &Submission::input_digests, Type::flags64),
+             field("transfer_arguments", &Submission::transfer_arguments, Type::byte));
+};
+
+// How long some pieces of work took, each.
+struct WorkTime {
+  uint64_t nanoseconds;
+  bool is_measured;
+  Bytes works;  // their numbers, as words
+  static constexpr auto kLayout =
+      layout(Event::work_time, "work_time", field("nanoseconds", &WorkTime::nanoseconds, Type::u64),
+             field("is_measured", &WorkTime::is_measured, Type::boolean),
+             field("works", &WorkTime::works, Type::u64));
+};
+
+// Which work made the Write events that follow on this thread.
+struct Writers {
+  Word region;  // its base, or 0 for the destination of the one copy in `works`
+  Bytes works;  // their numbers, as words; none for what a new region held
+  static constexpr auto kLayout =
+      layout(Event::write_set, "write_set", field("region", &Writers::region, Type::address),
+             field("works", &Writers::works, Type::u64));
+};
+
+// Bytes that a device wrote, and the Runs that they belong in. Each is inline or a blob's hash.
+struct Write {
+  uint64_t offset;
+  Bytes runs;
+  Bytes bytes;
+  static constexpr auto kLayout =
+      layout(Event::write, "write", field("offset", &Write::offset, Type::u64),
+             field("runs", &Write::runs, Type::byte), field("bytes", &Write::bytes, Type::byte));
+};
+
+// core/threads/turns.h explains the next three.
+struct Turn {
+  uint32_t thread;
+  uint8_t reason;
+  int64_t result;
+  Bytes name;  // at the thread's first turn
+  static constexpr auto kLayout =
+      layout(Event::turn, "turn", field("seat", &Turn::thread, Type::u32),
+             field("why", &Turn::reason, Type::u8), field("result", &Turn::result, Type::i64),
+             field("name", &Turn::name, Type::character));
+};
+
+struct Pause {
+  uint8_t reason;
+  static constexpr auto kLayout =
+      layout(Event::pause, "pause", field("why", &Pause::reason, Type::u8));
+};
+
+struct ClockReading {
+  int32_t clock;
+  int64_t nanoseconds;
+  static constexpr auto kLayout =
+      layout(Event::clock, "clock", field("clock", &ClockReading::clock, Type::i32),
+             field("nanoseconds", &ClockReading::nanoseconds, Type::i64));
+};
+
+using All =
+    std::tuple<RuntimeOpened, RuntimeClosed, LateCall, Gap, ObjectName, RegionStart, RegionEnd,
+               KernelName, Submission, WorkTime, Writers, Write, Turn, Pause, ClockReading>;
+
+}  // namespace event
+}  // namespace hsarr::log

@@ -1,0 +1,2 @@
+add_library(hsarr_model STATIC packet.cpp)
+target_link_libraries(hsarr_model PUBLIC hsarr_api hsarr_code)

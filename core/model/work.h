@@ -1,0 +1,53 @@
+// A piece of device work, in the form in which runs are compared: a dispatch of one of the
+// program's kernels, or a transfer. HIP's own copy and fill kernels count as the transfers that
+// they perform, since their grids and staging buffers differ from run to run.
+#pragma once
+
+#include <hsarr/api/hsa.h>
+
+#include <optional>
+
+#include "core/code/transfer.h"
+#include "core/model/region.h"
+
+namespace hsarr::model {
+
+struct Work {
+  hsa_kernel_dispatch_packet_t packet{};       // zeros unless it was dispatched
+  std::shared_ptr<const LoadedKernel> kernel;  // null if it is not known
+  // A kernel's visible arguments, with zeros between them; or a fill's pattern.
+  std::string arguments;
+  std::optional<code::Transfer> transfer;
+  std::string transfer_arguments;  // of HIP's kernel, so that the log can be played
+  Word completion_signal = 0;
+  std::string gap;  // why the work cannot be followed in full, if it cannot
+};
+
+constexpr uint64_t kStretchBytes = 1 << 20;
+
+// Calls `visit(offset, size)` for each stretch, of at most a mebibyte, of some rows.
+template <class Visit>
+void for_each_stretch(const code::Rows& rows, const code::Box& extent, const Visit& visit) {
+  for (uint64_t z = 0; z < extent.depth; ++z) {
+    for (uint64_t y = 0; y < extent.height; ++y) {
+      for (uint64_t x = 0; x < extent.width; x += kStretchBytes) {
+        visit(rows.offset(y, z) + x, std::min<uint64_t>(extent.width - x, kStretchBytes));
+      }
+    }
+  }
+}
+
+// What the program had put in host memory when it handed that to a device.
+struct InputDigest {
+  uint64_t region;  // its base; 0 for the source of a copy
+  uint64_t digest;
+};
+// In place of a region: the source of the copy held nothing that looks like an address.
+constexpr uint64_t kSourceHasNoAddresses = 1;
+
+// Whether a word lies where Linux puts a position-independent program's heap, libraries and stacks.
+inline bool looks_like_a_pointer(Word word) {
+  return word >= 0x5500'0000'0000 && word < 0x8000'0000'0000;
+}
+
+}  // namespace hsarr::model

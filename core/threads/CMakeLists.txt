@@ -1,0 +1,6 @@
+add_library(hsarr_threads STATIC turns.cpp turns_watcher.cpp)
+target_link_libraries(hsarr_threads PUBLIC hsarr_interpose)
+
+hsarr_shared_library(hsarr_turns OUTPUT_NAME hsarr-turns EXPORTS turns.map SOURCES
+  turns_hashing.cpp turns_libc.cpp)
+target_link_libraries(hsarr_turns PRIVATE hsarr_api ${CMAKE_DL_LIBS})

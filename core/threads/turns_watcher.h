@@ -1,0 +1,45 @@
+// Ends the turn of a thread that reaches no point, while another thread needs it.
+//
+// Two such threads can be stopped at a place that is the same in every run, by a signal whose
+// handler waits for the next turn: one that sleeps in a futex call of its own (libgomp makes them
+// inline), and one whose registers and stack keep repeating, which is a spin loop.
+//
+// Any other thread loses the turn but runs on, until it next enters hsarr. That is still exact if
+// it was only blocked, or touches nothing that other threads use.
+#pragma once
+
+#include "core/threads/turns.h"
+
+namespace hsarr::threads {
+
+// What a thread of this process is doing, as the kernel tells it.
+struct ThreadActivity {
+  explicit ThreadActivity(pid_t thread);
+
+  bool is_asleep = false;
+  long call = -1;
+  std::array<uint64_t, 6> args{};
+  uintptr_t code = 0;
+  uint64_t processor_time = 0;  // in nanoseconds
+};
+
+class Watcher {
+ public:
+  static void start(Turns& turns);
+
+ private:
+  explicit Watcher(Turns& turns) : turns_(turns) {}
+
+  void look();
+  void look_at(Seat& holder, int patience);
+  void leave_running(Seat& holder, Why why);
+
+  Turns& turns_;
+  uint64_t points_ = 0;
+  // Since the latest point.
+  int looks_asleep_ = 0;
+  std::optional<uint64_t> first_time_;
+  uint64_t sampled_time_ = 0;
+};
+
+}  // namespace hsarr::threads

@@ -1,0 +1,319 @@
+#include "recorder/calls/call_recorder.h"
+
+#include <fmt/core.h>
+#include <hsarr/api/thunks.h>
+#include <hsarr/api/value.h>
+
+#include "core/interpose/layer.h"
+#include "recorder/calls/contents.h"
+#include "recorder/device/device_recorder.h"
+#include "recorder/exact/exact.h"
+#include "recorder/recording.h"
+
+namespace hsarr::recorder {
+namespace {
+
+using api::Extent;
+using interpose::Owner;
+
+// What a function needs beyond the short path.
+struct Plan {
+  uint8_t param_count = 0;
+  bool has_pointers = false;
+  bool is_poll = false;
+  bool concerns_queues = false;
+  bool may_ring = false;
+  bool is_simple = false;  // needs only its record, unless it rings or devices are at work
+  DeviceRecorder::Concern device_concern = DeviceRecorder::Concern::none;
+};
+std::array<Plan, api::kFunctionCount> plans;
+const interpose::Doorbells* all_doorbells = nullptr;
+
+// Room for the list of blobs of a code object that a call gives out: one of up to a gibibyte.
+constexpr size_t kCodeOutputBytes = log::content_piece_bytes(1 << 30);
+
+bool only_looks(Function function) {
+  return api::info(function).does(api::Effect::polls_signal, api::Effect::waits) ||
+         api::info(function).name.starts_with("hsa_queue_load_");
+}
+
+// A record from entry to exit. If an exception passes, the record says so.
+class OpenRecord {
+ public:
+  OpenRecord(ThreadRecording& thread, Function function, const Word* args, size_t piece_words)
+      : thread_(thread), is_poll_(plans[api::index_of(function)].is_poll) {
+    const std::span<const Word> words(args, plans[api::index_of(function)].param_count);
+    if (is_poll_ && exact) {
+      const uint64_t entries = exact->entries();
+      if (std::exchange(thread.exact_entries, entries) != entries) thread.writer.end_run_of_polls();
+    }
+    draft_ = is_poll_ ? thread.writer.begin_poll(log::entry_of(function), words)
+                      : thread.writer.begin(log::entry_of(function), words, piece_words);
+  }
+  ~OpenRecord() {
+    if (is_open()) log::ThreadWriter::leave(draft_, now(), log::RawRecord::kThrew, 0);
+  }
+  OpenRecord(const OpenRecord&) = delete;
+  OpenRecord& operator=(const OpenRecord&) = delete;
+
+  // A child that was forked inside a callback returns through its parent's records.
+  bool is_open() const { return draft_.record && current_thread == &thread_; }
+  uint64_t now() const { return std::max(thread_.writer.file().clock().about_now(), draft_.start); }
+
+  bool add(log::Piece piece, std::string_view bytes) { return draft_.add(piece, bytes); }
+
+  void enter(Owner owner) {
+    if (draft_.record)
+      thread_.writer.enter(draft_, interpose::this_thread.depth, owner == Owner::tool);
+  }
+
+  void leave(uint64_t end, Word result) {
+    if (is_poll_) {
+      thread_.writer.leave_poll(draft_, end, result);
+    } else {
+      log::ThreadWriter::leave(draft_, end, log::RawRecord::kReturned, result);
+    }
+    draft_.record = nullptr;
+  }
+
+ private:
+  ThreadRecording& thread_;
+  bool is_poll_;
+  log::ThreadWriter::Draft draft_;
+};
+
+// The data behind one call's pointers. Room for all of it is set aside on entry.
+class Pointers {
+ public:
+  Pointers(log::LogFile& file, Function function, const Word* args)
+      : file_(file),
+        info_(api::info(function)),
+        args_(args),
+        arguments_(function, args, runtime_state().facts) {
+    for (size_t i = 0; i < info_.param_count; ++i) {
+      const Extent extent = info_.params()[i].extent;
+      if (extent == Extent::value) continue;
+      std::optional<std::string_view> input;
+      std::optional<size_t> bound;
+      if (extent == Extent::code || extent == Extent::code_file) {
+        code_ = store_code(file, info_, args, i);
+        if (!code_.empty()) input = code_;
+      } else {
+        if (info_.params()[i].is_input()) input = arguments_.input(i);
+        bound = extent == Extent::code_pointer ? kCodeOutputBytes : arguments_.output_bound(i);
+      }
+      if (input) words_ += log::words_for_piece(input->size());
+      if (bound) words_ += log::words_for_piece(*bound);
+      if (creates_queue(i)) words_ += log::words_for_piece(sizeof(hsa_signal_t));
+      storage_[count_++] = {i, input ? input->data() : nullptr, input ? input->size() : 0,
+                            bound.value_or(kNoOutput)};
+    }
+  }
+
+  size_t words() const { return words_; }
+
+  void add_inputs(OpenRecord& record) const {
+    for (const Pointer& pointer : pointers()) {
+      if (pointer.input)
+        record.add(log::input_of(pointer.param), {pointer.input, pointer.input_size});
+    }
+  }
+
+  // Returns whether every output was stored.
+  bool add_outputs(OpenRecord& record) const {
+    bool is_whole = true;
+    for (const Pointer& pointer : pointers()) {
+      const size_t i = pointer.param;
+      const Extent extent = info_.params()[i].extent;
+      if (pointer.output_bound == kNoOutput) {
+        is_whole &= extent != Extent::attribute;
+      } else if (extent == Extent::code_pointer) {
+        is_whole &= record.add(log::output_of(i), store_code(file_, info_, args_, i));
+      } else if (const auto output = arguments_.output(i, pointer.output_bound)) {
+        is_whole &= record.add(log::output_of(i), *output);
+        if (creates_queue(i)) {
+          record.add(log::Piece::doorbell,
+                     api::bytes_of(api::load<hsa_queue_t*>(*output)->doorbell_signal));
+        }
+      }
+    }
+    return is_whole;
+  }
+
+  void note_missing_output() const {
+    const std::optional<size_t> attribute = info_.find_param("attribute");
+    note_gap(fmt::format("the size of an output of {} is not known{}", info_.name,
+                         attribute ? fmt::format(" (attribute {:#x})", args_[*attribute]) : ""));
+  }
+
+ private:
+  // Has no constructor, since clearing the unused ones would take as long as a query does.
+  struct Pointer {
+    size_t param;
+    const char* input;  // null if there is none
+    size_t input_size;
+    size_t output_bound;
+  };
+  static constexpr size_t kNoOutput = SIZE_MAX;
+
+  std::span<const Pointer> pointers() const { return {storage_.data(), count_}; }
+  bool creates_queue(size_t param) const {
+    return info_.params()[param].role == api::Role::creates &&
+           info_.params()[param].type == api::Type::queue;
+  }
+
+  log::LogFile& file_;
+  const api::FunctionInfo& info_;
+  const Word* args_;
+  interpose::Arguments arguments_;
+  std::array<Pointer, api::kMaxParams> storage_;
+  size_t count_ = 0;
+  std::string code_;
+  size_t words_ = 0;
+};
+
+Word pass_down(Function function, const Word* args) {
+  return exact ? exact->forward(function, args) : interpose::forward(function, args);
+}
+
+template <class Run>
+Word finish_plain(OpenRecord& record, const Run& run) {
+  const Word result = run();
+  if (record.is_open()) record.leave(record.now(), result);
+  return result;
+}
+
+template <class Run>
+Word record_with_pointers(ThreadRecording& thread, Function function, const Word* args, Owner owner,
+                          const Run& run) {
+  const Pointers pointers(thread.writer.file(), function, args);
+  OpenRecord record(thread, function, args, pointers.words());
+  if (record.is_open()) pointers.add_inputs(record);
+  record.enter(owner);
+  const Word result = run();
+  if (!record.is_open()) return result;
+  const uint64_t end = record.now();
+  const bool is_whole = !api::info(function).succeeded(result) || pointers.add_outputs(record);
+  record.leave(end, result);
+  if (!is_whole) pointers.note_missing_output();
+  if (function == Function::hsa_signal_group_create && result == HSA_STATUS_SUCCESS) {
+    runtime_state().facts.signal_group_sizes.set(*api::from_word<const Word*>(args[4]), args[0]);
+  }
+  return result;
+}
+
+template <class Run>
+Word record(ThreadRecording& thread, Function function, const Word* args, Owner owner,
+            const Run& run) {
+  if (plans[api::index_of(function)].has_pointers) {
+    return record_with_pointers(thread, function, args, owner, run);
+  }
+  OpenRecord record(thread, function, args, 0);
+  record.enter(owner);
+  return finish_plain(record, run);
+}
+
+Word record_ring(ThreadRecording& thread, Function function, const Word* args,
+                 interpose::WatchedQueue& queue) {
+  std::unique_lock guard(queue.lock());
+  thread.packets.clear();
+  queue.take_packets(args[1], thread.number, thread.packets);
+  const std::string_view packets(reinterpret_cast<const char*>(thread.packets.data()),
+                                 thread.packets.size() * sizeof(model::RungPacket));
+  OpenRecord record(thread, function, args, log::words_for_piece(packets.size()));
+  record.add(log::Piece::packets, packets);
+  record.enter(interpose::this_thread.owner);
+  if (devices && interpose::this_thread.owner == Owner::program) {
+    devices->ring(api::to_word(queue.queue()), thread.packets);
+  }
+  guard.unlock();
+  return finish_plain(record, [&] { return pass_down(function, args); });
+}
+
+// What tools allocate and submit is left out, since a replay has other tools or none.
+Word forward_past_devices(Function function, const Word* args) {
+  using Concern = DeviceRecorder::Concern;
+  const Concern concern = plans[api::index_of(function)].device_concern;
+  if (concern == Concern::none || !devices ||
+      (concern == Concern::other && interpose::this_thread.owner == Owner::tool)) {
+    return pass_down(function, args);
+  }
+  devices->before(function, args, concern);
+  const Word result = pass_down(function, args);
+  if (devices) devices->after(function, args, result, concern);
+  return result;
+}
+
+[[gnu::noinline]] Word record_call(Function function, Word* args) {
+  ThreadRecording* thread = this_thread_recording();
+  if (!thread) return pass_down(function, args);
+  const auto forward = [&] { return forward_past_devices(function, args); };
+  const Owner owner = interpose::this_thread.owner;
+  if (!plans[api::index_of(function)].concerns_queues) {
+    return record(*thread, function, args, owner, forward);
+  }
+  interpose::Doorbells& doorbells = runtime_state().doorbells;
+  if (interpose::WatchedQueue* queue = doorbells.before(function, args)) {
+    return record_ring(*thread, function, args, *queue);
+  }
+  const Word result = record(*thread, function, args, owner, forward);
+  doorbells.after(function, args, result, thread->number);
+  return result;
+}
+
+Word record_callback(const interpose::Callback& callback) {
+  ThreadRecording* thread = this_thread_recording();
+  if (!thread) return exact ? exact->run(callback) : callback.run();
+  if (devices && callback.function == Function::signal_handler) devices->observe();
+  return record(*thread, callback.function, callback.args, callback.owner,
+                [&] { return exact ? exact->run(callback) : callback.run(); });
+}
+
+// Gives what record_call() would, where most of its steps have nothing to do.
+[[gnu::flatten]] Word record_simple_call(ThreadRecording& thread, Function function, Word* args) {
+  OpenRecord record(thread, function, args, 0);
+  record.enter(interpose::this_thread.owner);
+  return finish_plain(record, [&] {
+    const Word result = interpose::forward(function, args);
+    if (plans[api::index_of(function)].device_concern != DeviceRecorder::Concern::none && devices)
+      devices->observe();
+    return result;
+  });
+}
+
+[[gnu::noinline]] Word enter_call(Function function, Word* args) {
+  if (exact) return exact->around_call(function, args, record_call);
+  const Plan& plan = plans[api::index_of(function)];
+  const bool is_simple = plan.is_simple && current_thread &&
+                         !(plan.may_ring && all_doorbells->is_doorbell(args[0])) &&
+                         !(devices && devices->has_pending_work());
+  return is_simple ? record_simple_call(*current_thread, function, args)
+                   : record_call(function, args);
+}
+
+Word enter_callback(const interpose::Callback& callback) {
+  return exact ? exact->around_callback(callback, record_callback) : record_callback(callback);
+}
+
+}  // namespace
+
+void record_calls_through(HsaApiTable& table) {
+  for (size_t i = 0; i < plans.size(); ++i) {
+    const auto function = static_cast<Function>(i);
+    Plan plan{.param_count = api::info(function).param_count,
+              .concerns_queues = interpose::Doorbells::concerns(function),
+              .may_ring = interpose::Doorbells::may_ring(function),
+              .device_concern = DeviceRecorder::concern_of(function)};
+    for (const api::Param& param : api::info(function).params()) {
+      plan.has_pointers |= param.extent != Extent::value;
+    }
+    plan.is_poll = !plan.has_pointers && only_looks(function);
+    plan.is_simple = !plan.has_pointers && plan.concerns_queues == plan.may_ring &&
+                     plan.device_concern != DeviceRecorder::Concern::other;
+    plans[i] = plan;
+  }
+  all_doorbells = &runtime_state().doorbells;
+  interpose::install_layer(table, {api::thunk_for<enter_call>, enter_callback});
+}
+
+}  // namespace hsarr::recorder

@@ -1,0 +1,61 @@
+// Recording under --exact: hands out turns in the order in which threads ask, and logs them.
+#pragma once
+
+#include <set>
+#include <variant>
+
+#include "core/log/entries.h"
+#include "core/threads/turns.h"
+
+namespace hsarr::recorder {
+
+class ExactRecorder final : public threads::Turns {
+ public:
+  using Function = api::Function;
+  using Word = api::Word;
+
+  // Before the log's header is written, and after its first records. Turns that were taken before
+  // the runtime opened are held until then.
+  void runtime_opening() { begin(0); }
+  void log_opened();
+
+  // Around the writing of a record, and within that, around the call or callback itself.
+  Word around_call(Function function, Word* args, Word (*record)(Function, Word*));
+  Word around_callback(const interpose::Callback& callback,
+                       Word (*record)(const interpose::Callback&));
+  Word forward(Function function, const Word* args);
+  Word run(const interpose::Callback& callback);
+
+  // How many turns, pauses and clock readings all threads have logged. Polls with one of those
+  // between them must not be folded together.
+  uint64_t entries() const { return entries_.load(std::memory_order_relaxed); }
+
+  int64_t pause(threads::Seat& seat, threads::Why why, const threads::Wait& wait) override;
+  int64_t read_clock(threads::Seat& seat, int clock, int64_t nanoseconds) override;
+
+ private:
+  using Entry = std::variant<log::event::Turn, log::event::Pause, log::event::ClockReading>;
+
+  bool begins_at(int64_t creation) override;
+  void note_pause(threads::Why why) override;
+  void hand_over() override;
+  int patience() override { return next_ready() ? 1 : 0; }
+  void tick() override;
+
+  threads::Seat* next_ready() const;
+  void offer(threads::Seat& seat, bool is_poll);
+  void write(const Entry& entry);
+
+  std::optional<std::vector<Entry>> held_{std::in_place};
+  std::set<std::string> names_;  // of threads, which held entries point into
+  std::atomic<uint64_t> entries_ = 0;
+  uint32_t seats_numbered_ = 0;
+  uint64_t turn_began_ = 0;  // in points
+  uint64_t ticks_ = 0;
+  bool has_warned_ = false;
+};
+
+// Null unless HSARR_EXACT is set.
+inline ExactRecorder* exact = nullptr;
+
+}  // namespace hsarr::recorder

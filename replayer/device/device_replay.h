@@ -1,0 +1,71 @@
+// The device side of a replay. Above the tools it matches the program's code loads, dispatches and
+// copies with the log's. Below them, as the simulator finishes each, it supplies the recorded
+// duration and what the device wrote.
+#pragma once
+
+#include <hsarr/mock/seam.h>
+
+#include "core/interpose/doorbells.h"
+#include "replayer/device/restorer.h"
+#include "replayer/device/work_queue.h"
+#include "replayer/indexed_log.h"
+
+namespace hsarr::replayer {
+
+class DeviceReplay {
+ public:
+  DeviceReplay(IndexedLog& indexed, Verdicts& verdicts);
+
+  void open(const interpose::RuntimeFacts& facts);
+
+  static bool concerns(Function function);
+  // Forwards a call that concerns it, whoever its owner.
+  Word forward(Function function, const Word* args);
+  void before_handler();
+
+  std::optional<model::RegionIdentity> region_at(uint64_t address);
+
+  // Where the program's next allocation was in the recording, or 0.
+  uint64_t recorded_address(Function function, const Word* args);
+
+  std::optional<uint64_t> work_started(const mock::DeviceWork& work);
+  void work_completing(const mock::DeviceWork& work);
+
+  void expect_end();
+
+ private:
+  struct Matched {
+    const RecordedWork* recorded;
+    std::optional<code::Transfer> transfer;
+  };
+  // What tools leave alone as they pass work on: a kernel and its arguments, or a copy's two ends.
+  using WorkKey = std::pair<Word, Word>;
+
+  uint32_t thread_number();
+  void ring(interpose::WatchedQueue& queue, Word value, bool is_programs);
+  void before(Function function, const Word* args);
+  void after(Function function, const Word* args);
+  void add_code(interpose::DeviceMap::LoadedCode code);
+  const RecordedWork* match(const model::Work& work, std::string_view thread);
+  void check_inputs(const RecordedWork& recorded, const model::Work& work);
+  void report_mismatch(const model::Work& work, std::string_view thread);
+  void note_seen(std::optional<Word> signal);
+
+  IndexedLog& indexed_;
+  Verdicts& verdicts_;
+  interpose::Doorbells doorbells_;
+
+  // The simulator takes this while it holds its own lock, so nothing here calls it with this held.
+  std::mutex lock_;
+  interpose::DeviceMap map_;
+  RegionPairs pairs_;
+  WorkQueue queue_;
+  Restorer restorer_;
+  std::atomic<bool> is_checking_ = false;
+  std::deque<std::string> lineages_;  // by thread number
+  std::set<const RecordedRegion*> code_to_load_;
+  std::multimap<WorkKey, Matched> submitted_;
+  std::map<uint64_t, Matched> started_;
+};
+
+}  // namespace hsarr::replayer

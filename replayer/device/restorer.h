@@ -1,0 +1,62 @@
+// Puts what the device wrote in the recording into live memory, a mebibyte at a time, and never
+// outside the live region or copy that it belongs to, whatever the log says.
+//
+// Allocations are made at their recorded addresses where those are free, so pointers in restored
+// data are right as they stand. Where one could not be, words that point into it are translated.
+// That is a guess, since a number can look like a pointer, so it comes with a warning.
+#pragma once
+
+#include "core/interpose/device_map.h"
+#include "core/log/chunk_stream.h"
+#include "replayer/device/region_pairs.h"
+#include "replayer/verdicts.h"
+
+namespace hsarr::replayer {
+
+// Its user serialises all calls.
+class Restorer {
+ public:
+  Restorer(const std::string& log_path, std::map<log::Hash, log::Position> blobs,
+           const interpose::DeviceMap& map, const RegionPairs& pairs, Verdicts& verdicts);
+
+  // `copy` is the live form of the work, if it is a transfer.
+  void restore(const RecordedWork& work, const std::optional<code::Transfer>& copy);
+  void restore_leftovers(const RecordedRegion& region);
+
+  // A comparison cannot tell the host's writes from a kernel's, so it may have recorded some that
+  // the live host is about to repeat. Restored host memory is therefore checked when the program
+  // first looks at a signal that was submitted with or after its kernel.
+  void expect_untouched_until_seen(const RecordedWork& work);
+  void note_signal_submitted(Word signal);
+  void note_signal_seen(std::optional<Word> signal);  // without one, any signal
+  void stop_checking(const model::Region* live) { checks_.erase(live); }
+  bool is_checking() const { return !checks_.empty(); }
+
+ private:
+  using Bytes = std::span<char>;
+  struct Check {
+    std::set<Word> signals;
+    std::vector<Bytes> restored;
+    uint64_t digest = 0;
+    const RecordedRegion* region = nullptr;
+  };
+
+  void restore_region(const RecordedWrites& writes);
+  // `first` is where offset 0 goes, and nothing goes outside `bounds`.
+  void write(const RecordedWrites& writes, uint64_t first, Bytes bounds,
+             std::vector<Bytes>* written);
+  std::optional<std::string_view> load(const std::string& stored);
+  void translate_pointers(Bytes bytes);
+  void warn_of_loss(std::string_view cause);
+
+  std::map<log::Hash, log::Position> blobs_;
+  std::optional<log::ChunkStream> stream_;
+  log::Message message_;
+  const interpose::DeviceMap& map_;
+  const RegionPairs& pairs_;
+  Verdicts& verdicts_;
+  std::map<const RecordedRegion*, std::set<size_t>> applied_;
+  std::map<const model::Region*, Check> checks_;
+};
+
+}  // namespace hsarr::replayer

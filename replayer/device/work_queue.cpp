@@ -1,0 +1,61 @@
+#include "replayer/device/work_queue.h"
+
+#include <algorithm>
+
+namespace hsarr::replayer {
+
+WorkQueue::WorkQueue(DeviceLog& log) : size_(log.works().size()), is_threaded_(log.is_threaded()) {
+  for (const RecordedWork& work : log.works()) {
+    const RecordedRegion* subject = work.subject();
+    lanes_[{work.author, subject ? subject->identity.lineage : work.author}].push_back(&work);
+  }
+}
+
+template <class Filter>
+std::optional<WorkQueue::Match> WorkQueue::take_if(const Filter& is_candidate,
+                                                   const Compare& compare, bool may_pair_again) {
+  std::vector<decltype(lanes_)::iterator> candidates;
+  for (auto lane = lanes_.begin(); lane != lanes_.end(); ++lane) {
+    if (is_candidate(*lane->second.front())) candidates.push_back(lane);
+  }
+  std::sort(candidates.begin(), candidates.end(),
+            [](auto a, auto b) { return a->second.front()->number < b->second.front()->number; });
+  for (const auto lane : candidates) {
+    Match match{*lane->second.front(), compare(*lane->second.front(), may_pair_again)};
+    if (match.comparison.difference()) continue;
+    lane->second.pop_front();
+    if (lane->second.empty()) lanes_.erase(lane);
+    --size_;
+    return match;
+  }
+  return std::nullopt;
+}
+
+std::optional<WorkQueue::Match> WorkQueue::take(std::string_view thread, const Compare& compare) {
+  const auto is_own = [&](const RecordedWork& work) { return work.author == thread; };
+  if (std::optional<Match> match = take_if(is_own, compare, false)) {
+    const RecordedRegion* subject = match->work.subject();
+    if (subject && subject->identity.lineage == thread && !anchored_.contains(thread))
+      anchored_.emplace(thread);
+    return match;
+  }
+  if (!is_threaded_) return std::nullopt;
+  const auto is_a_workers = [&](const RecordedWork& work) {
+    return work.subject() && work.subject()->identity.lineage != work.author &&
+           !anchored_.contains(thread);
+  };
+  if (std::optional<Match> match = take_if(is_a_workers, compare, false)) return match;
+  if (std::optional<Match> match = take_if(is_own, compare, true)) return match;
+  return take_if([](const RecordedWork& work) { return work.writes.empty(); }, compare, true);
+}
+
+const RecordedWork* WorkQueue::next_of(std::optional<std::string_view> thread) const {
+  const RecordedWork* next = nullptr;
+  for (const auto& [key, lane] : lanes_) {
+    const RecordedWork* work = lane.front();
+    if ((!thread || work->author == thread) && (!next || work->number < next->number)) next = work;
+  }
+  return next;
+}
+
+}  // namespace hsarr::replayer

@@ -1,0 +1,418 @@
+#include "replayer/exact/exact.h"
+
+#include <fmt/core.h>
+#include <hsarr/api/process.h>
+#include <linux/futex.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cmath>
+#include <thread>
+
+#include "core/log/family.h"
+#include "core/log/process_identity.h"
+#include "core/threads/turns_symbols.h"
+#include "core/threads/turns_watcher.h"
+
+namespace hsarr::replayer {
+namespace {
+
+using namespace std::chrono_literals;
+using interpose::Owner;
+using log::Event;
+using threads::presence;
+
+// The replay may be this much slower than the recording before the watchdog's time starts.
+constexpr int kSlowness = 10;
+
+// The simulator checks this variable, and says what is wrong with it.
+std::chrono::nanoseconds watchdog_time() {
+  const char* text = std::getenv("HSARR_WATCHDOG");
+  const double seconds = text && *text != '\0' ? std::strtod(text, nullptr) : 10;
+  return std::chrono::nanoseconds(
+      std::llround((seconds > 0 && seconds < 1e6 ? seconds : 1e6) * 1e9));
+}
+
+}  // namespace
+
+ExactReplay::ExactReplay(std::string family, std::function<std::string()> choose)
+    : family_(std::move(family)),
+      choose_(std::move(choose)),
+      watchdog_(watchdog_time()),
+      results_(std::min<std::chrono::nanoseconds>(watchdog_ / 2, 1min)) {}
+
+void ExactReplay::open_log() {
+  if (log_) return;
+  const std::string path = choose_();
+  log::require_exact(log::Reader(path).header(), path);
+  log_.emplace(path);
+  const log::Record* first = log_->next();
+  first_creation_ = first && first->entry->event == Event::turn ? first->args[2] : 0;
+}
+
+// This also runs in processes that will never open the runtime, and they must claim no log.
+bool ExactReplay::begins_at(int64_t creation) try {
+  const Lock lock(lock_);
+  if (!first_creation_) {
+    const log::ProcessIdentity self = log::this_process();
+    const std::vector<log::FamilyMember> family = log::read_family(family_);
+    const auto is_own = [&](const log::FamilyMember& member) {
+      return member.header.exact && member.header.program == self.program &&
+             (family.size() == 1 || member.header.command_hash == self.command_hash);
+    };
+    first_creation_ = 0;
+    if (std::any_of(family.begin(), family.end(), is_own)) open_log();
+  }
+  return creation == first_creation_;
+} catch (const log::Error&) {
+  return false;  // runtime_opening() reports it
+}
+
+void ExactReplay::runtime_opening() {
+  if (has_begun_) return;
+  open_log();
+  if (first_creation_ != 0) {
+    report_and_exit(
+        kExitDiverged,
+        "divergence before call 1: the recorded program started threads before it opened the "
+        "runtime, and this one was not seen to. Replay the command that was recorded, under the "
+        "same program name, or replay without --exact.");
+  }
+  begin(0);
+}
+
+void ExactReplay::runtime_opened(interpose::RuntimeFacts& facts, OnCallback inner) {
+  inner_callback_ = inner;
+  if (!is_on()) return;
+  const bool was_inside = std::exchange(presence.inside, true);
+  {
+    const Lock lock(lock_);
+    log_->runtime_opened(facts);
+  }
+  presence.inside = was_inside;
+}
+
+// ---- Turns ----
+
+std::optional<threads::Why> ExactReplay::next_pause() const {
+  const log::Record* next = log_->next();
+  if (!next || next->entry->event != Event::pause) return std::nullopt;
+  return static_cast<Why>(next->args[0]);
+}
+
+void ExactReplay::advance() try {
+  log_->advance();
+  ++points_;
+} catch (const log::Error& error) {
+  report_and_exit(kExitTrouble, error.what());
+}
+
+void ExactReplay::note_pause(Why /*why*/) { advance(); }
+
+void ExactReplay::hand_over() {
+  const log::Record* turn = log_->next();
+  if (!turn || turn->entry->event != Event::turn) return;
+  const std::string_view name = turn->bytes(log::input_of(3));
+  const bool is_handlers = !name.empty() && static_cast<Why>(turn->args[1]) == Why::handler;
+  const auto found = std::find_if(waiting_.begin(), waiting_.end(), [&](const Seat* seat) {
+    if (seat->number) return seat->number == turn->args[0];
+    return is_handlers ? seat->why == Why::handler
+                       : seat->why != Why::handler && seat->name == name;
+  });
+  if (found != waiting_.end()) {
+    Seat& seat = **found;
+    seat.number = turn->args[0];
+    seat.result = turn->args[2];
+    is_handler_summoned_ = false;
+    advance();
+    grant(seat);
+  } else if (is_handlers && !std::exchange(is_handler_summoned_, true)) {
+    ++handlers_due_;
+    if (idle_handler_threads_ > 0) {
+      --idle_handler_threads_;
+      syscall(SYS_futex, &handlers_due_, FUTEX_WAKE_PRIVATE, 1);
+    } else {
+      const interpose::Nested as_the_runtime(Owner::tool);
+      std::thread([this] { run_handlers(); }).detach();
+    }
+  }
+}
+
+// A thread that was only computing is given much longer to reach the place where it was stopped.
+int ExactReplay::patience() {
+  const std::optional<Why> why = next_pause();
+  if (!why || why < Why::raw_futex) return 0;
+  return why >= Why::asleep ? 1 : 5;
+}
+
+void ExactReplay::take_pause(Lock& lock, Seat& seat) {
+  give_up(seat, *next_pause());
+  await_turn(lock, seat);
+}
+
+void ExactReplay::reach_call(Lock& lock, Seat& seat) {
+  while (is_on() && log_->next()) {
+    if (log_->next()->entry->event == Event::clock) {
+      advance();
+    } else if (next_pause().value_or(Why::end) != Why::end) {
+      take_pause(lock, seat);
+    } else {
+      break;
+    }
+  }
+}
+
+void ExactReplay::call_returned(Seat& seat) {
+  Lock lock(lock_);
+  while (is_on() && next_pause() == Why::in_call) take_pause(lock, seat);
+}
+
+int64_t ExactReplay::pause(Seat& seat, Why why, const threads::Wait& wait) {
+  Lock lock(lock_);
+  if (why == Why::end) {
+    reach_call(lock, seat);
+    if (log_->next() && next_pause() != Why::end) {
+      diverge("the thread or its callback ends", "a call is missing");
+    }
+    if (log_->next()) give_up(seat, why);
+    return 0;
+  }
+  // First come the pauses that the thread did not ask for, and has passed.
+  while (is_on() && log_->next() && next_pause() != why && why != Why::unlock) {
+    if (log_->next()->entry->event == Event::clock && why != Why::yield && why != Why::sleep) {
+      advance();
+    } else if (next_pause() >= Why::lock) {
+      take_pause(lock, seat);
+    } else {
+      break;
+    }
+  }
+  if (!is_on() || next_pause() != why) {
+    unrecorded_wait_ = why;
+    lock.unlock();
+    seat.hold = Seat::Hold::exposed;
+    const int64_t result = wait.block();
+    reclaim(seat);
+    lock.lock();
+    unrecorded_wait_.reset();
+    return result;
+  }
+  if (wait.is_needed) {
+    const int64_t result = block_outside_the_turn(lock, seat, why, wait);
+    return why == Why::barrier ? seat.result : result;
+  }
+  if (wait.instead) wait.instead();
+  take_pause(lock, seat);
+  return seat.result;
+}
+
+int64_t ExactReplay::read_clock(Seat& seat, int clock, int64_t nanoseconds) {
+  const int saved_errno = errno;
+  Lock lock(lock_);
+  while (is_on() && next_pause() >= Why::lock) take_pause(lock, seat);
+  const log::Record* next = log_->next();
+  if (next && next->entry->event == Event::clock && static_cast<int>(next->args[0]) == clock) {
+    nanoseconds = clocks_[clock] = next->args[1];
+    advance();
+  } else if (clocks_.contains(clock)) {
+    // Any later, and the next recorded reading could lie in the past.
+    nanoseconds = clocks_[clock];
+  }
+  errno = saved_errno;
+  return nanoseconds;
+}
+
+// ---- Calls and callbacks ----
+
+void ExactReplay::match(Lock& lock, Function function, const Word* args, Step& step) {
+  reach_call(lock, *presence.seat);
+  const std::string difference = log_->difference(function, args);
+  if (!difference.empty()) diverge(log_->describe_live(), difference);
+  step = *log_->next();
+  advance();
+}
+
+Word ExactReplay::around_call(Function function, Word* args, ExactResults::Inner inner) {
+  if (this_is_a_forked_child() && interpose::this_thread.owner == Owner::program &&
+      !has_warned_of_fork_.exchange(true)) {
+    report("warning: a child that was forked with no exec takes no turns, and replays by default.");
+  }
+  if (this_is_a_forked_child() || interpose::this_thread.owner != Owner::program ||
+      presence.inside) {
+    return inner(function, args);
+  }
+  const Visit visit(*this);
+  Seat& seat = visit.seat();
+  Step step;
+  Lock lock(lock_);
+  match(lock, function, args, step);
+  std::array<Word, api::kMaxParams> live{};
+  std::copy_n(args, api::info(function).param_count, live.begin());
+  const auto run = [&] { return results_.run(step, live.data(), inner); };
+
+  Word result = 0;
+  if (api::info(function).does(api::Effect::joins_runtime) && next_pause() == Why::hsa_wait) {
+    result =
+        block_outside_the_turn(lock, seat, Why::hsa_wait, {[&] { return inner(function, args); }});
+  } else {
+    if (next_pause() == Why::hsa_wait) take_pause(lock, seat);
+    lock.unlock();
+    {
+      const Exposure exposure(*this, Owner::tool);
+      result = run();
+    }
+    call_returned(seat);
+    lock.lock();
+  }
+  if (step->returned() && result != step->result && step->info().result == api::Type::status) {
+    report_and_exit(
+        kExitDiverged,
+        fmt::format(
+            "divergence at call {}, on thread {}\n  expected: {}\nIn the replay it gives {}: "
+            "the simulator or a tool answers differently. Replay without --exact.",
+            step->number, seat.name, log_->describe(*step),
+            api::enum_name(api::Type::status, result)));
+  }
+  log_->returned(step, args, result);
+  results_.note(step, args, result);
+  return result;
+}
+
+Word ExactReplay::around_callback(const interpose::Callback& callback) {
+  if (this_is_a_forked_child() || callback.owner != Owner::program) {
+    return inner_callback_(callback);
+  }
+  if (threads::is_handler(callback.function)) return 0;  // run_handler() runs it, in its turn
+  const Visit visit(*this, Why::callback);
+  std::array<Word, api::kMaxParams> args{};
+  std::copy_n(callback.args, api::info(callback.function).param_count, args.begin());
+  {
+    Step step;
+    Lock lock(lock_);
+    if (threads::lists_a_symbol(callback.function)) {
+      reach_call(lock, visit.seat());
+      Word& symbol = args[threads::position_of_symbol(callback.function)];
+      if (const Word recorded = log_->recorded_symbol(args[0], symbol)) symbol = recorded;
+    }
+    match(lock, callback.function, args.data(), step);
+  }
+  const Exposure exposure(*this, Owner::program);
+  return inner_callback_({callback.function, args.data(), callback.target, callback.owner});
+}
+
+void ExactReplay::run_handlers() {
+  pthread_setname_np(pthread_self(), "hsarr-handlers");
+  while (true) {
+    uint32_t due = handlers_due_;
+    if (due == 0) {
+      syscall(SYS_futex, &handlers_due_, FUTEX_WAIT_PRIVATE, 0, nullptr);
+    } else if (handlers_due_.compare_exchange_strong(due, due - 1)) {
+      run_handler();
+    }
+  }
+}
+
+void ExactReplay::run_handler() {
+  const Visit visit(*this, Why::handler);
+  Lock lock(lock_);
+  if (!log_->next() || !threads::is_handler(log_->next()->entry->function)) {
+    diverge("a handler starts", "the log has no handler here");
+  }
+  const Step step(*log_->next());
+  lock.unlock();
+  const std::optional<ExactResults::Handler> handler = results_.handler_for(*step);
+  lock.lock();
+  if (!handler) diverge("no such handler is registered", "a handler is missing");
+  advance();
+  lock.unlock();
+
+  std::array<Word, 2> args{step->args.front()};
+  args[step->args.size() - 1] = handler->data;
+  {
+    const Exposure exposure(*this, Owner::program);
+    inner_callback_({step->entry->function, args.data(), api::from_word<void*>(handler->target),
+                     Owner::program});
+  }
+  // Once its last pause is taken, the next handler can wait for this thread.
+  lock.lock();
+  reach_call(lock, visit.seat());
+  ++idle_handler_threads_;
+}
+
+void ExactReplay::expect_end() {
+  if (!is_on() || !log_) return;
+  const Visit visit(*this);
+  Lock lock(lock_);
+  reach_call(lock, visit.seat());
+  // What other threads did while the process was ending need not happen again.
+  if (log_->next() && next_pause() != Why::end) diverge("the program exits", "a call is missing");
+}
+
+// ---- Reports ----
+
+void ExactReplay::diverge(const std::string& actual, const std::string& difference) {
+  const log::Record* next = log_->next();
+  const bool is_cut = !next && log_->ends_early();
+  std::string text = fmt::format(
+      "divergence at call {}, on thread {}\n  expected: {}\n  actual:   {}\n", log_->call_number(),
+      presence.seat->name, next ? log_->describe(*next) : "nothing: the log has ended", actual);
+  if (next) text += fmt::format("What differs first: {}.\n", difference);
+  text += log_->describe_surroundings();
+  text += is_cut
+              ? "The recorded process died here, or its log was cut. Replay without --exact to "
+                "go on with the simulator alone."
+              : "If the program or its input has changed, record it again, or replay without "
+                "--exact. If not, it depends on something that no log holds, such as an address, "
+                "a file or a random number.";
+  report_and_exit(kExitDiverged, text);
+}
+
+void ExactReplay::report_stall() {
+  std::string text =
+      fmt::format("stalled before call {}. The log's next record: {}\n", log_->call_number(),
+                  log_->next() ? log_->describe(*log_->next()) : "none; it has ended");
+  for (const Seat& seat : seats_) {
+    const bool waits = std::find(waiting_.begin(), waiting_.end(), &seat) != waiting_.end();
+    const threads::ThreadActivity activity(seat.thread);
+    std::string state(threads::describe(seat.why));
+    if (waits) {
+      state += ", and waits for its turn";
+    } else if (&seat == holder_) {
+      state = unrecorded_wait_ ? threads::describe(*unrecorded_wait_)
+              : seat.in_call   ? threads::describe(Why::in_call)
+                             : threads::describe(activity.is_asleep ? Why::asleep : Why::computing);
+      state += ", and has the turn";
+    }
+    text += fmt::format("  thread {} is {}\n", seat.name, state);
+  }
+  text += log_->describe_surroundings();
+  report_and_exit(kExitDiverged,
+                  text +
+                      "If the program has changed, record it again, or replay without --exact. "
+                      "If it is only slow, raise HSARR_WATCHDOG (in seconds).");
+}
+
+void ExactReplay::tick() {
+  constexpr auto kTick = 1ms;
+  if (std::exchange(points_at_tick_, points_) != points_at_tick_) {
+    stalled_for_ = {};
+    processor_time_ = 0;
+    return;
+  }
+  // A thread that runs is charged only for the processor time that it gets.
+  std::chrono::nanoseconds passed = kTick;
+  if (holder_ && !unrecorded_wait_) {
+    const threads::ThreadActivity activity(holder_->thread);
+    const uint64_t before = std::exchange(processor_time_, activity.processor_time);
+    if (!activity.is_asleep)
+      passed = std::chrono::nanoseconds(before ? processor_time_ - before : 0);
+  }
+  stalled_for_ += passed;
+  if (stalled_for_ < watchdog_ + kSlowness * std::chrono::nanoseconds(log_->gap())) return;
+  // After its last record a program may work on for any time, and the log cannot say with whom.
+  if (log_->next() || log_->ends_early()) report_stall();
+  stop();
+}
+
+}  // namespace hsarr::replayer

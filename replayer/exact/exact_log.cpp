@@ -1,0 +1,261 @@
+#include "replayer/exact/exact_log.h"
+
+#include <fmt/core.h>
+
+#include "core/analysis/work/call_text.h"
+#include "core/threads/turns.h"
+#include "core/threads/turns_symbols.h"
+
+namespace hsarr::replayer {
+namespace {
+
+using api::Category;
+using api::Extent;
+using api::Value;
+using log::Event;
+
+// Names takes times to order overlapping calls. These never overlap, and live ones have none.
+void name_inputs(analysis::Names& names, log::Record record) {
+  record.flags = record.start = record.end = 0;
+  record.pieces = {};
+  names.advance(record);
+}
+
+void name_outputs(analysis::Names& names, log::Record record) {
+  record.start = record.end = 0;
+  names.advance(record);
+}
+
+// Where ordinary host memory lies differs between runs, and so does its offset in a locked page.
+bool is_anywhere(const Value& address) {
+  return address.text.starts_with("0x") || address.text.starts_with("locked");
+}
+
+bool is_compared(const api::FunctionInfo& function, const api::Param& param) {
+  const bool is_locked_size = param.name == "size" && function.find_param("host_ptr");
+  return param.is_input() && param.role != api::Role::callback &&
+         param.role != api::Role::user_data && param.extent != Extent::code &&
+         param.extent != Extent::code_file && api::info(param.type).category != Category::opaque &&
+         !is_locked_size;
+}
+
+// `path` is that of the two values.
+std::string first_difference(api::Type type, const Value& recorded, const Value& live,
+                             const std::string& path) {
+  if (recorded == live) return {};
+  const api::TypeInfo& described = api::info(type);
+  if (recorded.form == live.form && recorded.items.size() == live.items.size() &&
+      !live.items.empty()) {
+    const bool is_list = live.form == Value::Form::list;
+    if (!is_list && described.fields.size() < live.items.size()) return {};
+    for (size_t i = 0; i < live.items.size(); ++i) {
+      std::string found = first_difference(
+          is_list ? type : described.fields[i].type, recorded.items[i], live.items[i],
+          is_list ? fmt::format("{}[{}]", path, i)
+                  : fmt::format("{}.{}", path, live.items[i].name));
+      if (!found.empty()) return found;
+    }
+    return {};
+  }
+  const bool is_object =
+      described.category == Category::address || described.category == Category::handle;
+  if (described.category == Category::opaque ||
+      (is_object && is_anywhere(recorded) && is_anywhere(live))) {
+    return {};
+  }
+  return fmt::format("{} is {}, and was {}", path, api::to_text(live), api::to_text(recorded));
+}
+
+}  // namespace
+
+Step& Step::operator=(const log::Record& record) {
+  args_.assign(record.args.begin(), record.args.end());
+  pieces_.assign(record.pieces.begin(), record.pieces.end());
+  record_ = record;
+  record_.args = args_;
+  record_.pieces = pieces_;
+  record_.lineage = {};
+  return *this;
+}
+
+void Step::add(log::Piece piece, std::string_view bytes) {
+  const size_t at = pieces_.size();
+  pieces_.resize(at + log::words_for_piece(bytes.size()));
+  pieces_[at] = Word{bytes.size()} << 32 | static_cast<Word>(piece);
+  bytes.copy(reinterpret_cast<char*>(pieces_.data() + at + 1), bytes.size());
+  record_.pieces = pieces_;
+}
+
+void Step::finish(Word result) {
+  record_.flags = log::RawRecord::kReturned;
+  record_.result = result;
+}
+
+ExactLog::ExactLog(const std::string& path) : reader_(path) { read(); }
+
+void ExactLog::read() {
+  if (next_ && next_->repeat > 1) {
+    poll_ = *next_;
+    --poll_.repeat;
+    calls_ = ++poll_.number;
+    next_ = &poll_;
+    return;
+  }
+  while ((next_ = reader_.next()) != nullptr) {
+    calls_ = next_->number;
+    const Event event = next_->entry->event;
+    if (event == Event::runtime_opened || event == Event::machine_object) {
+      name_outputs(recorded_names_, *next_);
+      latest_object_ = next_->bytes(log::input_of(1));
+    } else if (event == Event::turn) {
+      const std::string_view name = next_->bytes(log::input_of(3));
+      if (!name.empty()) seat_names_[next_->args[0]] = api::printable(name);
+      // Each run of a handler has a seat of its own.
+      if (seat_names_.size() > 4096) seat_names_.erase(std::next(seat_names_.begin(), 2048));
+    }
+    const bool is_programs = next_->entry->kind != log::EntryKind::event && !next_->by_tool();
+    if (is_programs || event == Event::turn || event == Event::pause || event == Event::clock)
+      break;
+  }
+}
+
+void ExactLog::advance() {
+  previous_start_ = next_->start;
+  latest_[steps_++ % latest_.size()] = *next_;
+  read();
+}
+
+// A folded record does not say when each of its polls began.
+uint64_t ExactLog::gap() const {
+  return next_ ? (next_ == &poll_ ? poll_.end : next_->start) - previous_start_ : 0;
+}
+
+uint64_t ExactLog::call_number() const { return next_ && next_->is_call() ? calls_ : calls_ + 1; }
+
+void ExactLog::runtime_opened(interpose::RuntimeFacts& facts) {
+  facts_ = &facts;
+  name_outputs(live_names_, {.entry = &own_entries_[log::entry_of(Event::runtime_opened)]});
+  for (const interpose::MachineObject& object : facts.objects()) {
+    const std::array<Word, 2> args{object.handle};
+    Step step({.entry = &own_entries_[log::entry_of(Event::machine_object)], .args = args});
+    step.add(log::input_of(1), object.name);
+    name_outputs(live_names_, *step);
+  }
+}
+
+Word ExactLog::recorded_symbol(Word executable, Word listed) const {
+  const interpose::FunctionTable& unpatched = facts_->unpatched();
+  const auto agent_of = [&](Word symbol) {
+    Word agent = 0;
+    unpatched(Function::hsa_executable_symbol_get_info, symbol, HSA_EXECUTABLE_SYMBOL_INFO_AGENT,
+              &agent);
+    return agent;
+  };
+  std::vector<Word> all;
+  const auto collect = +[](hsa_executable_t, hsa_executable_symbol_t symbol, void* list) {
+    static_cast<std::vector<Word>*>(list)->push_back(symbol.handle);
+    return HSA_STATUS_SUCCESS;
+  };
+  unpatched(Function::hsa_executable_iterate_symbols, executable, collect, &all);
+  Word found = 0;
+  for (const Word symbol : all) {
+    if (threads::name_of_symbol(unpatched, symbol) != latest_object_) continue;
+    // Each agent has a symbol of that name.
+    if (found == 0 || agent_of(symbol) == agent_of(listed)) found = symbol;
+  }
+  return found;
+}
+
+std::string ExactLog::difference(Function function, const Word* args) {
+  if (next_ == &poll_ && live_->entry->function == function &&
+      std::equal(live_->args.begin(), live_->args.end(), args)) {
+    return {};  // as the poll before it
+  }
+  const api::FunctionInfo& info = api::info(function);
+  live_ = {.entry = &own_entries_[log::entry_of(function)], .args = {args, info.param_count}};
+  const interpose::Arguments arguments(function, args, *facts_);
+  for (size_t i = 0; i < info.param_count; ++i) {
+    if (const auto input = arguments.input(i)) live_.add(log::input_of(i), *input);
+  }
+  name_inputs(live_names_, *live_);
+  if (!next_ || next_->entry->function != function || next_->args.size() != info.param_count) {
+    return "the function";
+  }
+  name_inputs(recorded_names_, *next_);
+  log::Record inputs = *next_;
+  inputs.flags = 0;
+  const Value recorded = analysis::describe_arguments(inputs, recorded_names_);
+  const Value live = analysis::describe_arguments(*live_, live_names_);
+  for (size_t i = 0; i < info.param_count; ++i) {
+    const api::Param& param = info.params()[i];
+    if (!is_compared(info, param)) continue;
+    std::string found =
+        first_difference(param.type, recorded.items[i], live.items[i], std::string(param.name));
+    if (!found.empty()) return found;
+  }
+  return {};
+}
+
+void ExactLog::returned(const Step& recorded, const Word* args, Word result) {
+  if ((recorded->flags & log::RawRecord::kFolded) != 0) return;
+  const Function function = recorded->entry->function;
+  const api::FunctionInfo& info = api::info(function);
+  live_ = {.entry = &own_entries_[log::entry_of(function)], .args = {args, info.param_count}};
+  live_.finish(result);
+  for (size_t i = 0; i < info.param_count && info.succeeded(result); ++i) {
+    const api::Param& param = info.params()[i];
+    if (!param.is_output() || param.extent != Extent::one || args[i] == 0) continue;
+    const std::string_view output(api::from_word<const char*>(args[i]), api::info(param.type).size);
+    live_.add(log::output_of(i), output);
+    if (param.role == api::Role::creates && param.type == api::Type::queue) {
+      live_.add(log::Piece::doorbell,
+                api::bytes_of(api::load<hsa_queue_t*>(output)->doorbell_signal));
+    }
+  }
+  if (function == Function::hsa_signal_group_create && info.succeeded(result)) {
+    facts_->signal_group_sizes.set(*api::from_word<const Word*>(args[4]), args[0]);
+  }
+  name_outputs(live_names_, *live_);
+  name_outputs(recorded_names_, *recorded);
+}
+
+std::string ExactLog::describe_live() const {
+  std::string text = api::to_text(analysis::describe_arguments(*live_, live_names_));
+  return fmt::format("{}({})", live_->info().name, text.substr(1, text.size() - 2));
+}
+
+std::string ExactLog::describe(const log::Record& record) const {
+  const auto why = [&](size_t at) {
+    return threads::describe(static_cast<threads::Why>(record.args[at]));
+  };
+  switch (record.entry->event) {
+    case Event::turn: {
+      const auto name = seat_names_.find(record.args[0]);
+      return fmt::format("the turn goes to thread {}, which is {}",
+                         name == seat_names_.end() ? "?" : name->second, why(1));
+    }
+    case Event::pause:
+      return fmt::format("the thread is {}", why(0));
+    case Event::clock:
+      return "the thread reads a clock";
+    default:
+      return (record.is_call() ? "" : "the callback ") +
+             analysis::describe_call(record, recorded_names_);
+  }
+}
+
+std::string ExactLog::describe_surroundings() {
+  std::string text = "The log around there:\n";
+  const auto add = [&](const log::Record& record, const char* mark) {
+    text += fmt::format("{} {:>7}  {}\n", mark,
+                        record.is_call() ? std::to_string(record.number) : "", describe(record));
+  };
+  for (size_t i = steps_ - std::min(steps_, latest_.size()); i < steps_; ++i) {
+    add(*latest_[i % latest_.size()], "  ");
+  }
+  for (int i = 0; i < 4 && next_; ++i, read()) add(*next_, i == 0 ? "->" : "  ");
+  if (!next_) text += "            (its end)\n";
+  return text;
+}
+
+}  // namespace hsarr::replayer
