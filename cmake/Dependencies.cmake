@@ -8,6 +8,9 @@ endif()
 if(NOT TARGET CLI11::CLI11)
   find_package(CLI11 REQUIRED)
 endif()
+if(NOT TARGET nlohmann_json::nlohmann_json)
+  find_package(nlohmann_json REQUIRED)
+endif()
 
 # Cap'n Proto's CMake package also demands OpenSSL and zlib, which hsarr does not use.
 pkg_check_modules(HSARR_CAPNP REQUIRED IMPORTED_TARGET GLOBAL capnp capnp-json)
