@@ -18,3 +18,7 @@ find_program(HSARR_CAPNP_COMPILER capnp REQUIRED)
 pkg_check_modules(HSARR_ZSTD REQUIRED IMPORTED_TARGET GLOBAL libzstd)
 pkg_check_modules(HSARR_XXHASH REQUIRED IMPORTED_TARGET GLOBAL libxxhash)
 pkg_check_modules(HSARR_ELF REQUIRED IMPORTED_TARGET GLOBAL libelf)
+
+if(HSARR_BUILD_TESTS)
+  include("${CMAKE_CURRENT_LIST_DIR}/Clang.cmake")
+endif()

@@ -1,0 +1,176 @@
+"""Checks programs against one build of hsarr: check.py LABEL BUILD TABLE [PATTERN].
+
+It adds a row to the file TABLE for each program whose name matches, and exits 1 if any is wrong.
+What each step printed, with its command, and the logs stay in BUILD/clients/NAME.
+"""
+
+import os
+import re
+import shlex
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from programs import Program, Words, programs
+
+REPLAYS = 3
+SECONDS_FOR_A_STEP = 300
+OK = "ok"
+COLUMNS = ("ROCm", "program", "simulator", "record", f"{REPLAYS} replays", "diff", "seconds")
+ROW = "{:<7}{:<30}{:<12}{:<12}{:<12}{:<12}{:>7}"
+
+
+@dataclass(frozen=True)
+class Outcome:
+    status: int | None  # None if it had to be stopped
+    out: str
+    err: str
+
+
+def masked(text: str, timings: Words) -> str:
+    def mask(match: re.Match[str]) -> str:
+        kept, end = [], match.start()
+        for group in range(1, len(match.groups()) + 1):
+            kept.append(match.string[end:match.start(group)])
+            end = match.end(group)
+        return "#".join([*kept, match.string[end:match.end()]])
+
+    for pattern in timings:
+        text = re.sub(pattern, mask, text)
+    return text
+
+
+class Check:
+    """The steps for one program. Each returns OK, or a word for what is wrong."""
+
+    def __init__(self, build: Path, name: str) -> None:
+        self.build = build
+        self.hsarr = str(build / "bin/hsarr")
+        self.home = build / "clients"
+        self.folder = self.home / name
+        shutil.rmtree(self.folder, ignore_errors=True)
+        self.folder.mkdir(parents=True)
+
+    def run(self, step: str, command: Words) -> Outcome:
+        out, err = self.folder / f"{step}.out", self.folder / f"{step}.err"
+        (self.folder / f"{step}.command").write_text(shlex.join(command) + "\n")
+        with out.open("wb") as stdout, err.open("wb") as stderr:
+            child = subprocess.Popen(
+                command, stdin=subprocess.DEVNULL, stdout=stdout, stderr=stderr, cwd=self.home,
+                env=os.environ | {"HOME": str(self.home)}, start_new_session=True)
+        status = None
+        try:
+            status = child.wait(SECONDS_FOR_A_STEP)
+        except subprocess.TimeoutExpired:
+            pass
+        finally:
+            if status is None:
+                os.killpg(child.pid, signal.SIGKILL)
+                child.wait()
+        return Outcome(status, *(file.read_text(errors="backslashreplace") for file in (out, err)))
+
+    def standin(self, gpus: int) -> Words:
+        return [str(self.build / "fixtures/kfd_standin/with-standin"), "--gpus", str(gpus), "--"]
+
+
+def judge(outcome: Outcome, statuses: tuple[int | None, ...], proof: str = "") -> str:
+    if outcome.status is None:
+        return "TIMEOUT"
+    if outcome.status not in statuses:
+        return f"STATUS {outcome.status}"
+    if "hsarr: " in outcome.err:
+        return "WARNING"
+    return OK if re.search(proof, outcome.out + outcome.err) else "UNFINISHED"
+
+
+class ProgramCheck(Check):
+    def __init__(self, build: Path, program: Program) -> None:
+        super().__init__(build, program.name)
+        self.program = program
+        self.mode = ["--exact"] if program.racy else []
+
+    def log(self, name: str) -> str:
+        return str(self.folder / f"{name}.hsarr")
+
+    def prepare(self) -> bool:
+        if self.program.needs is None or (self.home / self.program.needs[0]).exists():
+            return True
+        return self.run("prepare", self.program.needs[1]).status == 0
+
+    def simulate(self) -> str:
+        program = self.program
+        machine = ["--machine", "mi250x"] if program.gpus > 1 else []
+        command = [self.hsarr, "run", *machine, "--", *(program.simulated or program.command)]
+        return judge(self.run("simulator", command), program.statuses, program.proof)
+
+    def record(self, name: str) -> Outcome:
+        return self.run(name, [*self.standin(self.program.gpus), self.hsarr, "record", *self.mode,
+                               "-o", self.log(name), "--", *self.program.command])
+
+    def replay(self, recorded: Outcome) -> str:
+        def shown(outcome: Outcome) -> list[str]:
+            return [masked(text, self.program.timings) for text in (outcome.out, outcome.err)]
+
+        command = [self.hsarr, "replay", "--strict", *self.mode, self.log("first"), "--",
+                   *self.program.command]
+        for number in range(1, REPLAYS + 1):
+            replayed = self.run(f"replay-{number}", command)
+            if (verdict := judge(replayed, (recorded.status,))) != OK:
+                return verdict
+            if shown(replayed) != shown(recorded):
+                return "OUTPUT"
+        return OK
+
+    def diff(self, recorded: Outcome) -> str:
+        if (verdict := judge(self.record("second"), (recorded.status,))) != OK:
+            return verdict
+        compared = self.run("diff", [self.hsarr, "diff", self.log("first"), self.log("second")])
+        return "DIFFERS" if compared.status == 1 else judge(compared, (0,))
+
+    def cells(self) -> Words:
+        if not self.prepare():
+            return ["NOT MADE", "-", "-", "-"]
+        simulated = self.simulate()
+        recorded = self.record("first")
+        verdict = judge(recorded, self.program.statuses, self.program.proof)
+        if verdict not in (OK, "WARNING"):
+            return [simulated, verdict, "-", "-"]
+        return [simulated, verdict, self.replay(recorded),
+                "-" if self.program.racy else self.diff(recorded)]
+
+
+def conformance_cells(build: Path) -> Words:
+    """The suite writes down ROCr's answers, and then holds the simulator to them."""
+    check = Check(build, "conformance")
+    script = [str(Path(__file__).resolve().parents[1] / "conformance/run"), str(build)]
+    statuses = [check.run(side, [*script, side]).status for side in ("rocr", "simulator")]
+    real, simulated = (OK if status == 0 else f"STATUS {status}" for status in statuses)
+    return [simulated, real, "-", "-"]
+
+
+def main(label: str, build: Path, table: Path, pattern: str = "") -> int:
+    def add(*cells: str) -> None:
+        print(ROW.format(*cells), file=sys.stderr, flush=True)
+        with table.open("a") as file:
+            print(ROW.format(*cells), file=file)
+
+    right = True
+    for program in [None, *programs(build)]:
+        name = program.name if program else "conformance"
+        if not re.search(pattern, name):
+            continue
+        if not table.exists():
+            add(*COLUMNS)
+        started = time.monotonic()
+        cells = ProgramCheck(build, program).cells() if program else conformance_cells(build)
+        add(label, name, *cells, f"{time.monotonic() - started:.0f}")
+        right = right and set(cells) <= {OK, "-"}
+    return 0 if right else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1], Path(sys.argv[2]), Path(sys.argv[3]), *sys.argv[4:]))
