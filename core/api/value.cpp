@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <hsarr/api/value.h>
 
 namespace hsarr::api {

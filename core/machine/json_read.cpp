@@ -1,5 +1,6 @@
 #include <capnp/message.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <kj/encoding.h>
 
 #include "core/base/text.h"

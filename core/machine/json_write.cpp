@@ -2,6 +2,7 @@
 // and it has no 64-bit numbers.
 #include <capnp/compat/json.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <hsarr/api/value.h>
 
 #include <algorithm>

@@ -1,6 +1,7 @@
 #include "core/machine/load.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <hsarr/api/value.h>
 
 #include <cerrno>

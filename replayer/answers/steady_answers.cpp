@@ -1,5 +1,7 @@
 #include "replayer/answers/steady_answers.h"
 
+#include <algorithm>
+
 #include "mock_hsa/setup.h"
 
 namespace hsarr::replayer {

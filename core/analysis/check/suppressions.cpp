@@ -1,6 +1,7 @@
 #include "core/analysis/check/suppressions.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cerrno>
