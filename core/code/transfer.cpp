@@ -57,6 +57,15 @@ Transfer fill_to_end(const Call& call) {
   return fill({call[0]}, {call[4] - call[0]}, call[1], call[2] * call[3]);
 }
 
+// (to, pattern, ..., tiles, 2 more, pattern size, 5 more, counts). Around its 16-byte tiles it
+// stores leading bytes, leading words, trailing words and trailing bytes, as many as `counts` says.
+template <size_t Last>
+Transfer fill_unaligned(const Call& call) {
+  const auto [head, words, more_words, tail] = call.get<std::array<uint16_t, 4>>(Last);
+  const uint64_t size = head + uint64_t{8} * (words + more_words) + 16 * call[Last - 9] + tail;
+  return fill({call[0]}, {size}, call[1], call[Last - 6]);
+}
+
 // (four targets, pattern, its elements, offset, width, height, pitch), in elements.
 Transfer fill_rows(const Call& call) {
   const auto [address, element] = call.target(4, 1);
@@ -73,11 +82,15 @@ struct Model {
 constexpr Model kModels[] = {
     {"copyBuffer", "8 8 8 8 8 4", copy_with_offsets},
     {"copyBuffer", "8 8 8 4 4 8 4", copy},
+    {"copyBuffer", "8 8 8 4 4 8 4 4", copy},
     {"copyBufferAligned", "8 8 8 8 8 4", copy_aligned},
     {"copyBufferRect", "8 8 32 32 32", copy_box},
     {"copyBufferRectAligned", "8 8 32 32 32", copy_box_aligned},
     {"fillBufferAligned", "8 8 8 8 8 4 8 8", fill_repeatedly},
     {"fillBufferAligned", "8 8 4 4 8 4", fill_to_end},
+    {"fillBufferAligned", "8 8 4 4 8 4 4", fill_to_end},
+    {"fillBufferUnAligned", "8 8 16 8 8 8 8 8 8 8 8 8 8", fill_unaligned<12>},
+    {"fillBufferUnAligned", "8 8 16 8 8 8 8 8 8 8 8 8 8 8 8", fill_unaligned<14>},
     {"fillBufferAligned2D", "8 8 8 8 8 4 8 8 8 8", fill_rows},
 };
 

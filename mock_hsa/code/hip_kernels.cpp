@@ -2,16 +2,22 @@
 //
 // Releases of HIP give one name to kernels with different arguments, so each is known by its name
 // and by the sizes of its arguments, as the code object's metadata has them. One that is not known
-// ends the process with status 125, because the program would go on with wrong data.
+// is an ordinary kernel: it completes without executing. A replay restores what it wrote from the
+// log, and any other run is told that its data may be wrong.
 #include <fmt/core.h>
 #include <hsarr/api/process.h>
 #include <hsarr/api/value.h>
 
 #include <algorithm>
+#include <atomic>
+#include <set>
+#include <span>
 
 #include "mock_hsa/code/loader.h"
+#include "mock_hsa/images/formats.h"
 #include "mock_hsa/images/images.h"
 #include "mock_hsa/memory/transfer.h"
+#include "mock_hsa/runtime/table.h"
 
 namespace hsarr::mock {
 namespace {
@@ -20,7 +26,16 @@ using Long4 = std::array<uint64_t, 4>;
 using Int4 = std::array<uint32_t, 4>;
 
 struct Call : code::KernelCall {
+  // The array that an argument points at. Empty if it may not be read.
+  template <class T>
+  std::span<const T> array(size_t index, uint64_t count) const {
+    const std::byte* bytes = mover.to_read({(*this)[index]}, {count * sizeof(T)});
+    return {reinterpret_cast<const T*>(bytes), bytes ? count : 0};
+  }
+
   Mover mover;
+  const hsa_kernel_dispatch_packet_t& packet;
+  uint64_t& progress;  // of a kernel that waits, kept from one look to the next
 };
 
 void copy_or_fill(const Call& call) {
@@ -34,32 +49,74 @@ void copy_or_fill(const Call& call) {
   }
 }
 
-// (two targets, value). The host may be spinning on the word.
-void write_value(const Call& call) {
-  const auto [address, size] = call.target(2, 4);
-  std::byte* word = call.mover.to_write({address}, {size});
-  if (!word) return;
-  if (size == 4) {
-    __atomic_store_n(reinterpret_cast<uint32_t*>(word), call.get<uint32_t>(2), __ATOMIC_RELEASE);
-  } else {
-    __atomic_store_n(reinterpret_cast<uint64_t*>(word), call[2], __ATOMIC_RELEASE);
+// (descriptors, ...), with one copy for each row of the grid.
+void copy_batch(const Call& call) {
+  struct Descriptor {
+    uint64_t from, to, elements;
+    uint32_t element_size, trailing_bytes;
+  };
+  for (const Descriptor& each : call.array<Descriptor>(0, call.packet.grid_size_y)) {
+    call.mover.copy({each.to}, {each.from},
+                    {each.elements * each.element_size + each.trailing_bytes});
   }
 }
 
-// (two targets, value, comparison, mask)
-bool value_has_come(const Call& call) {
+// A word of 4 or 8 bytes that a stream writes or waits for. The host may be using it at the same
+// time.
+struct StreamWord {
+  // Calls `action` with an atomic reference to it. False if it may not be used.
+  template <class Action>
+  bool with(std::byte* word, const Action& action) const {
+    if (word && size == 4) action(std::atomic_ref(*reinterpret_cast<uint32_t*>(word)));
+    if (word && size == 8) action(std::atomic_ref(*reinterpret_cast<uint64_t*>(word)));
+    return word != nullptr;
+  }
+  void write(uint64_t value) const {
+    with(mover.to_write({address}, {size}), [&](auto word) { word = value; });
+  }
+
+  bool has_come(uint64_t value, uint64_t comparison, uint64_t mask) const {
+    uint64_t now = 0;
+    if (!with(mover.to_read({address}, {size}), [&](auto word) { now = word; })) return true;
+    if (size == 4) std::tie(value, mask) = std::pair<uint32_t, uint32_t>(value, mask);
+    const bool outcomes[] = {(now & mask) >= value, (now & mask) == value,
+                             (now & mask & value) != 0, ((now | value) & mask) != mask};
+    return comparison >= std::size(outcomes) || outcomes[comparison];
+  }
+
+  const Mover& mover;
+  uint64_t address;
+  uint64_t size;
+};
+
+// These begin with (two targets, value). A wait goes on with (comparison, mask).
+StreamWord word_of(const Call& call) {
   const auto [address, size] = call.target(2, 4);
-  std::byte* word = call.mover.to_read({address}, {size});
-  if (!word) return true;
-  const uint64_t now = size == 4
-                           ? __atomic_load_n(reinterpret_cast<uint32_t*>(word), __ATOMIC_ACQUIRE)
-                           : __atomic_load_n(reinterpret_cast<uint64_t*>(word), __ATOMIC_ACQUIRE);
-  const uint64_t width = size == 4 ? UINT32_MAX : UINT64_MAX;
-  const uint64_t value = call[2] & width;
-  const uint64_t mask = call[4] & width;
-  const bool outcomes[] = {(now & mask) >= value, (now & mask) == value, (now & mask & value) != 0,
-                           ((now | value) & mask) != mask};
-  return call[3] >= std::size(outcomes) || outcomes[call[3]];
+  return {call.mover, address, size};
+}
+void write_value(const Call& call) { word_of(call).write(call[2]); }
+bool value_has_come(const Call& call) { return word_of(call).has_come(call[2], call[3], call[4]); }
+
+// (operations, count). It writes and waits in order, so that a wait may depend on an earlier write.
+bool batch_has_finished(const Call& call) {
+  enum Kind : uint32_t { kWait32 = 1, kWrite32 = 2, kWait64 = 4, kWrite64 = 5 };
+  struct Operation {
+    Kind kind;
+    uint64_t address, value;
+    uint32_t comparison;
+    uint64_t unused[2];
+  };
+  const auto operations = call.array<Operation>(0, call[1]);
+  for (; call.progress < operations.size(); ++call.progress) {
+    const Operation& each = operations[call.progress];
+    const StreamWord word{call.mover, each.address, each.kind < kWait64 ? 4U : 8U};
+    if (each.kind == kWrite32 || each.kind == kWrite64) word.write(each.value);
+    if ((each.kind == kWait32 || each.kind == kWait64) &&
+        !word.has_come(each.value, each.comparison, UINT64_MAX)) {
+      return false;
+    }
+  }
+  return true;
 }
 
 // The part of the image in one argument that two others give the corner and size of.
@@ -112,6 +169,15 @@ void copy_image(const Call& call) {
   if (from && to) call.mover.copy(to->rows, from->rows, to->extent);
 }
 
+// (image, the colour as floats, as integers and as unsigned integers, corner, size, which colour)
+void fill_image(const Call& call) {
+  const auto part = image_part(call, 0, 4, 5);
+  if (!part) return;
+  const auto colour = call.get<Int4>(1 + std::min<uint64_t>(call[6], 2));
+  const auto& image = call.mover.runtime.objects.get<Image>(call[0]);
+  call.mover.fill(part->rows, part->extent, encode_colour(image.format, colour.data()));
+}
+
 // For those that only prepare what a program's own kernels would use.
 void nothing_to_see(const Call& /*call*/) {}
 
@@ -126,6 +192,9 @@ constexpr Model kModels[] = {
     {"streamOpsWrite", "8 8 8 8", write_value},
     {"streamOpsWrite", "8 8 8", write_value},
     {"streamOpsWait", "8 8 8 8 8", nothing_to_see, value_has_come},
+    {"batchMemOp", "8 4", nothing_to_see, batch_has_finished},
+    {"copyBufferBatch", "8 4 4", copy_batch},
+    {"fillImage", "8 16 16 16 16 16 4", fill_image},
     {"copyBufferToImage", "8 8 32 16 16 16 32", copy_to_image},
     {"copyImageToBuffer", "8 8 8 8 16 32 16 16 32", copy_from_image},
     {"copyImage", "8 8 16 16 16", copy_image},
@@ -134,18 +203,30 @@ constexpr Model kModels[] = {
     {"gwsInit", "4", nothing_to_see},
 };
 
-const Model& model_of(const code::Kernel& kernel) {
+// Null if the kernel is not known.
+const Model* model_of(const code::Kernel& kernel) {
   static constexpr Model kCopyOrFill{{}, {}, copy_or_fill};
-  if (code::find_transfer_decoder(kernel)) return kCopyOrFill;
+  if (code::find_transfer_decoder(kernel)) return &kCopyOrFill;
   const std::string sizes = code::argument_sizes(kernel);
   const std::string_view name = kernel.name().substr(code::kHipBuiltinPrefix.size());
   for (const Model& model : kModels) {
-    if (model.name == name && model.argument_sizes == sizes) return model;
+    if (model.name == name && model.argument_sizes == sizes) return &model;
   }
-  report_and_exit(kExitTrouble,
-                  fmt::format("HIP dispatched its own kernel {} (argument sizes: {}), which the "
-                              "simulator does not model, so the results would be wrong",
-                              api::printable(kernel.name()), sizes));
+  return nullptr;
+}
+
+struct UnknownKernels : Part {
+  std::set<std::string> reported;
+};
+
+void report_unknown(Runtime& runtime, const code::Kernel& kernel) {
+  const bool is_replay = attached_plugins()[static_cast<size_t>(Stage::log)] != nullptr;
+  if (is_replay || !runtime.part<UnknownKernels>().reported.insert(kernel.symbol).second) return;
+  report(
+      fmt::format("warning: HIP dispatched its own kernel {} (argument sizes: {}), which the "
+                  "simulator does not know and does not execute, so what it would have written "
+                  "is missing",
+                  api::printable(kernel.name()), code::argument_sizes(kernel)));
 }
 
 const code::Kernel* builtin_of(Runtime& runtime, const hsa_kernel_dispatch_packet_t& packet) {
@@ -153,19 +234,17 @@ const code::Kernel* builtin_of(Runtime& runtime, const hsa_kernel_dispatch_packe
   return kernel && code::is_hip_builtin(kernel->name()) ? kernel : nullptr;
 }
 
-// Calls `action` if the packet is for one of HIP's kernels, and its arguments can be read.
+// Calls `action` if the kernel's arguments can be read.
 template <class Action>
-void with_model(Runtime& runtime, const Agent& gpu, const hsa_kernel_dispatch_packet_t& packet,
-                const Action& action) {
-  const code::Kernel* kernel = builtin_of(runtime, packet);
-  if (!kernel) return;
-  const Model& model = model_of(*kernel);
+void with_call(Runtime& runtime, const Agent& gpu, const code::Kernel& kernel,
+               const hsa_kernel_dispatch_packet_t& packet, uint64_t& progress,
+               const Action& action) {
   const std::string name =
-      "HIP's kernel " + api::printable(kernel->name().substr(code::kHipBuiltinPrefix.size()));
+      "HIP's kernel " + api::printable(kernel.name().substr(code::kHipBuiltinPrefix.size()));
   const Mover mover{runtime, &gpu, name};
   if (const std::byte* arguments =
-          mover.to_read({address_of(packet.kernarg_address)}, {kernel->arguments_size})) {
-    action(model, Call{{*kernel, reinterpret_cast<const char*>(arguments)}, mover});
+          mover.to_read({address_of(packet.kernarg_address)}, {kernel.arguments_size})) {
+    action(Call{{kernel, reinterpret_cast<const char*>(arguments)}, mover, packet, progress});
   }
 }
 
@@ -173,17 +252,26 @@ void with_model(Runtime& runtime, const Agent& gpu, const hsa_kernel_dispatch_pa
 
 void run_builtin_kernel(Runtime& runtime, const Agent& gpu,
                         const hsa_kernel_dispatch_packet_t& packet) {
-  with_model(runtime, gpu, packet, [](const Model& model, const Call& call) { model.run(call); });
+  const code::Kernel* kernel = builtin_of(runtime, packet);
+  if (!kernel) return;
+  const Model* model = model_of(*kernel);
+  if (!model) return report_unknown(runtime, *kernel);
+  uint64_t progress = 0;
+  with_call(runtime, gpu, *kernel, packet, progress, model->run);
 }
 
 std::function<bool()> builtin_kernel_gate(Runtime& runtime, const Agent& gpu,
                                           const hsa_kernel_dispatch_packet_t& packet) {
   const code::Kernel* kernel = builtin_of(runtime, packet);
-  if (!kernel || !model_of(*kernel).may_finish) return {};
-  return [&runtime, &gpu, packet] {
+  const Model* model = kernel ? model_of(*kernel) : nullptr;
+  if (!model || !model->may_finish) return {};
+  return [&runtime, &gpu, packet, model, progress = uint64_t{0}]() mutable {
     bool open = true;
-    with_model(runtime, gpu, packet,
-               [&](const Model& model, const Call& call) { open = model.may_finish(call); });
+    // Its executable may have been destroyed meanwhile.
+    if (const code::Kernel* loaded = builtin_of(runtime, packet)) {
+      with_call(runtime, gpu, *loaded, packet, progress,
+                [&](const Call& call) { open = model->may_finish(call); });
+    }
     return open;
   };
 }

@@ -1,11 +1,15 @@
 // What real ROCr over the stand-in cannot judge, because it needs a kernel to run or would crash.
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <hsarr/mock/seam.h>
 #include <link.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <atomic>
 #include <cmath>
 #include <cstring>
+#include <thread>
 
 #include "tests/simulator_memory/simulated_gpus.h"
 #include "tests/support/process.h"
@@ -50,15 +54,21 @@ class Code : public SimulatedGpus {
     return address;
   }
 
-  void dispatch(const char* kernel, void* arguments) const {
+  // Gives the queue, and does not wait.
+  hsa_queue_t* submit(const char* kernel, void* arguments, uint32_t rows = 1) const {
     hsa_queue_t* queue = nullptr;
     EXPECT_OK(hsa_queue_create(gpus[0], 64, HSA_QUEUE_TYPE_MULTI, nullptr, nullptr, 0, 0, &queue));
     *static_cast<hsa_kernel_dispatch_packet_t*>(queue->base_address) = {
         .header = HSA_PACKET_TYPE_KERNEL_DISPATCH,
+        .grid_size_y = rows,
         .kernel_object = reinterpret_cast<uint64_t>(address_of<char>(kernel, gpus[0])),
         .kernarg_address = arguments};
     hsa_queue_store_write_index_relaxed(queue, 1);
     hsa_signal_store_screlease(queue->doorbell_signal, 0);
+    return queue;
+  }
+  void dispatch(const char* kernel, void* arguments, uint32_t rows = 1) const {
+    hsa_queue_t* queue = submit(kernel, arguments, rows);
     EXPECT_EQ(hsa_queue_load_read_index_relaxed(queue), 1U);
   }
 
@@ -139,15 +149,98 @@ TEST_F(Code, AProgramsKernelCompletesWithoutExecuting) {
   EXPECT_EQ(*marker, 4711);
 }
 
-TEST_F(Code, AnUnknownKernelOfHipsStopsTheRun) {
-  std::string bytes = test::read_file(HSARR_TEST_KERNELS);
-  for (size_t at = 0; (at = bytes.find("reverse_group", at)) != std::string::npos;) {
-    bytes.replace(at, 13, "__amd_rocclr_");
+class HipKernels : public Code {
+ protected:
+  void SetUp() override {
+    Code::SetUp();
+    EXPECT_OK(load(HSARR_TEST_HIP_BUILTINS, gpus[0]));
   }
-  EXPECT_OK(hsa_executable_load_code_object(executable, gpus[0],
-                                            {reinterpret_cast<uint64_t>(bytes.data())}, nullptr));
-  EXPECT_EXIT(dispatch("__amd_rocclr_.kd", allocate(gpus[0], 100)), testing::ExitedWithCode(125),
-              "argument sizes: 8.*does not model");
+  // Arguments as 8-byte words, with room for the hidden ones.
+  using Words = std::array<uint64_t, 32>;
+  static uint64_t at(const void* pointer) { return reinterpret_cast<uint64_t>(pointer); }
+  static uint64_t pair(uint64_t first, uint64_t second) { return first | second << 32; }
+  void run(const std::string& name, Words arguments, uint32_t rows = 1) const {
+    dispatch(("__amd_rocclr_" + name + ".kd").c_str(), arguments.data(), rows);
+  }
+
+  std::string out = std::string(48, '.');
+};
+
+TEST_F(HipKernels, CopyWithTheEighthArgument) {
+  run("copyBuffer", {at("abcdefg"), at(&out[1]), 5});
+  EXPECT_EQ(out.substr(0, 8), ".abcde..");
+}
+
+TEST_F(HipKernels, CopyABatch) {
+  const uint64_t descriptors[] = {at("abcdefg"), at(out.data()), 1, pair(4, 2),
+                                  at("xyz"),     at(&out[8]),    0, pair(16, 3)};
+  run("copyBufferBatch", {at(descriptors)}, 2);
+  EXPECT_EQ(out.substr(0, 12), "abcdef..xyz.");
+}
+
+TEST_F(HipKernels, FillWithTheSeventhArgument) {
+  run("fillBufferAligned", {at(&out[2]), at("abcd"), pair(2, 2), at(&out[10])});
+  EXPECT_EQ(out.substr(0, 12), "..abcdabcd..");
+}
+
+TEST_F(HipKernels, FillUnaligned) {
+  Words arguments{at(&out[2]), at("ab"), 0, 0, /*tiles=*/1, 0, 0, /*pattern_size=*/2};
+  arguments[13] = pair(6 | 1 << 16, 1 | 2 << 16);  // 6 bytes, a word, the tile, a word, 2 bytes
+  run("fillBufferUnAligned", arguments);
+  EXPECT_EQ(out, "..abababababababababababababababababababab......");
+}
+
+TEST_F(HipKernels, FillAnImage) {
+  const hsa_ext_image_descriptor_t descriptor{
+      HSA_EXT_IMAGE_GEOMETRY_2D,
+      3,
+      2,
+      0,
+      0,
+      {HSA_EXT_IMAGE_CHANNEL_TYPE_UNSIGNED_INT8, HSA_EXT_IMAGE_CHANNEL_ORDER_R}};
+  char* data = allocate(gpus[0], 256);
+  hsa_ext_image_t image{};
+  EXPECT_OK(hsa_ext_image_create(gpus[0], &descriptor, data, HSA_ACCESS_PERMISSION_RW, &image));
+  run("fillImage", {image.handle, 0, 'f', 0, 'i', 0, 'u', 0, pair(1, 1), 0, pair(2, 1), 1, 2});
+  EXPECT_EQ(std::string(data, 7), "\0\0\0\0uu\0"s);
+}
+
+TEST_F(HipKernels, ABatchWritesUpToItsFirstUnmetWait) {
+  std::atomic<uint32_t> before = 0;
+  std::atomic<uint64_t> awaited = 0;
+  std::atomic<uint64_t> after = 0;
+  const uint64_t operations[][6] = {
+      {2, at(&before), 7}, {4, at(&awaited), 5, /*equal=*/1}, {5, at(&after), pair(1, 2)}};
+  Words arguments{at(operations), 3};
+  hsa_queue_t* queue = submit("__amd_rocclr_batchMemOp.kd", arguments.data());
+  EXPECT_EQ(before.exchange(0), 7U);
+  EXPECT_EQ(after, 0U);
+  awaited = 5;
+  while (hsa_queue_load_read_index_scacquire(queue) == 0) std::this_thread::yield();
+  EXPECT_EQ(before, 0U);
+  EXPECT_EQ(after, pair(1, 2));
+}
+
+TEST_F(HipKernels, AnUnknownOneCompletesAndIsReportedOnce) {
+  testing::internal::CaptureStderr();
+  run("fromTheFuture", {at(out.data())});
+  run("fromTheFuture", {at(out.data())});
+  const std::string said = testing::internal::GetCapturedStderr();
+  EXPECT_NE(said.find("fromTheFuture (argument sizes: 8 4)"), std::string::npos) << said;
+  EXPECT_EQ(std::ranges::count(said, '\n'), 1);
+}
+
+TEST_F(HipKernels, AnUnknownOneIsNotReportedInAReplay) {
+  struct : Plugin {
+    api::Word intercept(api::Function function, api::Word* args) override {
+      return pass_on(Stage::log, function, args);
+    }
+  } log;
+  attach(Stage::log, &log);
+  testing::internal::CaptureStderr();
+  run("fromTheFuture", {at(out.data())});
+  EXPECT_EQ(testing::internal::GetCapturedStderr(), "");
+  attach(Stage::log, nullptr);
 }
 
 #define ORDER(name) HSA_EXT_IMAGE_CHANNEL_ORDER_##name
