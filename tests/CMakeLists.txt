@@ -24,6 +24,7 @@ function(hsarr_test name)
   endif()
 endfunction()
 
+add_subdirectory(architecture)
 add_subdirectory(api)
 add_subdirectory(conformance)
 add_subdirectory(standin)
