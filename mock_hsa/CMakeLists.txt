@@ -26,6 +26,8 @@ hsarr_shared_library(hsarr_simulator OUTPUT_NAME hsarr-simulator EXPORTS simulat
   faults/plugin.cpp
   images/formats.cpp
   images/images.cpp
+  ipc/memory.cpp
+  ipc/signals.cpp
   memory/access.cpp
   memory/copies.cpp
   memory/memory.cpp
@@ -43,6 +45,7 @@ hsarr_shared_library(hsarr_simulator OUTPUT_NAME hsarr-simulator EXPORTS simulat
   runtime/misuse.cpp
   runtime/objects.cpp
   runtime/runtime.cpp
+  runtime/segment.cpp
   runtime/settings.cpp
   runtime/table.cpp
   runtime/tools.cpp)

@@ -8,6 +8,7 @@
 #include "mock_hsa/device/clock.h"
 #include "mock_hsa/device/queue.h"
 #include "mock_hsa/device/threads.h"
+#include "mock_hsa/runtime/segment.h"
 
 namespace hsarr::mock {
 namespace {
@@ -151,7 +152,7 @@ void Monitor::watch() {
   const auto since_last_look = now - std::exchange(last_look_, now);
 
   const bool moved = std::exchange(progress_, scheduler_.progress_) != scheduler_.progress_;
-  const bool still = !moved && !scheduler_.work_in_flight();
+  const bool still = !moved && !scheduler_.work_in_flight() && !Segment::any_is_shared();
   const std::vector<std::string> stuck_work = still ? describe_work() : std::vector<std::string>();
   // Counting polls slows loads down, so it waits until there is stuck work to poll.
   scheduler_.stalled_ = !stuck_work.empty();

@@ -8,6 +8,7 @@
 #include <atomic>
 
 #include "mock_hsa/device/work.h"
+#include "mock_hsa/runtime/segment.h"
 
 namespace hsarr::mock {
 
@@ -57,6 +58,10 @@ class Signal : public Object {
 
   // Null if there is no room. A signal with a name of its own is the runtime's.
   static Signal* create(Runtime& runtime, hsa_signal_value_t value, std::string name = {});
+  // The same, on a page of its own that other processes can map.
+  static Signal* create_for_ipc(Runtime& runtime, hsa_signal_value_t value);
+  // Another handle for such a signal. Null if it has gone, or there is no room.
+  static Signal* attach(Runtime& runtime, const Segment::Name& name);
   // Unlike other null handles, ROCr calls a null signal an invalid argument.
   static Signal& get(Runtime& runtime, hsa_signal_t handle);
 
@@ -67,10 +72,9 @@ class Signal : public Object {
 
   SignalCell& cell;
   Doorbell* doorbell = nullptr;
-  bool polled = false;  // raises no interrupt, so can have no handler
-  bool shareable = false;
+  std::unique_ptr<Segment> segment;  // that holds its cell, if it is for IPC
+  bool polled = false;               // raises no interrupt, so can have no handler
   bool has_copy_times = false;
-  uint32_t references = 1;    // one more for each IPC attachment
   uint64_t completed_at = 0;  // when the last work to complete it ended
 
  private:

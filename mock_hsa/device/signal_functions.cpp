@@ -1,6 +1,5 @@
 // The API's signals: their lives, operations, waits and handlers.
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <span>
@@ -21,13 +20,6 @@ struct SignalGroup : Object {
                                     HSA_STATUS_ERROR_INVALID_SIGNAL_GROUP};
   std::vector<hsa_signal_t> signals;
 };
-
-struct SharedSignal {
-  uint64_t process;
-  hsa_signal_t signal;
-  uint64_t unused[2];
-};
-static_assert(sizeof(SharedSignal) == sizeof(hsa_amd_ipc_signal_t));
 
 // Null for a doorbell or a bad handle.
 SignalCell* value_cell(hsa_signal_t signal) {
@@ -182,10 +174,10 @@ hsa_status_t simulated::hsa_amd_signal_create(Value value, uint32_t consumer_cou
     require(consumers, "the list of consumers is null");
     polled = only_devices_consume(*runtime, {consumers, consumer_count});
   }
-  Signal* signal = Signal::create(*runtime, value);
+  Signal* signal = attributes & HSA_AMD_SIGNAL_IPC ? Signal::create_for_ipc(*runtime, value)
+                                                   : Signal::create(*runtime, value);
   if (!signal) return HSA_STATUS_ERROR_OUT_OF_RESOURCES;
   signal->polled = polled || !runtime->settings().interrupts;
-  signal->shareable = attributes & HSA_AMD_SIGNAL_IPC;
   *handle = signal->as<hsa_signal_t>();
   return HSA_STATUS_SUCCESS;
 }
@@ -194,7 +186,6 @@ hsa_status_t simulated::hsa_signal_destroy(hsa_signal_t handle) {
   const Locked runtime;
   Signal& signal = Signal::get(*runtime, handle);
   require(!signal.doorbell, "a doorbell belongs to its queue", HSA_STATUS_ERROR_INVALID_SIGNAL);
-  if (--signal.references != 0) return HSA_STATUS_SUCCESS;
   auto* scheduler = runtime->find_part<Scheduler>();
   if (scheduler) {
     if (const std::string user = scheduler->user_of(handle); !user.empty()) {
@@ -357,29 +348,6 @@ hsa_status_t simulated::hsa_amd_signal_value_pointer(hsa_signal_t handle, volati
   require(signal.polled && !signal.doorbell,
           "only a polled signal's value may be written directly");
   *value = &signal.cell.abi.value;
-  return HSA_STATUS_SUCCESS;
-}
-
-hsa_status_t simulated::hsa_amd_ipc_signal_create(hsa_signal_t signal,
-                                                  hsa_amd_ipc_signal_t* handle) {
-  const Locked runtime;
-  require(handle, "the pointer for the handle is null");
-  require(Signal::get(*runtime, signal).shareable, "the signal lacks HSA_AMD_SIGNAL_IPC");
-  const SharedSignal shared{static_cast<uint64_t>(getpid()), signal, {}};
-  std::memcpy(handle, &shared, sizeof shared);
-  return HSA_STATUS_SUCCESS;
-}
-
-hsa_status_t simulated::hsa_amd_ipc_signal_attach(const hsa_amd_ipc_signal_t* handle,
-                                                  hsa_signal_t* attached) {
-  const Locked runtime;
-  require(handle && attached, "a pointer is null");
-  const auto shared = api::load<SharedSignal>(api::bytes_of(*handle));
-  auto* signal = runtime->objects.find<Signal>(shared.signal);
-  require(shared.process == static_cast<uint64_t>(getpid()) && signal && signal->shareable,
-          "the handle names no signal of this process, and others are not simulated");
-  ++signal->references;
-  *attached = shared.signal;
   return HSA_STATUS_SUCCESS;
 }
 

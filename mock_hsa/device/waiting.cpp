@@ -8,6 +8,7 @@
 #include "mock_hsa/device/monitor.h"
 #include "mock_hsa/device/scheduler.h"
 #include "mock_hsa/device/threads.h"
+#include "mock_hsa/runtime/segment.h"
 
 namespace hsarr::mock {
 namespace {
@@ -84,7 +85,8 @@ bool Scheduler::keep_waiting(Locked& runtime, const Wait& wait) {
       }
       // In virtual time there is no need to sit out a wait that nothing can end.
       const Nanoseconds left = timeout - (RealClock::now() - began);
-      if (left <= 0ns || (wait.timeout && clock.is_virtual() && program_threads().size() == 1)) {
+      if (left <= 0ns || (wait.timeout && clock.is_virtual() && !Segment::any_is_shared() &&
+                          program_threads().size() == 1)) {
         clock.advance_to(began_on_clock + timeout.count());
         return false;
       }

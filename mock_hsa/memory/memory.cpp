@@ -75,12 +75,17 @@ DeviceView::~DeviceView() {
 
 Lock::~Lock() { memory.locks_.erase(base()); }
 
-Allocation* Memory::allocate(Pool& pool, size_t size, Allocation::Origin origin) {
-  if (!Charge::affordable(pool, size)) return nullptr;
+void* Memory::place(size_t size) {
   const uint64_t wanted = std::exchange(next_placement, 0);
   void* base = wanted != 0 ? runtime_.address_space.allocate_at(wanted, size) : nullptr;
   if (!base)
     base = runtime_.address_space.allocate(size, size >= kHugePageSize ? kHugePageSize : kPageSize);
+  return base;
+}
+
+Allocation* Memory::allocate(Pool& pool, size_t size, Allocation::Origin origin) {
+  if (!Charge::affordable(pool, size)) return nullptr;
+  void* base = place(size);
   if (!base) return nullptr;
   Allocation& made = adopt(address_of(base), size, std::make_shared<Charge>(pool, size), origin);
   made.open(*pool.owner);

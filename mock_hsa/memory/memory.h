@@ -134,6 +134,8 @@ class Memory : public Part {
 
   // Zeroed, and open to the pool's owner. Null if the pool or the host has no room.
   Allocation* allocate(Pool& pool, size_t size, Allocation::Origin origin);
+  // Zeroed pages for an allocation, where place_next_allocation asked if it did. Null if none.
+  void* place(size_t size);
   // Registers pages that are already at `address`.
   Allocation& adopt(uint64_t address, size_t size, std::shared_ptr<Charge> charge,
                     Allocation::Origin origin);

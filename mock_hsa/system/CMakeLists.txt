@@ -1,14 +1,25 @@
 # What tools read around the runtime.
 
 pkg_check_modules(HSARR_DRM REQUIRED libdrm)
-pkg_get_variable(drm_include_dir libdrm includedir)
+
+# Makes a preloaded library serve the driver's files; sysfs/file_tree.h explains. Each library
+# compiles them itself, because the stand-in must stay free of sanitizers.
+function(hsarr_serve_driver_files target)
+  set(sources cards.cpp file_hooks.cpp file_tree.cpp files.cpp folder_hooks.cpp)
+  list(TRANSFORM sources PREPEND "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/sysfs/")
+  target_sources(${target} PRIVATE ${sources})
+  pkg_get_variable(drm_include_dir libdrm includedir)
+  target_include_directories(${target} SYSTEM PRIVATE "${drm_include_dir}")
+  target_include_directories(${target} PRIVATE $<TARGET_PROPERTY:hsarr_api,INTERFACE_INCLUDE_DIRECTORIES>)
+  target_link_libraries(${target} PRIVATE ${CMAKE_DL_LIBS})
+  # ThreadSanitizer's fstat calls __fxstat, whose hook must reach our fstat and not the sanitizer's.
+  target_link_options(${target} PRIVATE LINKER:-Bsymbolic-functions)
+endfunction()
 
 hsarr_shared_library(hsarr_system OUTPUT_NAME hsarr-system EXPORTS system.map SOURCES
-  file_hooks.cpp files.cpp folder_hooks.cpp kfd.cpp render.cpp topology.cpp tree.cpp)
-target_include_directories(hsarr_system SYSTEM PRIVATE "${drm_include_dir}")
-target_link_libraries(hsarr_system PRIVATE hsarr_simulator hsarr_machine ${CMAKE_DL_LIBS})
-# ThreadSanitizer's fstat calls __fxstat, whose hook must reach our fstat and not the sanitizer's.
-target_link_options(hsarr_system PRIVATE LINKER:-Bsymbolic-functions)
+  kfd.cpp provider.cpp topology.cpp tree.cpp)
+hsarr_serve_driver_files(hsarr_system)
+target_link_libraries(hsarr_system PRIVATE hsarr_simulator hsarr_machine)
 
 hsarr_shared_library(hsarr_aqlprofile OUTPUT_NAME hsa-amd-aqlprofile64 EXPORTS aqlprofile.map
   SUBDIR runtime SOURCES aqlprofile.cpp)

@@ -6,7 +6,7 @@
 #include <cerrno>
 
 #include "mock_hsa/sampling_modes.h"
-#include "mock_hsa/system/devices.h"
+#include "mock_hsa/system/kfd.h"
 
 namespace hsarr::system {
 namespace {

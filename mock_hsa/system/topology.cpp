@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <bit>
 
-#include "core/base/text.h"
 #include "core/machine/models.h"
 #include "mock_hsa/system/tree.h"
 
@@ -194,15 +193,13 @@ class NodeFiles {
   }
 
   std::string gpu_properties() const {
-    std::string_view uuid = node_.hidden ? "" : node_.gpu->attributes.text(HSA_AMD_AGENT_INFO_UUID);
-    take_until(uuid, '-');
     return properties({{"max_engine_clk_fcompute", gpu(HSA_AMD_AGENT_INFO_MAX_CLOCK_FREQUENCY)},
                        {"local_mem_size", 0},
                        {"fw_version", gpu(HSA_AMD_AGENT_INFO_UCODE_VERSION)},
                        {"capability", capability_of(node_.gpu)},
                        {"debug_prop", 0},
                        {"sdma_fw_version", gpu(HSA_AMD_AGENT_INFO_SDMA_UCODE_VERSION)},
-                       {"unique_id", parse_number(fmt::format("0x{}", uuid)).value_or(0)},
+                       {"unique_id", unique_id_of(node_)},
                        {"num_xcc", gpu(HSA_AMD_AGENT_INFO_NUM_XCC)}});
   }
 

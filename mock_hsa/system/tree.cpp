@@ -4,16 +4,14 @@
 
 #include <atomic>
 
+#include "core/base/text.h"
 #include "core/machine/check.h"
 #include "core/machine/complete.h"
+#include "core/machine/numbers.h"
 #include "mock_hsa/setup.h"
 
 namespace hsarr::system {
 namespace {
-
-using Kind = Entry::Kind;
-
-constexpr std::string_view kKfdFolders[] = {"/sys/class/kfd", "/sys/devices/virtual/kfd"};
 
 void forget_failures(machine::Attributes& object) {
   std::erase_if(object.answers,
@@ -52,26 +50,13 @@ Tree::Tree(machine::Machine machine) : machine_(std::move(machine)) {
   complete(machine_);
   number_nodes();
 
-  for (const auto& [path, text] : topology_files(*this)) {
-    for (const std::string_view folder : kKfdFolders) {
-      add(fmt::format("{}/kfd/topology/{}", folder, path),
-          path.ends_with('/') ? Kind::folder : Kind::file)
-          .text = text;
-    }
-  }
-  add("/sys/module/amdgpu/initstate", Kind::file).text = "live\n";
-  if (!machine_.driver_version.empty()) {
-    add("/sys/module/amdgpu/version", Kind::file).text = machine_.driver_version + '\n';
-  }
-  add("/dev/kfd", Kind::kfd);
   for (const Node& node : nodes_) {
-    if (!node.gpu) continue;
-    const unsigned minor = node.render_minor;
-    add(fmt::format("/dev/dri/renderD{}", minor), Kind::render_node).minor = minor;
-    // libdrm tells devices apart by the name of their card.
-    const std::string names = fmt::format("/sys/dev/char/{}:{}/device/drm", kDrmMajor, minor);
-    add(fmt::format("{}/card{}", names, minor - kFirstRenderMinor), Kind::folder);
-    add(fmt::format("{}/renderD{}", names, minor), Kind::folder);
+    if (node.gpu) cards_.push_back(card_of(node));
+  }
+  files_.add_topology(topology_files(*this));
+  add_cards(files_, cards_);
+  if (!machine_.driver_version.empty()) {
+    files_.add_file("/sys/module/amdgpu/version", machine_.driver_version + '\n');
   }
 }
 
@@ -91,35 +76,47 @@ void Tree::number_nodes() {
     node.gpu_id = node.gpu->attributes.get<uint32_t>(HSA_AMD_AGENT_INFO_DRIVER_UID);
     unused_gpu_id = std::max(unused_gpu_id, node.gpu_id + 1);
   }
-  uint32_t minor = kFirstRenderMinor;
+  uint32_t minor = sysfs::kFirstRenderMinor;
   for (Node& node : nodes_) {
     if (node.gpu) node.render_minor = minor++;
     if (node.gpu && node.hidden) node.gpu_id = unused_gpu_id++;
   }
 }
 
-Entry& Tree::add(const std::string& path, Kind kind) {
-  if (path.ends_with('/')) return add(path.substr(0, path.size() - 1), kind);
-  const auto [place, added] = entries_.try_emplace(path, Entry{kind});
-  if (!added) return place->second;
-  place->second.inode = entries_.size();
-  const size_t slash = path.rfind('/');
-  const std::string parent = path.substr(0, slash);
-  if (is_served(parent)) add(parent, Kind::folder).names.push_back(path.substr(slash + 1));
-  return place->second;
+sysfs::Card Tree::card_of(const Node& node) const {
+  const machine::Attributes& attributes = node.gpu->attributes;
+  const auto number = [&](uint32_t attribute) { return attributes.get<uint64_t>(attribute); };
+  sysfs::Card card{.render_minor = node.render_minor,
+                   .unique_id = unique_id_of(node),
+                   .product = std::string(attributes.text(HSA_AMD_AGENT_INFO_PRODUCT_NAME)),
+                   .memory_bytes = memory_of(*node.gpu),
+                   .host_memory_bytes = memory_of(machine_.agents[0])};
+  if (!node.hidden) {
+    card.address = {attributes.get<uint32_t>(HSA_AMD_AGENT_INFO_DOMAIN),
+                    attributes.get<uint32_t>(HSA_AMD_AGENT_INFO_BDFID)};
+  }
+  drm_amdgpu_info_device& chip = card.chip;
+  chip.device_id = number(HSA_AMD_AGENT_INFO_CHIP_ID);
+  chip.chip_rev = number(HSA_AMD_AGENT_INFO_ASIC_REVISION);
+  chip.family = number(HSA_AMD_AGENT_INFO_ASIC_FAMILY_ID);
+  chip.num_shader_engines = number(HSA_AMD_AGENT_INFO_NUM_SHADER_ENGINES);
+  chip.num_shader_arrays_per_engine = number(HSA_AMD_AGENT_INFO_NUM_SHADER_ARRAYS_PER_SE);
+  chip.cu_active_number = number(HSA_AMD_AGENT_INFO_COMPUTE_UNIT_COUNT);
+  chip.wave_front_size = number(HSA_AGENT_INFO_WAVEFRONT_SIZE);
+  chip.vram_bit_width = number(HSA_AMD_AGENT_INFO_MEMORY_WIDTH);
+  // In kHz.
+  chip.gpu_counter_freq = number(HSA_AMD_AGENT_INFO_TIMESTAMP_FREQUENCY) / 1000;
+  chip.max_engine_clock = number(HSA_AMD_AGENT_INFO_MAX_CLOCK_FREQUENCY) * 1000;
+  chip.max_memory_clock = number(HSA_AMD_AGENT_INFO_MEMORY_MAX_FREQUENCY) * 1000;
+  chip.ids_flags =
+      number(HSA_AMD_AGENT_INFO_MEMORY_PROPERTIES) & kApuProperty ? AMDGPU_IDS_FLAGS_FUSION : 0;
+  return card;
 }
 
-const Entry* Tree::find(const std::string& path) const {
-  const auto found = entries_.find(path);
-  return found == entries_.end() ? nullptr : &found->second;
-}
-
-bool is_served(std::string_view path) {
-  const auto within = [&](std::string_view root) {
-    return path.starts_with(root) && (path.size() == root.size() || path[root.size()] == '/');
-  };
-  return within(kKfdFolders[0]) || within(kKfdFolders[1]) || within("/sys/module/amdgpu") ||
-         within("/dev/kfd") || within("/dev/dri") || path.starts_with("/sys/dev/char/226:");
+uint64_t unique_id_of(const Node& node) {
+  std::string_view uuid = node.hidden ? "" : node.gpu->attributes.text(HSA_AMD_AGENT_INFO_UUID);
+  take_until(uuid, '-');
+  return parse_number(fmt::format("0x{}", uuid)).value_or(0);
 }
 
 uint64_t memory_of(const machine::Agent& agent) {

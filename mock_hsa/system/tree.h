@@ -6,22 +6,9 @@
 #include <vector>
 
 #include "core/machine/machine.h"
+#include "mock_hsa/system/sysfs/cards.h"
 
 namespace hsarr::system {
-
-constexpr unsigned kKfdMajor = 241;
-constexpr unsigned kDrmMajor = 226;
-constexpr unsigned kFirstRenderMinor = 128;
-
-struct Entry {
-  enum class Kind : uint8_t { folder, file, kfd, render_node };
-
-  Kind kind = Kind::folder;
-  std::string text;                // of a file
-  std::vector<std::string> names;  // in a folder
-  unsigned minor = 0;              // of a render node
-  uint64_t inode = 0;
-};
 
 // One of the driver's topology nodes.
 struct Node {
@@ -43,26 +30,28 @@ class Tree {
   Tree(const Tree&) = delete;
   Tree& operator=(const Tree&) = delete;
 
-  const Entry* find(const std::string& path) const;
+  const sysfs::FileTree& files() const { return files_; }
+  std::span<const sysfs::Card> cards() const { return cards_; }
   const machine::Machine& machine() const { return machine_; }
   const std::vector<Node>& nodes() const { return nodes_; }
 
  private:
   void number_nodes();
-  Entry& add(const std::string& path, Entry::Kind kind);
+  sysfs::Card card_of(const Node& node) const;
 
   machine::Machine machine_;  // completed, so that a snapshot's gaps and failures have values
   std::vector<Node> nodes_;
-  std::map<std::string, Entry> entries_;
+  std::vector<sysfs::Card> cards_;
+  sysfs::FileTree files_;
 };
-
-// Whether the tree answers for an absolute, normal path, if only to say that it does not exist.
-bool is_served(std::string_view path);
 
 // The text of each file under `topology/`, by its path there. A path that ends in `/` is a folder.
 std::map<std::string, std::string> topology_files(const Tree& tree);
 
 // The size of the agent's own memory.
 uint64_t memory_of(const machine::Agent& agent);
+
+// The number in its GPU's UUID, or 0.
+uint64_t unique_id_of(const Node& node);
 
 }  // namespace hsarr::system

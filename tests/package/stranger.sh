@@ -65,7 +65,7 @@ expect_rocr_unshadowed_by() {
 # expect_recording HSARR: it records a program with a kernel on real ROCr, over the stand-in.
 expect_recording() {
   mkdir gpu
-  for part in with-standin settings libhsarr-standin.so listings shims; do
+  for part in with-standin settings libhsarr-standin.so shims; do
     cp -R "$build/fixtures/kfd_standin/$part" gpu
   done
   cp "$build/fixtures/programs/hsa/hsa_scenarios" "$build/fixtures/programs/kernels/kernels.co" .

@@ -6,3 +6,6 @@ hsarr_test(system_test SOURCES files_test.cpp tools_test.cpp LABELS simulator
 add_dependencies(system_test hsarr_aqlprofile hsarr_runtime_unversioned)
 set_tests_properties(Aqlprofile.LoadsAndRefusesCounters PROPERTIES
   ENVIRONMENT "LD_LIBRARY_PATH=${HSARR_LIBRARY_DIR}/runtime")
+
+hsarr_test(cards_test SOURCES cards_test.cpp LABELS system)
+add_dependencies(cards_test hsarr hsarr_standin)

@@ -152,6 +152,22 @@ TEST(Files, AnswerEveryWayOfAsking) {
   EXPECT_TRUE(fs::is_character_file("kfd"));
 }
 
+TEST(Files, LinksAreFollowedOrKeptAsAsked) {
+  use(load_machine("mi250x"));
+  const fs::path card = "/sys/class/drm/card1";
+  const fs::path device = fs::canonical(card / "device");
+  EXPECT_TRUE(fs::is_symlink(card));
+  EXPECT_TRUE(fs::is_directory(card));
+  EXPECT_FALSE(fs::is_symlink(card / ""));
+  EXPECT_EQ(fs::read_symlink(card / "device"), "../../.." / device.filename());
+  EXPECT_EQ(fs::canonical(card / "../.."), device);
+  EXPECT_EQ(fs::canonical("/sys/dev/char/226:129/device/drm/card1/device"), device);
+  EXPECT_EQ(error_of(open(card.c_str(), O_RDONLY | O_NOFOLLOW)), ELOOP);
+  char target[4];
+  EXPECT_EQ(readlink(card.c_str(), target, sizeof target), sizeof target);
+  EXPECT_EQ(error_of(readlink(device.c_str(), target, sizeof target)), EINVAL);
+}
+
 TEST(Files, FailAsSysfsDoes) {
   use(load_machine("cpu"));
   EXPECT_EQ(error_of(open("/sys/class/kfd/kfd/topology/nodes/1", O_RDONLY)), ENOENT);
@@ -218,6 +234,18 @@ TEST(Libdrm, NamesEachGpuAndTellsThemApart) {
   EXPECT_NE(
       amdgpu_query_info(devices[0], AMDGPU_INFO_NUM_EVICTIONS, sizeof unanswered, &unanswered), 0);
   for (amdgpu_device_handle device : devices) amdgpu_device_deinitialize(device);
+}
+
+TEST(Libdrm, FindsAGpusPciAddress) {
+  machine::Machine machine = load_machine("mi250x");
+  machine.agents[2].attributes.set(HSA_AMD_AGENT_INFO_BDFID, uint32_t{0xc1 << 8 | 2 << 3 | 5});
+  use(machine);
+  const int descriptor = drmOpenRender(129);
+  drmDevicePtr device = nullptr;
+  ASSERT_EQ(drmGetDevice2(descriptor, 0, &device), 0);
+  const drmPciBusInfo& address = *device->businfo.pci;
+  EXPECT_EQ(std::tuple(address.bus, address.dev, address.func), std::tuple(0xc1, 2, 5));
+  drmFreeDevice(&device);
 }
 
 // As AMD's driver declares them.

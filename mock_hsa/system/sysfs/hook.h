@@ -1,12 +1,12 @@
-// How this library stands in front of libc.
+// How a library stands in front of libc.
 #pragma once
 
 #include <dlfcn.h>
 
 #include <atomic>
 
-#include "mock_hsa/system/files.h"
-#include "mock_hsa/system/tree.h"
+#include "mock_hsa/system/sysfs/file_tree.h"
+#include "mock_hsa/system/sysfs/files.h"
 
 // Defines a function under the symbol `name`, in which `next` is the definition that it hides. The
 // C++ name is another, so that it need not agree with the attributes in libc's headers.
@@ -17,7 +17,7 @@
   }                                                                                 \
   Result hook_##name::hook(__VA_ARGS__)
 
-namespace hsarr::system {
+namespace hsarr::sysfs {
 
 // Looked up on first use, with no lock: hooks run before constructors and inside sanitizers.
 template <class Function>
@@ -43,12 +43,12 @@ class Next {
 // Calls `ours` with the normal form of a path that is served, and otherwise `real` with the path to
 // give libc.
 template <class Ours, class Real>
-auto route(int folder, const char* path, const Ours& ours, const Real& real)
-    -> decltype(real(path)) {
+auto route(int folder, const char* path, const Ours& ours, const Real& real,
+           LastLink last_link = LastLink::follow) -> decltype(real(path)) {
   if (!may_be_served(folder, path)) return real(path);
-  const std::optional<std::string> normal = resolve(folder, path);
+  const std::optional<std::string> normal = resolve(folder, path, last_link);
   if (!normal) return real(path);
   return is_served(*normal) ? ours(*normal) : real(normal->c_str());
 }
 
-}  // namespace hsarr::system
+}  // namespace hsarr::sysfs

@@ -10,21 +10,26 @@
 #include <optional>
 #include <string>
 
-namespace hsarr::system {
+namespace hsarr::sysfs {
 
 // Whether a path could lead into the tree. This is all that other paths cost, and it is safe in a
 // signal handler.
 bool may_be_served(int folder, const char* path);
 
-// The absolute, normal form of a path that leads into the tree or through it.
-std::optional<std::string> resolve(int folder, const char* path);
+// What a path means whose last name is a link.
+enum class LastLink : uint8_t { follow, keep };
 
-// The path of a descriptor that open_entry() made.
+// The absolute, normal form of a path that leads into the tree or through it, with the tree's links
+// replaced by their targets.
+std::optional<std::string> resolve(int folder, const char* path, LastLink last_link);
+
+// The path of an open entry.
 std::optional<std::string> path_of(int descriptor);
 
 int open_entry(const std::string& path, int flags);
 int stat_entry(const std::string& path, struct stat* status);
 int access_entry(const std::string& path, int mode);
+ssize_t read_link_entry(const std::string& path, char* buffer, size_t size);
 
 // A read-only descriptor for some text.
 int open_text(const std::string& name, std::string_view text, int flags);
@@ -54,4 +59,4 @@ class FolderStream {
   dirent current_{};
 };
 
-}  // namespace hsarr::system
+}  // namespace hsarr::sysfs

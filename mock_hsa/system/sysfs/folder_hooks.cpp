@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "mock_hsa/system/hook.h"
+#include "mock_hsa/system/sysfs/hook.h"
 
-namespace hsarr::system {
+namespace hsarr::sysfs {
 namespace {
 
 static_assert(sizeof(dirent) == sizeof(dirent64));
@@ -92,4 +92,4 @@ HSARR_HOOK(void, rewinddir, DIR* stream) {
 HSARR_FOLDER_HOOKS()
 HSARR_FOLDER_HOOKS(64)
 
-}  // namespace hsarr::system
+}  // namespace hsarr::sysfs

@@ -1,4 +1,4 @@
-#include "mock_hsa/system/files.h"
+#include "mock_hsa/system/sysfs/files.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -11,9 +11,9 @@
 #include <climits>
 
 #include "core/base/text.h"
-#include "mock_hsa/system/tree.h"
+#include "mock_hsa/system/sysfs/provider.h"
 
-namespace hsarr::system {
+namespace hsarr::sysfs {
 namespace {
 
 using Kind = Entry::Kind;
@@ -39,13 +39,14 @@ std::string link_of(int descriptor) {
 }
 
 const Entry* find(const std::string& path) {
-  const Entry* entry = Tree::current().find(path);
+  const Entry* entry = provider::tree().find(path);
   if (!entry) errno = ENOENT;
   return entry;
 }
 
 mode_t mode_of(const Entry& entry) {
   if (entry.kind == Kind::folder) return S_IFDIR | 0555;
+  if (entry.kind == Kind::link) return S_IFLNK | 0777;
   return entry.kind == Kind::file ? S_IFREG | 0444 : S_IFCHR | 0666;
 }
 
@@ -58,21 +59,43 @@ bool may_be_open_entry(int descriptor) {
   return seals > 0 && (seals & F_SEAL_WRITE) != 0;
 }
 
+// Moves `normal` along a relative path, and says whether it entered the tree.
+bool walk(std::string& normal, std::string_view path, LastLink last_link) {
+  if (path.ends_with('/')) last_link = LastLink::follow;
+  bool entered = false;
+  while (!path.empty()) {
+    const std::string_view name = take_until(path, '/');
+    if (name == "..") {
+      normal.resize(normal.empty() ? 0 : normal.rfind('/'));
+    } else if (!name.empty() && name != ".") {
+      normal.append("/").append(name);
+    }
+    if (!is_served(normal)) continue;
+    entered = true;
+    const Entry* entry = provider::tree().find(normal);
+    if (entry && entry->kind == Kind::link && (!path.empty() || last_link == LastLink::follow)) {
+      normal.resize(normal.rfind('/'));
+      walk(normal, entry->text, LastLink::follow);
+    }
+  }
+  return entered;
+}
+
 }  // namespace
 
 bool may_be_served(int folder, const char* path) {
   if (!path) return false;
   for (std::string_view rest = path; !rest.empty();) {
     const std::string_view name = take_until(rest, '/');
-    if (name == "kfd" || name == "dri" || name == "amdgpu" || name.starts_with("renderD") ||
-        name.starts_with("226:")) {
+    if (name == "kfd" || name == "dri" || name == "drm" || name == "amdgpu" ||
+        name.starts_with("renderD") || name.starts_with("226:")) {
       return true;
     }
   }
   return path[0] != '/' && may_be_open_entry(folder);
 }
 
-std::optional<std::string> resolve(int folder, const char* path) {
+std::optional<std::string> resolve(int folder, const char* path, LastLink last_link) {
   std::string normal;
   if (path[0] != '/') {
     const std::optional<std::string> ours = path_of(folder);
@@ -80,22 +103,13 @@ std::optional<std::string> resolve(int folder, const char* path) {
     if (!normal.starts_with('/')) return std::nullopt;
     if (normal == "/") normal.clear();
   }
-  bool served = is_served(normal);
-  for (std::string_view rest = path; !rest.empty();) {
-    const std::string_view name = take_until(rest, '/');
-    if (name == "..") {
-      normal.resize(normal.empty() ? 0 : normal.rfind('/'));
-    } else if (!name.empty() && name != ".") {
-      normal.append("/").append(name);
-    }
-    served = served || is_served(normal);
-  }
-  if (!served) return std::nullopt;
+  const bool starts_inside = is_served(normal);
+  if (!walk(normal, path, last_link) && !starts_inside) return std::nullopt;
   return normal.empty() ? "/" : normal;
 }
 
 std::optional<std::string> path_of(int descriptor) {
-  if (!may_be_open_entry(descriptor)) return std::nullopt;
+  if (!may_be_open_entry(descriptor)) return provider::path_of_own(descriptor);
   constexpr std::string_view kBefore = "/memfd:hsarr:";
   const std::string link = link_of(descriptor);
   if (!link.starts_with(kBefore)) return std::nullopt;
@@ -121,10 +135,12 @@ int open_entry(const std::string& path, int flags) {
   const Entry* entry = find(path);
   if (!entry) return fail(flags & O_CREAT ? EACCES : ENOENT);
   if ((flags & O_CREAT) && (flags & O_EXCL)) return fail(EEXIST);
+  if (entry->kind == Kind::link) return fail(ELOOP);
   if ((flags & O_DIRECTORY) && entry->kind != Kind::folder) return fail(ENOTDIR);
   if ((flags & O_ACCMODE) != O_RDONLY && !S_ISCHR(mode_of(*entry))) {
     return fail(entry->kind == Kind::folder ? EISDIR : EACCES);
   }
+  if (const std::optional<int> own = provider::open_own(path, flags)) return *own;
   has_opened.store(true, std::memory_order_relaxed);
   return open_text(path, entry->text, flags);
 }
@@ -150,6 +166,13 @@ int access_entry(const std::string& path, int mode) {
   return (mode & ~mode_of(*entry) & (R_OK | W_OK | X_OK)) == 0 ? 0 : fail(EACCES);
 }
 
+ssize_t read_link_entry(const std::string& path, char* buffer, size_t size) {
+  const Entry* entry = find(path);
+  if (!entry) return -1;
+  if (entry->kind != Kind::link) return fail(EINVAL);
+  return static_cast<ssize_t>(entry->text.copy(buffer, size));
+}
+
 DIR* FolderStream::open(int descriptor, const std::string& path) {
   const Entry* entry = find(path);
   if (entry && entry->kind != Kind::folder) errno = ENOTDIR;
@@ -167,7 +190,7 @@ FolderStream* FolderStream::from(DIR* stream) {
 
 dirent* FolderStream::read() {
   const int saved_errno = errno;
-  const Tree& tree = Tree::current();
+  const FileTree& tree = provider::tree();
   errno = saved_errno;
   const Entry* entry = tree.find(path_);
   if (!entry || position_ < 0 || position_ >= std::ssize(entry->names) + 2) return nullptr;
@@ -188,4 +211,4 @@ int FolderStream::close() {
   return result;
 }
 
-}  // namespace hsarr::system
+}  // namespace hsarr::sysfs
