@@ -1,7 +1,5 @@
 #include "core/log/finish.h"
 
-#include <algorithm>
-
 #include "core/log/frame_writer.h"
 #include "core/log/reader.h"
 
@@ -10,34 +8,29 @@ namespace {
 
 void add_trimmed(schema::Records::Reader from, FrameWriter& out) {
   const RecordLists lists(from);
-  size_t records = 0;
+  std::vector<RawRecord> records;
   size_t words = 0;
-  while (records < lists.count && (lists[records].flags & RawRecord::kEntered) != 0 &&
-         lists[records].word_count <= lists.words.size() - words) {
-    words += lists[records++].word_count;
+  for (size_t i = 0; i < lists.count; ++i) {
+    const RawRecord& record = lists[i];
+    if ((record.flags & RawRecord::kEntered) == 0 || record.word_count > lists.words.size() - words)
+      break;
+    records.push_back(record);
+    words += record.word_count;
   }
-  if (records == 0) return;
-
-  capnp::MallocMessageBuilder message(from.totalSize().wordCount + 8);
-  auto to = message.initRoot<schema::Chunk>().initRecords();
-  to.setThread(from.getThread());
-  to.setLineage(from.getLineage());
-  to.setOpened(from.getOpened());
-  to.initRecords(records);
-  to.initWords(words);
-  const RecordLists copy(to.asReader());
-  for (size_t i = 0; i < records; ++i) const_cast<RawRecord&>(copy[i]) = lists[i];
-  std::copy_n(lists.words.data(), words, const_cast<Word*>(copy.words.data()));
-  out.add(message);
+  if (records.empty()) return;
+  out.add_records({from.getThread(), view_of(from.getLineage().asBytes()), from.getOpened()},
+                  records, lists.words.first(words));
 }
 
-void copy_chunks(ChunkStream& in, FrameWriter& out) {
+}  // namespace
+
+void finish(const std::string& raw_path, const std::string& finished_path) try {
+  ChunkStream in(raw_path);
   Message message;
   if (read_header(in, message).finished) throw Error("it is finished already");
   capnp::MallocMessageBuilder header;
   header.setRoot(ChunkReader(message.words).root());
-  header.getRoot<schema::Chunk>().getHeader().setFinished(true);
-  out.add(header);
+  FrameWriter out(finished_path, header);
 
   // A chunk that the process died while appending was never mapped, so it holds nothing.
   using Result = ChunkStream::Result;
@@ -51,23 +44,9 @@ void copy_chunks(ChunkStream& in, FrameWriter& out) {
       out.add(message.words);
     }
   }
-  out.add(header);  // without which damage to the first would cost every chunk
-  capnp::MallocMessageBuilder end;
-  end.initRoot<schema::Chunk>().setEnd();
-  out.add(end);
-}
-
-}  // namespace
-
-void finish(const std::string& raw_path, const std::string& finished_path) {
-  ChunkStream in(raw_path);
-  FrameWriter out(finished_path);
-  try {
-    copy_chunks(in, out);
-  } catch (const kj::Exception& problem) {
-    throw Error(problem.getDescription().cStr());
-  }
-  out.sync();
+  out.finish();
+} catch (const kj::Exception& problem) {
+  throw Error(problem.getDescription().cStr());
 }
 
 }  // namespace hsarr::log

@@ -83,7 +83,6 @@ LogFile::LogFile(const std::string& path, Header header) : path_(path) {
     if (errno != EEXIST) throw Error(std::strerror(errno));
     path_ = fmt::format("{}.{}", path, taken);
   }
-  const kj::AutoCloseFd closer(file);
   struct stat identity {};
   fstat(file, &identity);
   device_ = identity.st_dev;
@@ -92,7 +91,7 @@ LogFile::LogFile(const std::string& path, Header header) : path_(path) {
   header.start_time = clock_.origin();
   const std::vector<Word> message = encode_header(header);
   std::unique_ptr<Mapping> mapping;
-  if (const int error = try_append(file, view_of(message), &mapping)) {
+  if (const int error = append_and_close(file, view_of(message), &mapping)) {
     unlink(path_.c_str());
     throw Error(std::strerror(error));
   }
@@ -124,19 +123,25 @@ int LogFile::try_append(int file, std::string_view bytes, std::unique_ptr<Mappin
     *mapping = std::make_unique<Mapping>(file, length_, bytes.size());
     if (!(*mapping)->data()) error = errno;
   }
-  if (error != 0) {
-    std::ignore = ftruncate(file, static_cast<off_t>(length_));
-    return error;
+  if (error != 0) std::ignore = ftruncate(file, static_cast<off_t>(length_));
+  return error;
+}
+
+int LogFile::append_and_close(int file, std::string_view bytes, std::unique_ptr<Mapping>* mapping) {
+  int error = try_append(file, bytes, mapping);
+  // NFS sends the data when the file is closed, and only then reports a full disk or quota.
+  if (close(file) != 0 && errno != EINTR && error == 0) {
+    error = errno;
+    std::ignore = truncate(path_.c_str(), static_cast<off_t>(length_));
   }
-  length_ += bytes.size();
-  return 0;
+  if (error == 0) length_ += bytes.size();
+  return error;
 }
 
 bool LogFile::append(std::string_view bytes, std::unique_ptr<Mapping>* mapping) {
   if (stopped()) return false;
   const int file = open(path_.c_str(), O_RDWR | O_CLOEXEC);
-  const int error = file < 0 ? errno : try_append(file, bytes, mapping);
-  if (file >= 0) close(file);
+  const int error = file < 0 ? errno : append_and_close(file, bytes, mapping);
   if (error == 0) {
     header_->fields.setLength(length_);
     return true;
@@ -154,40 +159,27 @@ bool LogFile::append(std::string_view bytes, std::unique_ptr<Mapping>* mapping) 
 OpenChunk LogFile::open_chunk(uint32_t thread, const std::string& lineage, ChunkRequest request) {
   const Undisturbed undisturbed;
   const std::lock_guard guard(lock_);
-  constexpr size_t kOverheadWords = 16;
-  const size_t front_words = kOverheadWords + lineage.size() / sizeof(Word);
-  const size_t fixed_words = front_words + request.extra_words;
+  const ChunkLabel label{thread, lineage, now()};
+  const size_t fixed_words = label.front_words() + request.extra_words;
   // Ending at a multiple of the size lets the kernel handle the chunk in a few large pieces, which
   // halves its cost.
   const uint64_t end =
       (length_ + fixed_words * sizeof(Word) + request.bytes * 3 / 2) & -request.bytes;
   const size_t total_words = (end - length_) / sizeof(Word);
-  const size_t records =
-      (total_words - fixed_words) / (sizeof(RawRecord) / sizeof(Word) + request.words_per_record);
+  const size_t records = (total_words - fixed_words) / (kWordsOfARecord + request.words_per_record);
   if (blank_.size() < total_words) blank_.resize(total_words);
 
-  // Word 0 is the segment table of a message with one segment.
-  capnp::FlatMessageBuilder message(as_capnp(&blank_[1], total_words - 1));
-  auto chunk = message.initRoot<schema::Chunk>().initRecords();
-  OpenChunk open{.opened = now()};
-  chunk.setThread(thread);
-  chunk.setLineage(lineage);
-  chunk.setOpened(open.opened);
-  chunk.initRecords(records);
-  const size_t words = total_words - 1 - message.getSegmentsForOutput()[0].size();
-  chunk.initWords(words);
-  blank_[0] = Word{total_words - 1} << 32;
-
-  const RecordLists lists(chunk.asReader());
-  const std::string_view bytes = view_of(std::span(blank_.data(), total_words));
-  if (append(bytes, &open.mapping)) {
-    char* base = open.mapping->data();
-    open.records = {reinterpret_cast<RawRecord*>(base + (lists.records - bytes.data())), records};
-    open.words = {reinterpret_cast<Word*>(base) + (lists.words.data() - blank_.data()), words};
+  const BlankChunk chunk({blank_.data(), total_words}, label, records);
+  OpenChunk open{.opened = label.opened};
+  if (append(view_of(chunk.message), &open.mapping)) {
+    Word* const words =
+        reinterpret_cast<Word*>(open.mapping->data()) + (chunk.words.data() - blank_.data());
+    open.records = {reinterpret_cast<RawRecord*>(words) - records, records};
+    open.words = {words, chunk.words.size()};
   } else {
     open.mapping.reset();
   }
-  std::fill_n(blank_.begin(), front_words, 0);
+  std::fill_n(blank_.begin(), label.front_words(), 0);
   return open;
 }
 

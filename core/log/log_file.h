@@ -2,8 +2,8 @@
 //
 // Each chunk is appended whole and valid with write(), and only then mapped and filled in place.
 // So the file is readable whenever the process dies, and a full disk is an error from write()
-// and never a SIGBUS. No descriptor stays open: a program can neither see one, nor close it and
-// have us write into a file of its own.
+// or close(), and never a SIGBUS. No descriptor stays open: a program can neither see one, nor
+// close it and have us write into a file of its own.
 #pragma once
 
 #include <sys/types.h>
@@ -72,6 +72,8 @@ class LogFile {
  private:
   // Maps what it appended, if `mapping` is given. The lock is held.
   bool append(std::string_view bytes, std::unique_ptr<Mapping>* mapping);
+  // These two return an errno, or 0.
+  int append_and_close(int file, std::string_view bytes, std::unique_ptr<Mapping>* mapping);
   int try_append(int file, std::string_view bytes, std::unique_ptr<Mapping>* mapping);
 
   struct MappedHeader;

@@ -6,6 +6,7 @@
 #include <hsarr.capnp.h>
 #include <kj/debug.h>
 
+#include <optional>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -79,5 +80,43 @@ inline RecordLists::RecordLists(schema::Records::Reader chunk) {
   count = record_list.size();
   KJ_REQUIRE(stride >= sizeof(RawRecord), "records are too short");
 }
+
+// Whose records a chunk holds, and the time from which the first one counts.
+struct ChunkLabel {
+  uint32_t thread;
+  std::string_view lineage;
+  uint64_t opened;
+
+  // At most how many words of a chunk come before its records.
+  size_t front_words() const { return 16 + lineage.size() / sizeof(Word); }
+};
+constexpr size_t kWordsOfARecord = sizeof(RawRecord) / sizeof(Word);
+
+// A Records chunk, laid out in the caller's memory with its two lists still to be filled.
+struct BlankChunk {
+  // `room` holds zeros. Without `word_count`, the words take all of it that is left.
+  BlankChunk(std::span<Word> room, const ChunkLabel& label, size_t record_count,
+             std::optional<size_t> word_count = {}) {
+    // Word 0 is the segment table of a message with one segment.
+    capnp::FlatMessageBuilder builder(
+        kj::arrayPtr(reinterpret_cast<capnp::word*>(room.data() + 1), room.size() - 1));
+    const auto used = [&] { return 1 + builder.getSegmentsForOutput()[0].size(); };
+    auto chunk = builder.initRoot<schema::Chunk>().initRecords();
+    chunk.setThread(label.thread);
+    label.lineage.copy(chunk.initLineage(label.lineage.size()).begin(), label.lineage.size());
+    chunk.setOpened(label.opened);
+    chunk.initRecords(record_count);
+    const size_t first_word = used();
+    chunk.initWords(word_count.value_or(room.size() - first_word));
+    message = room.first(used());
+    message[0] = Word{message.size() - 1} << 32;
+    words = message.subspan(first_word);
+    records = {reinterpret_cast<RawRecord*>(words.data()) - record_count, record_count};
+  }
+
+  std::span<Word> message;
+  std::span<RawRecord> records;
+  std::span<Word> words;
+};
 
 }  // namespace hsarr::log

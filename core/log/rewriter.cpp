@@ -17,17 +17,14 @@ void append_piece(std::vector<Word>& words, Piece piece, std::string_view bytes)
 
 }  // namespace
 
-Rewriter::Rewriter(const std::string& path, const Header& header)
-    : out_(std::make_unique<FrameWriter>(path)) {
+Rewriter::Rewriter(const std::string& path, const Header& header) {
   capnp::MallocMessageBuilder message;
   message.setRoot(ChunkReader(encode_header(header)).root());
   auto fields = message.getRoot<schema::Chunk>().getHeader();
-  fields.setFinished(true);
   fields.setExited(header.exited);
   fields.setHasWork(header.has_work);
   fields.setWriteError(header.write_error);
-  header_ = flatten(message);
-  out_->add(header_);
+  out_ = std::make_unique<FrameWriter>(path, message);
 }
 
 Rewriter::~Rewriter() = default;
@@ -69,19 +66,7 @@ void Rewriter::flush() {
   for (const auto& [thread, stretch] : stretches_) threads[stretch.rank - 1] = thread;
   for (const uint32_t thread : threads) {
     const Stretch& stretch = stretches_[thread];
-    const size_t words = stretch.records.size() * sizeof(RawRecord) / sizeof(Word) +
-                         stretch.words.size() + stretch.lineage.size() + 16;
-    capnp::MallocMessageBuilder message(words);
-    auto chunk = message.initRoot<schema::Chunk>().initRecords();
-    chunk.setThread(thread);
-    chunk.setLineage(stretch.lineage);
-    chunk.setOpened(stretch.opened);
-    chunk.initRecords(stretch.records.size());
-    chunk.initWords(stretch.words.size());
-    const RecordLists lists(chunk.asReader());
-    std::ranges::copy(stretch.records, const_cast<RawRecord*>(&lists[0]));
-    std::ranges::copy(stretch.words, const_cast<Word*>(lists.words.data()));
-    out_->add(message);
+    out_->add_records({thread, stretch.lineage, stretch.opened}, stretch.records, stretch.words);
   }
   stretches_.clear();
   held_bytes_ = 0;
@@ -96,11 +81,7 @@ Hash Rewriter::add_blob(std::string_view bytes) {
 
 void Rewriter::finish() {
   flush();
-  out_->add(header_);
-  capnp::MallocMessageBuilder end;
-  end.initRoot<schema::Chunk>().setEnd();
-  out_->add(end);
-  out_->sync();
+  out_->finish();
 }
 
 }  // namespace hsarr::log

@@ -44,7 +44,6 @@ class Rewriter {
   void flush();
 
   std::unique_ptr<FrameWriter> out_;
-  std::vector<Word> header_;
   std::map<uint32_t, Stretch> stretches_;  // by thread
   size_t held_bytes_ = 0;
   std::set<Hash> blobs_;

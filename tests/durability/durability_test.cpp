@@ -140,6 +140,11 @@ TEST_F(Durability, AFullDiskOrAQuotaStopsOnlyTheRecording) {
   }
 }
 
+TEST_F(Durability, AQuotaThatOnlyCloseReportsStopsTheRecordingToo) {
+  befall({"MISHAP_ROOM=500000", "MISHAP_AT_CLOSE=1", "MISHAP_ERRNO=" + std::to_string(EDQUOT)});
+  expect_to_stop_once(std::strerror(EDQUOT));
+}
+
 TEST_F(Durability, AFileSizeLimitStopsOnlyTheRecording) {
   limit_file_size(512);
   expect_to_stop_once("File too large");

@@ -1,10 +1,12 @@
 // Logs past each limit are refused by name, in little memory.
 #include "core/log/limits.h"
 
+#include <zstd.h>
+
 #include <filesystem>
 #include <fstream>
 
-#include "core/log/frame_writer.h"
+#include "core/log/message.h"
 #include "tests/support/recording.h"
 
 namespace hsarr::log {
@@ -29,10 +31,11 @@ class Limits : public testing::Test {
     return dump();
   }
 
-  std::string frame_of(std::span<const Word> message) const {
-    std::filesystem::remove(folder / "frame");
-    FrameWriter(folder / "frame").add(message);
-    return test::read_file(folder / "frame");
+  static std::string frame_of(std::span<const Word> message) {
+    std::string frame(ZSTD_compressBound(message.size_bytes()), '\0');
+    frame.resize(ZSTD_compress(frame.data(), frame.size(), message.data(), message.size_bytes(),
+                               ZSTD_CLEVEL_DEFAULT));
+    return frame;
   }
 
   static std::string times(size_t count, const std::string& bytes) {
