@@ -1,11 +1,9 @@
 #include "core/machine/json_node.h"
 
-#include <capnp/compat/json.h>
-#include <capnp/message.h>
 #include <fmt/core.h>
-#include <kj/encoding.h>
 
 #include <cmath>
+#include <nlohmann/json.hpp>
 #include <set>
 #include <stdexcept>
 
@@ -13,74 +11,26 @@
 #include "core/machine/json.h"
 
 namespace hsarr::machine {
-namespace {
 
-enum class Syntax : uint8_t { valid, unfinished, wrong };
-
-// Cap'n Proto 0.9 misreads `\u` escapes past ASCII, which is how Python writes such letters.
-std::string with_letters_unescaped(std::string_view text) {
-  std::string plain;
-  while (!text.empty()) {
-    std::u16string units;
-    while (text.starts_with("\\u") && text.size() >= 6) {
-      const uint64_t unit = parse_number(fmt::format("0x{}", text.substr(2, 4))).value_or(0);
-      if (unit < 0x80) break;
-      units += static_cast<char16_t>(unit);
-      text.remove_prefix(6);
-    }
-    const std::string_view as_it_is = text.substr(0, text.starts_with('\\') ? 2 : text.find('\\'));
-    plain.append(kj::decodeUtf16(kj::arrayPtr(units.data(), units.size())).cStr()).append(as_it_is);
-    text.remove_prefix(as_it_is.size());
-  }
-  return plain;
-}
-
-Syntax decode(std::string_view text, capnp::MessageBuilder& storage) {
+JsonNode JsonNode::parse(std::string_view text) {
+  text = text.substr(0, text.find_last_not_of(" \t\r\n") + 1);
   try {
-    capnp::JsonCodec().decodeRaw(kj::arrayPtr(text.data(), text.size()),
-                                 storage.initRoot<capnp::JsonValue>());
-    return Syntax::valid;
-  } catch (const kj::Exception& error) {
-    const std::string_view why = error.getDescription().cStr();
-    return why.find("ends prematurely") == std::string_view::npos ? Syntax::wrong
-                                                                  : Syntax::unfinished;
+    return {std::make_shared<const Value>(Value::parse(text)), "", ""};
+  } catch (const Value::parse_error& error) {
+    const std::string_view before = text.substr(0, error.byte - 1);
+    // The library's message is "WHERE - CAUSE; MORE", and the last part can be as long as the file.
+    std::string_view cause = error.what();
+    take_until(cause, '-');
+    throw std::runtime_error(fmt::format(
+        "line {}: {}", std::ranges::count(before, '\n') + 1,
+        error.byte > text.size()
+            ? "the JSON ends before its brackets or quotes are closed. Was it cut?"
+            : fmt::format("this is not JSON in UTF-8 ({}). Look for a missing or extra comma, a "
+                          "comment, or a name without double quotes",
+                          trimmed(take_until(cause, ';')))));
+  } catch (const Value::out_of_range&) {
+    throw std::runtime_error("it has a number of more than 308 digits. Look for a stray exponent");
   }
-}
-
-// The codec does not say where it stopped: that is the first line at whose end it is already wrong.
-size_t first_wrong_line(std::string_view text) {
-  std::vector<size_t> ends;
-  for (size_t at = 0; at < text.size(); ++at) {
-    if (text[at] == '\n') ends.push_back(at + 1);
-  }
-  const auto sound = [&](size_t end) {
-    capnp::MallocMessageBuilder scratch;
-    return decode(text.substr(0, end), scratch) != Syntax::wrong;
-  };
-  return std::partition_point(ends.begin(), ends.end(), sound) - ends.begin() + 1;
-}
-
-std::string_view view(capnp::Text::Reader text) { return {text.begin(), text.size()}; }
-
-}  // namespace
-
-JsonNode JsonNode::parse(std::string_view text, capnp::MessageBuilder& storage) {
-  const std::string plain =
-      with_letters_unescaped(text.substr(0, text.find_last_not_of(" \t\r\n") + 1));
-  text = plain;
-  const Syntax syntax = decode(text, storage);
-  if (syntax == Syntax::unfinished) {
-    throw std::runtime_error(
-        fmt::format("line {}: the JSON ends before its brackets or quotes are closed. Was it cut?",
-                    std::count(text.begin(), text.end(), '\n') + 1));
-  }
-  if (syntax == Syntax::wrong) {
-    throw std::runtime_error(
-        fmt::format("line {}: this is not JSON. Look for a missing or extra comma, a comment, or a "
-                    "name without double quotes",
-                    first_wrong_line(text)));
-  }
-  return {storage.getRoot<capnp::JsonValue>().asReader(), "", ""};
 }
 
 void JsonNode::fail(const std::string& message) const {
@@ -88,32 +38,40 @@ void JsonNode::fail(const std::string& message) const {
 }
 
 void JsonNode::fail_type(std::string_view expected) const {
-  constexpr std::string_view kTypes[] = {"null",   "true or false", "a number", "a string",
-                                         "a list", "an object",     "a call"};
-  fail(fmt::format("expected {}, but found {}", expected, kTypes[value_.which()]));
+  const char* found = is_null()              ? "null"
+                      : is_text()            ? "a string"
+                      : is_object()          ? "an object"
+                      : value_->is_array()   ? "a list"
+                      : value_->is_boolean() ? "true or false"
+                                             : "a number";
+  fail(fmt::format("expected {}, but found {}", expected, found));
 }
 
+bool JsonNode::is_null() const { return value_->is_null(); }
+bool JsonNode::is_text() const { return value_->is_string(); }
+bool JsonNode::is_object() const { return value_->is_object(); }
+
 bool JsonNode::boolean() const {
-  if (!value_.isBoolean()) fail_type("true or false");
-  return value_.getBoolean();
+  if (!value_->is_boolean()) fail_type("true or false");
+  return value_->get<bool>();
 }
 
 std::string_view JsonNode::text() const {
   if (!is_text()) fail_type("a string");
-  return view(value_.getString());
+  return value_->get_ref<const std::string&>();
 }
 
 uint64_t JsonNode::number(size_t bytes) const {
   std::optional<uint64_t> whole;
   if (is_text()) {
     whole = parse_number(text());
-  } else if (!value_.isNumber()) {
+  } else if (!value_->is_number()) {
     fail_type("a number");
-  } else if (const double real = value_.getNumber(); real >= 0 && real == std::floor(real)) {
+  } else if (const auto real = value_->get<double>(); real >= 0 && real == std::floor(real)) {
     if (real < static_cast<double>(kFirstInexactNumber)) {
       whole = static_cast<uint64_t>(real);
     } else if (bytes == sizeof(uint64_t)) {
-      fail("JSON rounds a number this large; put its digits in quotes");
+      fail("many programs round a JSON number this large; put its digits in quotes");
     }
   }
   if (!whole || *whole > largest_in(bytes)) {
@@ -123,30 +81,28 @@ uint64_t JsonNode::number(size_t bytes) const {
 }
 
 std::vector<JsonNode> JsonNode::items(size_t limit) const {
-  if (!value_.isArray()) fail_type("a list");
-  const auto list = value_.getArray();
-  if (list.size() > limit)
-    fail(fmt::format("it has {} items, and the limit is {}", list.size(), limit));
+  if (!value_->is_array()) fail_type("a list");
+  if (value_->size() > limit)
+    fail(fmt::format("it has {} items, and the limit is {}", value_->size(), limit));
   std::vector<JsonNode> nodes;
-  for (const auto item : list)
-    nodes.push_back({item, fmt::format("{}[{}]", path_, nodes.size()), ""});
+  for (const Value& item : *value_)
+    nodes.push_back({{value_, &item}, fmt::format("{}[{}]", path_, nodes.size()), ""});
   return nodes;
 }
 
-JsonNode JsonNode::member(capnp::json::Value::Field::Reader field) const {
-  const std::string_view key = view(field.getName());
-  return {field.getValue(),
+JsonNode JsonNode::member(const std::string& key, const Value& value) const {
+  return {{value_, &value},
           fmt::format("{}{}{}", path_, path_.empty() ? "" : ".", key.substr(0, 80)),
-          std::string(key)};
+          key};
 }
 
 std::vector<JsonNode> JsonNode::members() const {
   if (!is_object()) fail_type("an object");
   std::vector<JsonNode> nodes;
   std::set<std::string> seen;
-  for (const auto field : value_.getObject()) {
-    nodes.push_back(member(field));
-    if (!seen.insert(lower_case(nodes.back().key())).second) nodes.back().fail("it is given twice");
+  for (const auto& [key, value] : value_->get_ref<const Value::object_t&>()) {
+    nodes.push_back(member(key, value));
+    if (!seen.insert(lower_case(key)).second) nodes.back().fail("it is given twice");
   }
   return nodes;
 }
@@ -154,8 +110,8 @@ std::vector<JsonNode> JsonNode::members() const {
 std::optional<JsonNode> JsonNode::find(std::string_view key) const {
   if (!is_object()) fail_type("an object");
   const std::string wanted = lower_case(key);
-  for (const auto field : value_.getObject()) {
-    if (lower_case(view(field.getName())) == wanted) return member(field);
+  for (const auto& [name, value] : value_->get_ref<const Value::object_t&>()) {
+    if (lower_case(name) == wanted) return member(name, value);
   }
   return std::nullopt;
 }

@@ -1,8 +1,9 @@
 // A value in a JSON text that knows its path, so that every complaint says where it applies.
 #pragma once
 
-#include <capnp/compat/json.capnp.h>
-
+#include <map>
+#include <memory>
+#include <nlohmann/json_fwd.hpp>
 #include <optional>
 #include <string>
 #include <vector>
@@ -11,16 +12,16 @@ namespace hsarr::machine {
 
 class JsonNode {
  public:
-  // The node lives as long as `storage`. A syntax error is reported with its line.
-  static JsonNode parse(std::string_view text, capnp::MessageBuilder& storage);
+  // A syntax error is reported with its line.
+  static JsonNode parse(std::string_view text);
 
   // Throws std::runtime_error, as do the functions below when the value has another type.
   [[noreturn]] void fail(const std::string& message) const;
 
   const std::string& key() const { return key_; }  // as written, if it is an object's member
-  bool is_null() const { return value_.isNull(); }
-  bool is_text() const { return value_.isString(); }
-  bool is_object() const { return value_.isObject(); }
+  bool is_null() const;
+  bool is_text() const;
+  bool is_object() const;
 
   bool boolean() const;
   std::string_view text() const;
@@ -31,12 +32,19 @@ class JsonNode {
   std::optional<JsonNode> find(std::string_view key) const;  // in any letter case
 
  private:
-  JsonNode(capnp::json::Value::Reader value, std::string path, std::string key)
-      : value_(value), path_(std::move(path)), key_(std::move(key)) {}
-  [[noreturn]] void fail_type(std::string_view expected) const;
-  JsonNode member(capnp::json::Value::Field::Reader field) const;
+  // An object keeps a key that is given twice, so that members() can complain of it.
+  template <class Key, class Member, class... Unused>
+  struct Members : std::multimap<Key, Member, std::less<>> {
+    Member& operator[](const Key& key) { return this->emplace(key, nullptr)->second; }
+  };
+  using Value = nlohmann::basic_json<Members>;
 
-  capnp::json::Value::Reader value_;
+  JsonNode(std::shared_ptr<const Value> value, std::string path, std::string key)
+      : value_(std::move(value)), path_(std::move(path)), key_(std::move(key)) {}
+  [[noreturn]] void fail_type(std::string_view expected) const;
+  JsonNode member(const std::string& key, const Value& value) const;
+
+  std::shared_ptr<const Value> value_;  // keeps the whole document alive
   std::string path_;
   std::string key_;
 };

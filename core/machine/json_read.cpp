@@ -1,7 +1,5 @@
-#include <capnp/message.h>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
-#include <kj/encoding.h>
 
 #include "core/base/text.h"
 #include "core/machine/check.h"
@@ -227,9 +225,12 @@ class Reader {
       answer.status = static_cast<hsa_status_t>(enumerator(*error, api::Type::status));
     }
     if (const auto digits = node.find("bytes")) {
-      const auto bytes = kj::decodeHex(kj::arrayPtr(digits->text().data(), digits->text().size()));
-      if (bytes.hadErrors) digits->fail("expected pairs of hexadecimal digits");
-      answer.value.assign(bytes.begin(), bytes.end());
+      for (size_t at = 0; at < digits->text().size(); at += 2) {
+        const std::string_view pair = digits->text().substr(at, 2);
+        const std::optional<uint64_t> byte = parse_number(fmt::format("0x{}", pair));
+        if (!byte || pair.size() < 2) digits->fail("expected pairs of hexadecimal digits");
+        answer.value += static_cast<char>(*byte);
+      }
     }
     return answer;
   }
@@ -337,8 +338,7 @@ class Reader {
 }  // namespace
 
 Machine from_json(std::string_view text, std::string_view name) {
-  capnp::MallocMessageBuilder storage;
-  return Reader().read(JsonNode::parse(text, storage), name);
+  return Reader().read(JsonNode::parse(text), name);
 }
 
 }  // namespace hsarr::machine

@@ -1,11 +1,8 @@
-// Cap'n Proto's codec only quotes the strings here. Its own layout is hard to read and to diff,
-// and it has no 64-bit numbers.
-#include <capnp/compat/json.h>
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 #include <hsarr/api/value.h>
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 
 #include "core/machine/complete.h"
 #include "core/machine/json.h"
@@ -15,30 +12,32 @@ namespace hsarr::machine {
 namespace {
 
 using api::Domain;
-using Items = std::vector<std::string>;
+using Json = nlohmann::ordered_json;
 
-std::string quote(std::string_view text) {
-  return capnp::JsonCodec().encode(capnp::Text::Reader(std::string(text).c_str())).cStr();
+constexpr const char* kDefaulted = "defaulted";
+
+// A failure, and a list of numbers or of objects' names. The names of bits are too long for it.
+bool takes_one_line(const Json& value) {
+  if (value.empty()) return true;
+  if (value.is_object()) return value.contains("error") || value.contains("bytes");
+  const std::string first = value.front().is_string() ? value.front().get<std::string>() : "";
+  const bool names_bits = first.starts_with("HSA_") || first.starts_with("bit ");
+  return value.front().is_primitive() && !(names_bits && value.size() > 1);
 }
 
-// For our own names, which need no escapes.
-std::string symbol(std::string_view name) { return fmt::format("\"{}\"", name); }
-std::string member(std::string_view key, std::string_view value) {
-  return fmt::format("\"{}\": {}", key, value);
-}
-
-std::string line(char open, const Items& items, char close) {
-  return fmt::format("{}{}{}", open, fmt::join(items, ", "), close);
-}
-
-std::string block(char open, const Items& items, char close) {
-  if (items.empty()) return {open, close};
-  std::string text(1, open);
-  for (const char letter : fmt::format("\n{}", fmt::join(items, ",\n"))) {
-    text += letter;
-    if (letter == '\n') text += "  ";
+// As dump(2) gives it, except that dump(2) would spread even `[1024, 1024, 1024]` over five lines.
+std::string laid_out(const Json& value, const std::string& margin) {
+  if (value.is_primitive()) return value.dump(-1, ' ', false, Json::error_handler_t::replace);
+  const bool is_one_line = takes_one_line(value);
+  const std::string inner = is_one_line ? "" : margin + "  ";
+  std::string text;
+  for (const auto& item : value.items()) {
+    text += text.empty() ? inner : is_one_line ? ", " : "," + inner;
+    if (value.is_object()) text += Json(item.key()).dump() + ": ";
+    text += laid_out(item.value(), inner);
   }
-  return text + '\n' + close;
+  if (!is_one_line) text += margin;
+  return value.is_object() ? '{' + text + '}' : '[' + text + ']';
 }
 
 // A snapshot has none, even if it is complete.
@@ -50,9 +49,9 @@ bool has_defaults(const Machine& machine) {
   });
 }
 
-class Writer {
+class Describer {
  public:
-  explicit Writer(const Machine& machine)
+  explicit Describer(const Machine& machine)
       : machine_(machine),
         agents_(object_names(machine, api::Type::agent)),
         isas_(object_names(machine, api::Type::isa)),
@@ -67,117 +66,114 @@ class Writer {
     complete(derived_);
   }
 
-  std::string file() const {
-    Items members = {member("format", fmt::to_string(kJsonFormat)),
-                     member("name", quote(machine_.name)),
-                     member("driver_version", quote(machine_.driver_version))};
-    if (exact_) members.push_back(member("exact", "true"));
-    members.push_back(member("system", object(Domain::system, machine_.system)));
-    Items agents;
+  Json file() const {
+    Json file{{"format", kJsonFormat},
+              {"name", machine_.name},
+              {"driver_version", machine_.driver_version}};
+    if (exact_) file["exact"] = true;
+    file["system"] = object(Domain::system, machine_.system);
+    file["agents"] = Json::array();
+    file["isas"] = Json::array();
     for (size_t i = 0; i < machine_.agents.size(); ++i) {
-      agents.push_back(agent(machine_.agents[i], derived_.agents[i]));
+      file["agents"].push_back(agent(machine_.agents[i], derived_.agents[i]));
     }
-    members.push_back(member("agents", block('[', agents, ']')));
-    Items isas;
     for (const Isa& isa : machine_.isas) {
-      isas.push_back(object(Domain::isa, isa.attributes,
-                            {member("wavefronts", objects(Domain::wavefront, isa.wavefronts))}));
+      Json& added = file["isas"].emplace_back(object(Domain::isa, isa.attributes));
+      added["wavefronts"] = objects(Domain::wavefront, isa.wavefronts);
     }
-    members.push_back(member("isas", block('[', isas, ']')));
-    return block('{', members, '}') + '\n';
+    return file;
   }
 
  private:
-  // These give nothing for bytes that would not be read back from the text.
-  std::optional<std::string> scalar(api::Type type, std::string_view bytes) const {
+  // These three give nothing for bytes that would not be read back from the text.
+  std::optional<Json> scalar(api::Type type, std::string_view bytes) const {
     const auto word = api::load<uint64_t>(bytes);
     switch (api::info(type).category) {
       case api::Category::boolean:
       case api::Category::address:
-        return word > 1 ? std::nullopt : std::optional<std::string>(word ? "true" : "false");
+        if (word > 1) return std::nullopt;
+        return Json(word == 1);
       case api::Category::enumeration:
-        return symbol(api::enum_name(type, word));
+        return Json(api::enum_name(type, word));
       case api::Category::handle: {
-        const Items& names = type == api::Type::agent ? agents_ : isas_;
-        if (word < names.size()) return symbol(names[word]);
-        return word == kNoObject ? std::optional<std::string>("null") : std::nullopt;
+        const std::vector<std::string>& names = type == api::Type::agent ? agents_ : isas_;
+        if (word >= names.size() && word != kNoObject) return std::nullopt;
+        return word == kNoObject ? Json() : Json(names[word]);
       }
       case api::Category::structure:
         return structure(api::info(type), bytes);
       default:
-        return word < kFirstInexactNumber ? fmt::to_string(word) : symbol(fmt::to_string(word));
+        return word < kFirstInexactNumber ? Json(word) : Json(fmt::to_string(word));
     }
   }
 
-  std::optional<std::string> structure(const api::TypeInfo& type, std::string_view bytes) const {
+  std::optional<Json> structure(const api::TypeInfo& type, std::string_view bytes) const {
     std::string padding(bytes);
-    Items members;
+    Json members = Json::object();
     for (const api::Field& field : type.fields) {
       const size_t size = api::info(field.type).size;
-      const std::optional<std::string> value = scalar(field.type, bytes.substr(field.offset, size));
+      const std::optional<Json> value = scalar(field.type, bytes.substr(field.offset, size));
       if (!value) return std::nullopt;
-      members.push_back(member(field.name, *value));
+      members[std::string(field.name)] = *value;
       padding.replace(field.offset, size, size, '\0');
     }
     if (padding.find_first_not_of('\0') != std::string::npos) return std::nullopt;
-    return block('{', members, '}');
+    return members;
   }
 
-  std::optional<std::string> value(const api::AttributeInfo& attribute,
-                                   std::string_view bytes) const {
+  std::optional<Json> value(const api::AttributeInfo& attribute, std::string_view bytes) const {
     if (attribute.shape != api::Shape::elements) {
-      return api::printable(bytes) == bytes ? std::optional(quote(bytes)) : std::nullopt;
+      if (api::printable(bytes) != bytes) return std::nullopt;
+      return Json(bytes);
     }
     if (bytes.size() != attribute.size()) return std::nullopt;
-    Items items;
+    Json items = Json::array();
     if (is_bit_set(attribute)) {
       for (size_t bit = 0; bit < 8 * bytes.size(); ++bit) {
-        if (bytes[bit / 8] & 1 << bit % 8) items.push_back(symbol(bit_name(attribute, bit)));
+        if (bytes[bit / 8] & 1 << bit % 8) items.push_back(bit_name(attribute, bit));
       }
-      return items.size() > 1 ? block('[', items, ']') : line('[', items, ']');
+      return items;
     }
     const size_t size = api::info(attribute.type).size;
     for (size_t at = 0; at < bytes.size(); at += size) {
-      std::optional<std::string> item = scalar(attribute.type, bytes.substr(at, size));
+      std::optional<Json> item = scalar(attribute.type, bytes.substr(at, size));
       if (!item || attribute.count == 1) return item;
       items.push_back(*item);
     }
-    return line('[', items, ']');
+    return items;
   }
 
-  std::string answer(const api::AttributeInfo* attribute, const Answer& answer) const {
-    Items members;
+  Json answer(const api::AttributeInfo* attribute, const Answer& answer) const {
+    Json raw = Json::object();
     if (answer.status != HSA_STATUS_SUCCESS) {
-      members.push_back(member("error", symbol(api::enum_name(api::Type::status, answer.status))));
-    } else if (const auto plain = attribute ? value(*attribute, answer.value) : std::nullopt) {
-      return *plain;
+      raw["error"] = api::enum_name(api::Type::status, answer.status);
+    } else if (attribute) {
+      if (const std::optional<Json> plain = value(*attribute, answer.value)) return *plain;
     }
-    if (members.empty() || !answer.value.empty()) {
-      members.push_back(
-          member("bytes", symbol(api::decode_array(api::Type::byte, answer.value).text)));
+    if (raw.empty() || !answer.value.empty()) {
+      raw["bytes"] = api::decode_array(api::Type::byte, answer.value).text;
     }
-    return line('{', members, '}');
+    return raw;
   }
 
-  std::string object(Domain domain, const Attributes& attributes, const Items& after = {},
-                     Items members = {}) const {
-    Items defaulted;
-    for (const auto& [number, given] : attributes.answers) {
-      Items& list = given.defaulted ? defaulted : members;
-      const bool first = domain == Domain::agent && number == HSA_AGENT_INFO_DEVICE;
-      list.insert(first ? list.begin() : list.end(),
-                  member(api::attribute_name(domain, number),
-                         answer(api::find_attribute(domain, number), given)));
-    }
-    if (!defaulted.empty()) members.push_back(member("defaulted", block('{', defaulted, '}')));
-    members.insert(members.end(), after.begin(), after.end());
-    return block('{', members, '}');
+  Json object(Domain domain, const Attributes& attributes, Json members = Json::object()) const {
+    Json defaulted = Json::object();
+    const auto add = [&](uint32_t number, const Answer& given) {
+      (given.defaulted ? defaulted : members)[api::attribute_name(domain, number)] =
+          answer(api::find_attribute(domain, number), given);
+    };
+    // An agent says first what it is. A key that is set again keeps its place.
+    const Answer* device = attributes.find(HSA_AGENT_INFO_DEVICE);
+    if (domain == Domain::agent && device) add(HSA_AGENT_INFO_DEVICE, *device);
+    for (const auto& [number, given] : attributes.answers) add(number, given);
+    if (!defaulted.empty()) members[kDefaulted] = std::move(defaulted);
+    return members;
   }
 
-  std::string objects(Domain domain, const std::vector<Attributes>& list) const {
-    Items items;
+  Json objects(Domain domain, const std::vector<Attributes>& list) const {
+    Json items = Json::array();
     for (const Attributes& attributes : list) items.push_back(object(domain, attributes));
-    return block('[', items, ']');
+    return items;
   }
 
   // A part that follows from the rest is not spelled out, so that it also follows an edit.
@@ -185,66 +181,60 @@ class Writer {
   bool follows(const T& part, const T& derived) const {
     return !exact_ && part == derived;
   }
-  static std::string defaulted() { return symbol("defaulted"); }
 
   // Agents with the same answers share an entry.
-  std::string access(const Pool& pool, const Pool& derived) const {
-    if (follows(pool.access, derived.access)) return defaulted();
-    Items entries;
+  Json access(const Pool& pool, const Pool& derived) const {
+    if (follows(pool.access, derived.access)) return kDefaulted;
+    Json entries = Json::array();
     std::vector<bool> written(pool.access.size());
     for (size_t i = 0; i < written.size(); ++i)
       written[i] = follows(pool.access[i], derived.access[i]);
     for (size_t first = 0; first < written.size(); ++first) {
-      Items users;
-      for (size_t i = first; i < written.size() && (i > first || !written[first]); ++i) {
+      if (written[first]) continue;
+      Json entry;
+      for (size_t i = first; i < written.size(); ++i) {
         if (written[i] || !(pool.access[i] == pool.access[first])) continue;
-        users.push_back(symbol(agents_[i]));
+        entry["agents"].push_back(agents_[i]);
         written[i] = true;
       }
-      if (users.empty()) continue;
-      entries.push_back(object(Domain::agent_pool, pool.access[first], {},
-                               {member("agents", line('[', users, ']'))}));
+      entries.push_back(object(Domain::agent_pool, pool.access[first], std::move(entry)));
     }
-    return block('[', entries, ']');
+    return entries;
   }
 
-  std::string agent(const Agent& agent, const Agent& derived) const {
-    Items isas;
-    for (const uint32_t isa : agent.isas) isas.push_back(symbol(isas_[isa]));
-    Items pools;
+  Json agent(const Agent& agent, const Agent& derived) const {
+    Json members = object(Domain::agent, agent.attributes);
+    for (const char* list : {"isas", "caches", "pools", "regions"}) members[list] = Json::array();
+    for (const uint32_t isa : agent.isas) members["isas"].push_back(isas_[isa]);
+    members["caches"] = follows(agent.caches, derived.caches)
+                            ? Json(kDefaulted)
+                            : objects(Domain::cache, agent.caches);
     for (size_t i = 0; i < agent.pools.size(); ++i) {
       const Pool& pool = agent.pools[i];
-      const std::string region = follows(pool.as_region, derived.pools[i].as_region)
-                                     ? defaulted()
-                                     : object(Domain::region, pool.as_region);
-      pools.push_back(
-          object(Domain::pool, pool.attributes,
-                 {member("region", region), member("access", access(pool, derived.pools[i]))}));
+      Json& added = members["pools"].emplace_back(object(Domain::pool, pool.attributes));
+      added["region"] = follows(pool.as_region, derived.pools[i].as_region)
+                            ? Json(kDefaulted)
+                            : object(Domain::region, pool.as_region);
+      added["access"] = access(pool, derived.pools[i]);
     }
-    Items regions;
     for (const PoolIndex& region : agent.regions) {
-      regions.push_back(symbol(fmt::format("{}.pool{}", agents_[region.agent], region.pool)));
+      members["regions"].push_back(fmt::format("{}.pool{}", agents_[region.agent], region.pool));
     }
-    return object(
-        Domain::agent, agent.attributes,
-        {member("isas", line('[', isas, ']')),
-         member("caches", follows(agent.caches, derived.caches)
-                              ? defaulted()
-                              : objects(Domain::cache, agent.caches)),
-         member("pools", block('[', pools, ']')),
-         member("regions",
-                follows(agent.regions, derived.regions) ? defaulted() : line('[', regions, ']'))});
+    if (follows(agent.regions, derived.regions)) members["regions"] = kDefaulted;
+    return members;
   }
 
   const Machine& machine_;
-  Items agents_;
-  Items isas_;
+  std::vector<std::string> agents_;
+  std::vector<std::string> isas_;
   Machine derived_;  // with caches, regions and access rights as they would be defaulted
   bool exact_ = false;
 };
 
 }  // namespace
 
-std::string to_json(const Machine& machine) { return Writer(machine).file(); }
+std::string to_json(const Machine& machine) {
+  return laid_out(Describer(machine).file(), "\n") + '\n';
+}
 
 }  // namespace hsarr::machine
