@@ -1,6 +1,8 @@
 // hsarr check: a log's findings, one a line.
 #include <fmt/core.h>
 
+#include <nlohmann/json.hpp>
+
 #include "cli/commands.h"
 #include "cli/json.h"
 #include "cli/output.h"
@@ -9,11 +11,12 @@
 namespace hsarr::cli {
 namespace {
 
-std::string finding_json(const analysis::Finding& finding) {
-  JsonObject object;
-  object.text("kind", finding.kind_name()).text_or_null("object", finding.object);
-  object.number_or_null("call", finding.call).text_or_null("lineage", finding.lineage);
-  return object.text("text", finding.text).str();
+Json finding_json(const analysis::Finding& finding) {
+  return {{"kind", finding.kind_name()},
+          {"object", text_or_null(finding.object)},
+          {"call", number_or_null(finding.call)},
+          {"lineage", text_or_null(finding.lineage)},
+          {"text", json_text(finding.text)}};
 }
 
 }  // namespace
@@ -30,9 +33,8 @@ int check(const CheckOptions& options) {
     if (suppressions.cover(found)) return void(++suppressed);
     ++shown;
     has_leaks |= found.kind == analysis::Finding::Kind::leak;
-    print((options.json ? finding_json(found)
-                        : styled(Style::red, found.kind_name()) + ": " + found.text) +
-          '\n');
+    if (options.json) return print_json(finding_json(found));
+    print(styled(Style::red, found.kind_name()) + ": " + found.text + '\n');
   });
   if (!options.json) {
     print(fmt::format("{} in {}{}.\n", shown == 0 ? "No findings" : count_text(shown, "finding"),

@@ -3,6 +3,7 @@
 #include <hsarr/api/process.h>
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 
 #include "cli/commands.h"
 #include "cli/json.h"
@@ -48,19 +49,20 @@ void print_difference(const Difference& difference) {
   }
 }
 
-std::string difference_json(const Difference& difference) {
+Json difference_json(const Difference& difference) {
   const analysis::FieldDifference field = difference.field.value_or(analysis::FieldDifference());
-  const auto side_json = [](const Difference::Side& side, const std::string& value) {
-    if (side.text.empty()) return std::string("null");
-    JsonObject object;
-    object.number_or_null("call", side.call).text_or_null("lineage", side.lineage);
-    return object.text("text", side.text).text_or_null("value", value).str();
+  const auto side_json = [](const Difference::Side& side, const std::string& value) -> Json {
+    if (side.text.empty()) return nullptr;
+    return {{"call", number_or_null(side.call)},
+            {"lineage", text_or_null(side.lineage)},
+            {"text", json_text(side.text)},
+            {"value", text_or_null(value)}};
   };
-  JsonObject object;
-  object.text("subject", difference.subject).flag("certain", difference.is_certain);
-  object.text_or_null("field", field.field)
-      .json("a", side_json(difference.sides[0], field.expected));
-  return object.json("b", side_json(difference.sides[1], field.actual)).str();
+  return {{"subject", json_text(difference.subject)},
+          {"certain", difference.is_certain},
+          {"field", text_or_null(field.field)},
+          {"a", side_json(difference.sides[0], field.expected)},
+          {"b", side_json(difference.sides[1], field.actual)}};
 }
 
 }  // namespace
@@ -76,9 +78,10 @@ int diff(const DiffOptions& options) {
   const bool is_equal = std::ranges::none_of(found.differences, &Difference::is_certain);
   const auto rule = static_cast<size_t>(found.calls_compared);
   if (options.json) {
-    JsonObject object;
-    object.flag("equal", is_equal).text("calls", kCallRuleNames[rule]);
-    print(object.json("differences", json_list(found.differences, difference_json)).str() + '\n');
+    Json differences = Json::array();
+    for (const Difference& one : found.differences) differences.push_back(difference_json(one));
+    print_json(
+        {{"equal", is_equal}, {"calls", kCallRuleNames[rule]}, {"differences", differences}});
   } else {
     const size_t certain = std::ranges::count_if(found.differences, &Difference::is_certain);
     const size_t shown = is_equal ? !found.differences.empty() : std::min(certain, kMostShown);

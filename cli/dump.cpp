@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 
 #include "cli/commands.h"
 #include "cli/json.h"
@@ -40,7 +41,7 @@ class Dump {
   void print_header() const;
   void print_text(const Record& record);
   void print_work(const Record& event);
-  void print_json(const Record& record);
+  Json record_json(const Record& record);
 
   const log::Header& header_;
   analysis::Context context_;
@@ -57,7 +58,7 @@ void Dump::run() {
     if (record->entry->event == log::Event::work && !options_.json) print_work(*record);
     const bool is_taken = takes(*record);
     const bool is_printed = is_taken && (filter_.objects.empty() || names_an_object(*record));
-    if (is_printed) options_.json ? print_json(*record) : print_text(*record);
+    if (is_printed) options_.json ? print_json(record_json(*record)) : print_text(*record);
     if (record->is_call() && !record->by_tool()) is_taken_[record->thread] = is_taken;
   }
 }
@@ -126,11 +127,12 @@ void Dump::print_text(const Record& record) {
 void Dump::print_work(const Record& event) {
   if (!is_taken_[event.thread]) return;
   const analysis::RecordedWork& work = context_.work();
+  const api::Word queue = event.as<log::event::Submission>()->queue;
   const auto is_named = [&](const analysis::RecordedPointer& pointer) {
     return pointer.region() && filter_.takes_object(pointer.region()->name);
   };
   if (!filter_.objects.empty() && !is_named(work.to) && !is_named(work.from) &&
-      !filter_.takes_object(context_.names().input_name(api::Type::queue, event.args[2])) &&
+      !filter_.takes_object(context_.names().input_name(api::Type::queue, queue)) &&
       !std::ranges::any_of(work.pointers, [&](const auto& at) { return is_named(at.second); })) {
     return;
   }
@@ -140,20 +142,25 @@ void Dump::print_work(const Record& event) {
                     styled(Style::cyan, context_.work_text())));
 }
 
-void Dump::print_json(const Record& record) {
+Json Dump::record_json(const Record& record) {
   const bool has_ended = record.returned() || record.threw();
-  JsonObject line;
-  line.text("kind", record.is_call() ? "call" : "callback").number("call", record.number);
-  line.number("thread", record.thread).text("lineage", record.lineage);
-  line.text("owner", record.by_tool() ? "tool" : "program").number("depth", record.depth);
-  line.number("start", record.start).json("end", has_ended ? fmt::to_string(record.end) : "null");
-  line.number("repeat", record.repeat);
-  line.text("state", record.returned() ? "returned" : has_ended ? "threw" : "unfinished");
-  line.text("function", record.info().name);
-  line.json("args", to_json(analysis::describe_arguments(record, context_.names())));
-  line.json("result", to_json(analysis::describe_result(record, context_.names())));
-  if (record.find(log::Piece::packets)) line.json("packets", to_json(describe_packets(record)));
-  print(line.str() + '\n');
+  Json::object_t line;
+  line.reserve(16);
+  line["kind"] = record.is_call() ? "call" : "callback";
+  line["call"] = record.number;
+  line["thread"] = record.thread;
+  line["lineage"] = json_text(record.lineage);
+  line["owner"] = record.by_tool() ? "tool" : "program";
+  line["depth"] = record.depth;
+  line["start"] = record.start;
+  line["end"] = has_ended ? Json(record.end) : Json();
+  line["repeat"] = record.repeat;
+  line["state"] = record.returned() ? "returned" : has_ended ? "threw" : "unfinished";
+  line["function"] = json_text(record.info().name);
+  line["args"] = json_value(analysis::describe_arguments(record, context_.names()));
+  line["result"] = json_value(analysis::describe_result(record, context_.names()));
+  if (record.find(log::Piece::packets)) line["packets"] = json_value(describe_packets(record));
+  return line;
 }
 
 }  // namespace

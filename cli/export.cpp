@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include <fstream>
+#include <nlohmann/json.hpp>
 #include <utility>
 
 #include "cli/commands.h"
@@ -16,63 +17,56 @@ namespace {
 using analysis::Moment;
 using analysis::Track;
 
+// The format counts in microseconds, and a double would lose a late time's nanoseconds. So each
+// event is a template, and nlohmann/json writes the text and the details that go into it.
 class ChromeTrace : public analysis::TimelineSink {
  public:
   ChromeTrace(const log::Header& header, std::function<void(std::string_view)> write)
       : write_(std::move(write)) {
     write_(R"({"displayTimeUnit":"ns","traceEvents":[)");
-    describe({false}, "process_name", JsonObject().text("name", header.program));
-    describe({true}, "process_name", JsonObject().text("name", "queues"));
+    describe({false}, "process_name", {{"name", json_text(header.program)}});
+    describe({true}, "process_name", {{"name", "queues"}});
     for (const bool is_on_device : {false, true}) {
-      describe({is_on_device}, "process_sort_index",
-               JsonObject().number("sort_index", is_on_device));
+      describe({is_on_device}, "process_sort_index", {{"sort_index", is_on_device ? 1 : 0}});
     }
   }
 
   void add_track(Track track, const std::string& name) override {
-    describe(track, "thread_name", JsonObject().text("name", name));
-    describe(track, "thread_sort_index", JsonObject().number("sort_index", track.number));
+    describe(track, "thread_name", {{"name", json_text(name)}});
+    describe(track, "thread_sort_index", {{"sort_index", track.number}});
   }
 
   void add_slice(const analysis::Slice& slice) override {
-    JsonObject event = event_on(slice.track, slice.end ? "X" : "i", slice.name);
-    event.text("cat", slice.category).json("ts", microseconds(slice.start));
-    if (slice.end) {
-      event.json("dur", microseconds(*slice.end - slice.start));
-    } else {
-      event.text("s", "t");
-    }
-    add(event.json("args", to_json(slice.details)));
+    const std::string extent =
+        slice.end ? R"("dur":)" + microseconds(*slice.end - slice.start) : R"("s":"t")";
+    add(slice.track, slice.end ? "X" : "i", slice.name,
+        fmt::format(R"("cat":{},"ts":{},{},"args":{})", json_text(slice.category).dump(),
+                    microseconds(slice.start), extent, json_value(slice.details).dump()));
   }
 
   void add_arrow(std::string_view name, Moment from, Moment to) override {
-    const auto end_at = [&](Moment moment, const char* phase) {
-      JsonObject event = event_on(moment.track, phase, name);
-      return event.text("cat", name).number("id", arrows_).json("ts", microseconds(moment.time));
+    const auto end_at = [&](Moment moment) {
+      return fmt::format(R"("cat":{},"id":{},"ts":{})", json_text(name).dump(), arrows_,
+                         microseconds(moment.time));
     };
     ++arrows_;
-    add(end_at(from, "s"));
-    add(end_at(to, "f").text("bp", "e"));
+    add(from.track, "s", name, end_at(from));
+    add(to.track, "f", name, end_at(to) + R"(,"bp":"e")");
   }
 
   void finish() { write_("\n]}\n"); }
 
  private:
+  void describe(Track track, const char* what, const Json& arguments) {
+    add(track, "M", what, R"("args":)" + arguments.dump());
+  }
+
   // Perfetto gives a thread id one track in the whole trace, and takes small ones for the kernel's.
-  static JsonObject event_on(Track track, const char* phase, std::string_view name) {
+  void add(Track track, const char* phase, std::string_view name, const std::string& rest) {
     const uint64_t process = track.is_on_device ? 2 : 1;
-    JsonObject event;
-    event.text("ph", phase).text("name", name).number("pid", process);
-    return event.number("tid", process * 1'000'000 + track.number);
-  }
-
-  void describe(Track track, const char* what, const JsonObject& arguments) {
-    add(event_on(track, "M", what).json("args", arguments.str()));
-  }
-
-  void add(const JsonObject& event) {
-    write_(std::exchange(separator_, ",\n"));
-    write_(event.str());
+    write_(fmt::format(R"({}{{"ph":"{}","name":{},"pid":{},"tid":{},{}}})",
+                       std::exchange(separator_, ",\n"), phase, json_text(name).dump(), process,
+                       process * 1'000'000 + track.number, rest));
   }
 
   std::function<void(std::string_view)> write_;

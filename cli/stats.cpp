@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 
 #include "cli/commands.h"
 #include "cli/json.h"
@@ -37,16 +38,24 @@ Words timed_cells(const Tally& tally, const std::string& second) {
 }
 
 void print_tables(const log::Header& header, const Statistics& all) {
-  print(fmt::format("{}: {} on {} in {}; {} failed\n", api::printable(header.program),
+  print(fmt::format("{}: {} on {} in {}; {} failed{}\n", api::printable(header.program),
                     count_text(all.calls, "call"), count_text(all.threads, "thread"),
-                    time_text(all.duration), all.failures));
+                    time_text(all.duration), all.failures - all.probes,
+                    all.probes == 0 ? "" : ", not counting " + count_text(all.probes, "probe")));
   const auto call_cells = [](const Tally& tally) {
-    return timed_cells(tally, tally.failures == 0 ? "" : std::to_string(tally.failures));
+    const uint64_t failures = tally.failures - tally.probes;
+    return timed_cells(tally, failures == 0 ? "" : std::to_string(failures));
   };
   print_table({"Calls", "Failed", "Total", "Mean", "Longest", "Function"}, all.functions,
               call_cells);
   print_table({"Calls", "Failed", "Total", "Mean", "Longest", "Callback"}, all.callbacks,
               call_cells);
+  std::vector<Tally> probed = all.functions;
+  std::erase_if(probed, [](const Tally& tally) { return tally.probes == 0; });
+  print_table({"Probes", "Asked for an attribute or a symbol that was not there"}, probed,
+              [](const Tally& tally) {
+                return Words{std::to_string(tally.probes), tally.name};
+              });
   print_table({"Dispatches", "", "Total", "Mean", "Longest", "Kernel"}, all.kernels,
               [](const Tally& tally) { return timed_cells(tally, ""); });
   print_table({"Copies", "Bytes", "Total", "Mean", "Longest", "Direction"}, all.transfers,
@@ -55,6 +64,15 @@ void print_tables(const log::Header& header, const Statistics& all) {
   if (std::ranges::any_of(all.kernels, is_estimated) ||
       std::ranges::any_of(all.transfers, is_estimated)) {
     print("~ includes estimates, for work that the device did not time.\n");
+  }
+  uint64_t untimed = 0;
+  for (const auto* list : {&all.kernels, &all.transfers}) {
+    for (const Tally& tally : *list) untimed += tally.count - tally.timed;
+  }
+  if (untimed != 0) {
+    print(fmt::format(
+        "These times leave out {} of work: never seen to end, or with {} more in flight.\n",
+        count_text(untimed, "piece"), analysis::kMostUntimed));
   }
   print_table({"Allocations", "Peak", "At the end", "Memory"}, all.memory,
               [](const MemoryUse& use) {
@@ -70,44 +88,58 @@ void print_tables(const log::Header& header, const Statistics& all) {
   print_table({"Gaps"}, all.gaps, [](const std::string& gap) { return Words{gap}; });
 }
 
-JsonObject timed_json(const Tally& tally) {
-  JsonObject object;
-  object.text("name", tally.name).number("count", tally.count);
-  object.number("time", tally.time).number("longest", tally.longest);
+template <class Item, class Describe>
+Json list_json(const std::vector<Item>& items, const Describe& describe) {
+  Json list = Json::array();
+  for (const Item& item : items) list.push_back(describe(item));
+  return list;
+}
+
+Json timed_json(const Tally& tally, const Json& more) {
+  Json object{{"name", json_text(tally.name)},
+              {"count", tally.count},
+              {"time", tally.time},
+              {"longest", tally.longest}};
+  object.update(more);
   return object;
 }
 
 void print_statistics_json(const log::Header& header, const Statistics& all) {
   const auto call = [](const Tally& tally) {
-    return timed_json(tally).number("failures", tally.failures).number("space", tally.bytes).str();
+    return timed_json(
+        tally, {{"failures", tally.failures}, {"space", tally.bytes}, {"probes", tally.probes}});
   };
   const auto kernel = [](const Tally& tally) {
-    return timed_json(tally).number("estimated", tally.estimated).str();
+    return timed_json(tally, {{"estimated", tally.estimated}, {"timed", tally.timed}});
   };
   const auto copy = [](const Tally& tally) {
-    return timed_json(tally)
-        .number("estimated", tally.estimated)
-        .number("bytes", tally.bytes)
-        .str();
+    return timed_json(
+        tally, {{"estimated", tally.estimated}, {"bytes", tally.bytes}, {"timed", tally.timed}});
   };
-  const auto memory = [](const MemoryUse& use) {
-    JsonObject object;
-    object.text("name", use.name).number("allocations", use.allocations);
-    return object.number("peak", use.peak).number("at_end", use.at_end).str();
+  const auto memory = [](const MemoryUse& use) -> Json {
+    return {{"name", json_text(use.name)},
+            {"allocations", use.allocations},
+            {"peak", use.peak},
+            {"at_end", use.at_end}};
   };
-  const auto share = [](const Tally& tally) {
-    return JsonObject().text("name", tally.name).number("bytes", tally.bytes).str();
+  const auto share = [](const Tally& tally) -> Json {
+    return {{"name", tally.name}, {"bytes", tally.bytes}};
   };
-  JsonObject object;
-  object.text("program", header.program).number("calls", all.calls);
-  object.number("failures", all.failures).number("threads", all.threads);
-  object.number("time", all.duration).json("functions", json_list(all.functions, call));
-  object.json("callbacks", json_list(all.callbacks, call));
-  object.json("kernels", json_list(all.kernels, kernel));
-  object.json("copies", json_list(all.transfers, copy));
-  object.json("memory", json_list(all.memory, memory)).number("peak_memory", all.peak_memory);
-  object.json("space", json_list(all.space, share)).number("file_size", all.file_size);
-  print(object.json("gaps", json_list(all.gaps, json_string)).str() + '\n');
+  print_json({{"program", json_text(header.program)},
+              {"calls", all.calls},
+              {"failures", all.failures},
+              {"threads", all.threads},
+              {"time", all.duration},
+              {"functions", list_json(all.functions, call)},
+              {"callbacks", list_json(all.callbacks, call)},
+              {"kernels", list_json(all.kernels, kernel)},
+              {"copies", list_json(all.transfers, copy)},
+              {"memory", list_json(all.memory, memory)},
+              {"peak_memory", all.peak_memory},
+              {"space", list_json(all.space, share)},
+              {"file_size", all.file_size},
+              {"gaps", list_json(all.gaps, json_text)},
+              {"probes", all.probes}});
 }
 
 }  // namespace

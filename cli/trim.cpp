@@ -4,6 +4,8 @@
 #include <fmt/core.h>
 #include <hsarr/api/process.h>
 
+#include <nlohmann/json.hpp>
+
 #include "cli/commands.h"
 #include "cli/json.h"
 #include "cli/output.h"
@@ -26,10 +28,11 @@ int trim(const TrimOptions& options) {
   const uint64_t size = std::filesystem::file_size(output.draft());
   output.commit();
   if (options.json) {
-    JsonObject object;
-    object.number("calls", kept.calls).number("dispatches", kept.dispatches);
-    object.flag("cut", kept.is_cut).flag("code_changed", kept.has_changed_code);
-    print(object.number("file_size", size).str() + '\n');
+    print_json({{"calls", kept.calls},
+                {"dispatches", kept.dispatches},
+                {"cut", kept.is_cut},
+                {"code_changed", kept.has_changed_code},
+                {"file_size", size}});
   } else {
     print(fmt::format("{}: {}{} and {}, in {}.\n", api::printable(options.output),
                       kept.is_cut ? "the first " : "all ", count_text(kept.calls, "call"),

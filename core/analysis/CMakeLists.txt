@@ -5,7 +5,8 @@ add_library(hsarr_analysis STATIC
 target_link_libraries(hsarr_analysis PUBLIC hsarr_log)
 
 add_library(hsarr_readers STATIC
-  check/findings.cpp check/packet_faults.cpp check/suppressions.cpp diff/call_difference.cpp
+  check/findings.cpp check/hip_memory.cpp
+  check/packet_faults.cpp check/suppressions.cpp diff/call_difference.cpp
   diff/difference.cpp diff/results.cpp diff/work_difference.cpp stats/statistics.cpp
   timeline/timeline.cpp trim/scrub.cpp trim/trim.cpp)
 target_link_libraries(hsarr_readers PUBLIC hsarr_analysis PRIVATE PkgConfig::HSARR_ELF)

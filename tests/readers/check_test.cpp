@@ -5,7 +5,8 @@ namespace {
 
 class Check : public ReaderTest {
  protected:
-  // Without the summary. Scripts leave their queue behind, so leaks are left out unless asked for.
+  // Without the summary. Built logs leave their queue behind, so leaks are left out unless asked
+  // for.
   Words findings(const Words& options = {}, bool has_leaks = false) const {
     const Outcome outcome = tool(Words{"check", log} + options);
     Words lines = lines_of(outcome.out);
@@ -43,17 +44,17 @@ TEST_F(Check, ALateCallGetsTheRuntimesAnswerAndItsLogReplays) {
 
 TEST_F(Check, ADeadObjectIsReportedOnceForEachFunctionUntilItsHandleIsReused) {
   {
-    Script script(log);
-    script.make_queue();
-    script.make_signal(0x40);
-    script.call(Function::hsa_signal_destroy, {0x40});
-    for (int i = 0; i < 3; ++i) script.call(Function::hsa_signal_load_relaxed, {0x40});
-    script.ring({Script::packet(64, 0x40)});
-    script.call(Function::hsa_signal_destroy, {0x40}, HSA_STATUS_ERROR_INVALID_SIGNAL);
-    script.make_signal(0x40);
-    script.call(Function::hsa_signal_store_relaxed, {0x40});
-    script.call(Function::hsa_queue_destroy, {Script::kQueue});
-    script.call(Function::hsa_signal_store_relaxed, {Script::kDoorbell});
+    LogBuilder builder(log);
+    builder.make_queue();
+    builder.make_signal(0x40);
+    builder.call(Function::hsa_signal_destroy, {0x40});
+    for (int i = 0; i < 3; ++i) builder.call(Function::hsa_signal_load_relaxed, {0x40});
+    builder.ring({LogBuilder::packet(64, 0x40)});
+    builder.call(Function::hsa_signal_destroy, {0x40}, HSA_STATUS_ERROR_INVALID_SIGNAL);
+    builder.make_signal(0x40);
+    builder.call(Function::hsa_signal_store_relaxed, {0x40});
+    builder.call(Function::hsa_queue_destroy, {LogBuilder::kQueue});
+    builder.call(Function::hsa_signal_store_relaxed, {LogBuilder::kDoorbell});
   }
   const std::string dead = "use-after-destroy: signal#1 was destroyed by call 3, and is used by ";
   EXPECT_THAT(findings(),
@@ -64,13 +65,13 @@ TEST_F(Check, ADeadObjectIsReportedOnceForEachFunctionUntilItsHandleIsReused) {
 
 TEST_F(Check, AHandleThatIsCountedMayBeDestroyedAsOftenAsItWasMade) {
   {
-    Script script(log);
-    for (int i = 0; i < 2; ++i) script.make_signal(0x40);
-    for (int i = 0; i < 2; ++i) script.call(Function::hsa_signal_destroy, {0x40});
-    script.allocate(0x10000, 4096);
-    script.release(0x10000);
-    script.call(Function::hsa_amd_pointer_info, {0x10000});
-    script.call(Function::hsa_memory_copy, {0x10010, 0x50000, 8});
+    LogBuilder builder(log);
+    for (int i = 0; i < 2; ++i) builder.make_signal(0x40);
+    for (int i = 0; i < 2; ++i) builder.call(Function::hsa_signal_destroy, {0x40});
+    builder.allocate(0x10000, 4096);
+    builder.release(0x10000);
+    builder.call(Function::hsa_amd_pointer_info, {0x10000});
+    builder.call(Function::hsa_memory_copy, {0x10010, 0x50000, 8});
   }
   EXPECT_THAT(findings({}, true), IsEmpty());
 }
@@ -87,11 +88,11 @@ TEST_F(Check, NamesWhatIsWrongWithAPacket) {
       {"kernel_object is null", [](Packet& packet) { packet.kernel_object = 0; }}};
   for (const auto& [text, spoil] : faults) {
     {
-      Script script(log);
-      script.make_queue();
-      Packet bad = Script::packet();
+      LogBuilder builder(log);
+      builder.make_queue();
+      Packet bad = LogBuilder::packet();
       spoil(bad);
-      script.ring({Script::packet(), bad, bad});
+      builder.ring({LogBuilder::packet(), bad, bad});
     }
     EXPECT_THAT(findings(), ElementsAre(StartsWith("bad-packet: in packet 1 of queue#1, " + text)));
   }
@@ -108,9 +109,9 @@ TEST_F(Check, ALogThatStopsEarlyOrHasAGapSaysSoAndClaimsNoLeaks) {
 
 TEST_F(Check, SuppressionsAreReadAsPeopleSaveThem) {
   {
-    Script script(log);
-    script.make_signal(0x40, 5);
-    script.make_signal(0x80, 6);
+    LogBuilder builder(log);
+    builder.make_signal(0x40, 5);
+    builder.make_signal(0x80, 6);
   }
   for (const char* text :
        {"leak: initial_value=5", "\xef\xbb\xbfleak:^signal#1 \r\n", "# mine\rleak: signal#1 was\r",
@@ -140,14 +141,37 @@ TEST_F(Check, SuppressionsAreReadAsPeopleSaveThem) {
 
 TEST_F(Check, TheBuiltInListHidesHipsLeftoversAndNotTheProgramsMemory) {
   {
-    Script script(log);
-    script.allocate(0x10000, 16384);
+    LogBuilder builder(log);
+    builder.allocate(0x10000, 16384);
   }
   EXPECT_THAT(findings({"--suppress", "hip"}, true), SizeIs(1));
   if (!has_hip()) GTEST_SKIP() << "HIP is not installed";
   recorded(hip({"threads", "launches", "streams", "callbacks", "fills", "variables"}));
   EXPECT_THAT(tool({"check", log}).out, HasSubstr("--suppress hip"));
   EXPECT_THAT(findings({"--suppress", "hip"}, true), IsEmpty());
+  // One of HIP's buffers has a size that follows the number of GPUs.
+  machine = with_standin(3);
+  recorded(hip({"launches"}));
+  EXPECT_THAT(findings({"--suppress", "hip"}, true), IsEmpty());
+}
+
+TEST_F(Check, HipsBuffersAreKnownByTheirCompanyAndNotByTheirSize) {
+  {
+    LogBuilder builder(log);
+    builder.allocate(0x100000, 777);  // a device's two staging buffers, and its signal
+    builder.allocate(0x200000, 777);
+    builder.make_signal(0x10);
+    builder.make_queue();
+    builder.allocate(0x300000, 1048576);  // the program's
+    builder.allocate(0x500000, 4321);     // a stream's, and its pool of signals
+    for (const Word signal : {0x20, 0x30, 0x40, 0x50}) builder.make_signal(signal);
+    builder.allocate(0x600000, 777);   // one more staging buffer
+    builder.allocate(0x700000, 4321);  // the program's, though an event's signal follows
+    builder.make_signal(0x60);
+  }
+  write_file(other, "leak: ^queue#\n");
+  EXPECT_THAT(findings({"--suppress", "hip", "--suppress", other}, true),
+              ElementsAre(HasSubstr("alloc#3,"), HasSubstr("alloc#6,")));
 }
 
 }  // namespace

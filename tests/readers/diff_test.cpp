@@ -18,13 +18,13 @@ class Diff : public ReaderTest {
     return first["field"].text + ": " + first["a"]["value"].text + " " + first["b"]["value"].text;
   }
 
-  // Of a script that is written twice, and told which time it is.
-  std::string verdict(const std::function<void(Script&, bool is_second)>& write,
+  // Of a log that is written twice, and told which time it is.
+  std::string verdict(const std::function<void(LogBuilder&, bool is_second)>& write,
                       const Words& options = {}) const {
     for (const bool is_second : {false, true}) {
-      Script script(is_second ? other : log);
-      script.make_queue();
-      write(script, is_second);
+      LogBuilder builder(is_second ? other : log);
+      builder.make_queue();
+      write(builder, is_second);
     }
     return verdict(log, other, options);
   }
@@ -69,14 +69,14 @@ TEST_F(Diff, RunsOfAThreadedHipProgramAreEqual) {
 
 TEST_F(Diff, ComparesWhatKernelsWroteExceptAddressesAndStaleMemory) {
   const auto results = [&](Word first, Word second, bool is_reused = false) {
-    return verdict([&](Script& script, bool is_second) {
+    return verdict([&](LogBuilder& builder, bool is_second) {
       const Word base = is_second ? 0x10000 : 0x20000;
-      if (is_reused) script.allocate(base, 4096);
-      if (is_reused) script.release(base);
-      script.allocate(base, 4096);
-      script.ring({Script::packet()}, base);
-      script.wait(0x40);
-      script.wrote(base, raw(Word{1}) + raw(is_second ? second : first));
+      if (is_reused) builder.allocate(base, 4096);
+      if (is_reused) builder.release(base);
+      builder.allocate(base, 4096);
+      builder.ring({LogBuilder::packet()}, base);
+      builder.wait(0x40);
+      builder.wrote(base, raw(Word{1}) + raw(is_second ? second : first));
     });
   };
   EXPECT_EQ(results(5, 6), "the result at byte 8 of alloc#1: 5 6");
@@ -89,13 +89,13 @@ TEST_F(Diff, ComparesWhatKernelsWroteExceptAddressesAndStaleMemory) {
 
 TEST_F(Diff, SetUpMayFallToAnyThreadButAThreadsOwnOrderCounts) {
   const auto threads = [&](bool changes_order) {
-    return verdict([&](Script& script, bool is_second) {
-      script.on(is_second ? 1 : 2).ring({Script::packet(1000)});
-      script.make_signal(0x40);
+    return verdict([&](LogBuilder& builder, bool is_second) {
+      builder.on(is_second ? 1 : 2).ring({LogBuilder::packet(1000)});
+      builder.make_signal(0x40);
       for (const uint32_t thread : {1 + is_second, 2 - is_second}) {
         const uint32_t swapped = changes_order && is_second && thread == 2;
-        script.on(thread).ring({Script::packet(10 * thread + swapped)});
-        script.ring({Script::packet(10 * thread + 1 - swapped)});
+        builder.on(thread).ring({LogBuilder::packet(10 * thread + swapped)});
+        builder.ring({LogBuilder::packet(10 * thread + 1 - swapped)});
       }
     });
   };
@@ -105,11 +105,11 @@ TEST_F(Diff, SetUpMayFallToAnyThreadButAThreadsOwnOrderCounts) {
 
 TEST_F(Diff, ThreadsThatAreFarApartInTheTwoLogsAreStillComparedToTheEnd) {
   EXPECT_EQ(verdict(
-                [](Script& script, bool is_second) {
+                [](LogBuilder& builder, bool is_second) {
                   for (const uint32_t thread : {1 + is_second, 2 - is_second}) {
-                    script.on(thread);
-                    for (int i = 0; i < 900; ++i) script.ring({10, Script::packet(thread)});
-                    script.ring({Script::packet()}, is_second && thread == 1);
+                    builder.on(thread);
+                    for (int i = 0; i < 900; ++i) builder.ring({10, LogBuilder::packet(thread)});
+                    builder.ring({LogBuilder::packet()}, is_second && thread == 1);
                   }
                 },
                 {"--ignore", "calls"}),
@@ -118,16 +118,16 @@ TEST_F(Diff, ThreadsThatAreFarApartInTheTwoLogsAreStillComparedToTheEnd) {
 
 TEST_F(Diff, ComparesPlainCallsWithoutPollsOrHandles) {
   const auto calls = [&](Word value, Word status, uint32_t thread = 0, int stores = 1) {
-    return verdict([&](Script& script, bool is_second) {
+    return verdict([&](LogBuilder& builder, bool is_second) {
       const Word signal = is_second ? 0x40 : 0x80;
-      script.on(thread).make_signal(signal);
+      builder.on(thread).make_signal(signal);
       for (int i = 0; i < (is_second ? 7 : 2); ++i) {
-        script.call(Function::hsa_signal_load_relaxed, {signal}, i);
+        builder.call(Function::hsa_signal_load_relaxed, {signal}, i);
       }
       for (int i = 0; i < (is_second ? stores : 1); ++i) {
-        script.call(Function::hsa_signal_store_relaxed, {signal, is_second ? value : 3});
+        builder.call(Function::hsa_signal_store_relaxed, {signal, is_second ? value : 3});
       }
-      script.call(Function::hsa_queue_inactivate, {Script::kQueue}, is_second ? status : 0);
+      builder.call(Function::hsa_queue_inactivate, {LogBuilder::kQueue}, is_second ? status : 0);
     });
   };
   for (const uint32_t thread : {0, 1}) {

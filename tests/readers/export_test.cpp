@@ -53,16 +53,16 @@ TEST_F(Export, HasATrackForEachThreadAndQueueAndArrowsFromLaunchToKernelToWait) 
 
 TEST_F(Export, WorkFollowsItsQueueAndABarriersSignalLeadsToTheWait) {
   {
-    Script script(log, {});
-    script.make_queue("_Z5saxpyPf");
-    script.ring({Script::packet()});
+    LogBuilder builder(log, {});
+    builder.make_queue("_Z5saxpyPf");
+    builder.ring({LogBuilder::packet()});
     hsa_kernel_dispatch_packet_t barrier{};
     barrier.header = HSA_PACKET_TYPE_BARRIER_AND;
     barrier.completion_signal = {0x40};
-    script.ring({barrier});
-    script.on(1).wait(0x40, 300);
-    script.ring({Script::packet()});
-    script.call(Function::hsa_signal_wait_relaxed, {0x40}, 0, {}, 0);
+    builder.ring({barrier});
+    builder.on(1).wait(0x40, 300);
+    builder.ring({LogBuilder::packet()});
+    builder.call(Function::hsa_signal_wait_relaxed, {0x40}, 0, {}, 0);
   }
   const Json all = events();
   EXPECT_THAT(arrows(all), ElementsAre("hsa_signal_store_screlease -> saxpy(float*)",
@@ -77,16 +77,16 @@ TEST_F(Export, WorkFollowsItsQueueAndABarriersSignalLeadsToTheWait) {
 
 TEST_F(Export, ACopyIsDrawnAfterTheKernelThatItDependsOn) {
   {
-    Script script(log);
-    script.make_queue();
-    script.ring({Script::packet(64, 0x40)});
-    script.call(Function::hsa_amd_memory_async_copy, {0, 0, 0, 0, 8, 1, 0, 0x80}, 0,
-                {{log::input_of(6), raw(Word{0x40})}});
-    script.event(Event::work, {2}, {{log::input_of(5), raw(code::Transfer{.extent = {8}})}});
-    script.call(Function::hsa_signal_load_relaxed, {0x40});
-    script.call(Function::hsa_signal_load_relaxed, {0x80});
-    script.event(Event::work_time, {400, 1}, {{log::input_of(2), raw(Word{1})}});
-    script.event(Event::work_time, {50, 1}, {{log::input_of(2), raw(Word{2})}});
+    LogBuilder builder(log);
+    builder.make_queue();
+    builder.ring({LogBuilder::packet(64, 0x40)});
+    builder.call(Function::hsa_amd_memory_async_copy, {0, 0, 0, 0, 8, 1, 0, 0x80}, 0,
+                 {{log::input_of(6), raw(Word{0x40})}});
+    builder.event(Event::work, {2}, {{log::input_of(5), raw(code::Transfer{.extent = {8}})}});
+    builder.call(Function::hsa_signal_load_relaxed, {0x40});
+    builder.call(Function::hsa_signal_load_relaxed, {0x80});
+    builder.event(Event::work_time, {400, 1}, {{log::input_of(2), raw(Word{1})}});
+    builder.event(Event::work_time, {50, 1}, {{log::input_of(2), raw(Word{2})}});
   }
   const Json all = events();
   EXPECT_NEAR(all.with("cat", "copy").at(0)["ts"].number,

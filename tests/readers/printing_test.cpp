@@ -18,19 +18,19 @@ class Readers : public ReaderTest {
   }
 
   void write_sample(const std::string& name = "_Z5saxpyPf") const {
-    Script script(log, {.exited = true, .program = name});
-    script.make_queue(name);
-    script.make_signal(0x40);
-    script.allocate(0x10000, 4096);
-    script.allocate(0x20000, 1024);
-    script.on(1).ring({Script::packet(64, 0x40)}, 0x10008);
-    script.call(Function::hsa_signal_load_relaxed, {0x40}, 1,
-                {{log::Piece::repeat, raw(Word{1000})}},
-                log::RawRecord::kReturned | log::RawRecord::kFolded);
-    script.wait(0x40, 700);
-    script.on(0).release(0x10000);
-    script.call(Function::hsa_executable_freeze, {}, HSA_STATUS_ERROR, {{log::input_of(1), name}});
-    script.event(Event::gap, {}, {{log::input_of(0), name}});
+    LogBuilder builder(log, {.exited = true, .program = name});
+    builder.make_queue(name);
+    builder.make_signal(0x40);
+    builder.allocate(0x10000, 4096);
+    builder.allocate(0x20000, 1024);
+    builder.on(1).ring({LogBuilder::packet(64, 0x40)}, 0x10008);
+    builder.call(Function::hsa_signal_load_relaxed, {0x40}, 1,
+                 {{log::Piece::repeat, raw(Word{1000})}},
+                 log::RawRecord::kReturned | log::RawRecord::kFolded);
+    builder.wait(0x40, 700);
+    builder.on(0).release(0x10000);
+    builder.call(Function::hsa_executable_freeze, {}, HSA_STATUS_ERROR, {{log::input_of(1), name}});
+    builder.event(Event::gap, {}, {{log::input_of(0), name}});
   }
 
   std::vector<int> numbers(const Words& filters) const {
@@ -94,6 +94,32 @@ TEST_F(Readers, StatsAddUp) {
   EXPECT_EQ(real["copies"].with("name", "device to host").at(0)["count"].number, 2);
   EXPECT_EQ(real["space"].with("name", "code objects").at(0)["bytes"].number,
             std::filesystem::file_size(build_path("fixtures/programs/kernels/kernels.co")));
+}
+
+TEST_F(Readers, StatsSetProbesApartFromFailures) {
+  {
+    constexpr Word kRoom = 0x5000;
+    LogBuilder builder(log);
+    const auto ask = [&](Word answer, hsa_status_t status) {
+      builder.call(Function::hsa_executable_symbol_get_info,
+                   {0x10, HSA_EXECUTABLE_SYMBOL_INFO_VARIABLE_IS_CONST, answer}, status);
+    };
+    for (int i = 0; i < 3; ++i) ask(kRoom, HSA_STATUS_ERROR_INVALID_ARGUMENT);
+    ask(0, HSA_STATUS_ERROR_INVALID_ARGUMENT);
+    ask(kRoom, HSA_STATUS_ERROR_INVALID_EXECUTABLE_SYMBOL);
+    builder.call(Function::hsa_executable_get_symbol_by_name, {},
+                 HSA_STATUS_ERROR_INVALID_SYMBOL_NAME);
+    builder.make_queue();
+    builder.ring({LogBuilder::packet()});
+  }
+  const Json all(tool({"stats", log, "--json"}).out);
+  EXPECT_EQ(all["failures"].number, 6);
+  EXPECT_EQ(all["probes"].number, 4);
+  EXPECT_EQ(all["functions"].with("name", "hsa_executable_symbol_get_info").at(0)["probes"].number,
+            3);
+  EXPECT_EQ(all["kernels"].items.at(0)["timed"].number, 0);
+  EXPECT_THAT(tool({"stats", log}).out, AllOf(HasSubstr("; 2 failed, not counting 4 probes\n"),
+                                              HasSubstr("These times leave out 1 piece of work")));
 }
 
 TEST_F(Readers, NamesStayText) {
@@ -160,15 +186,15 @@ TEST_F(Readers, AnOutputNeverReplacesTheInputAndAFailureLeavesWhatWasThere) {
 }
 
 // Few values, so that the records meet each other's objects.
-void write_nonsense(Script& script, std::mt19937_64& random) {
+void write_nonsense(LogBuilder& builder, std::mt19937_64& random) {
   constexpr Word kValues[] = {0,
                               1,
                               2,
                               4,
                               64,
-                              Script::kQueue,
-                              Script::kDoorbell,
-                              Script::kKernel,
+                              LogBuilder::kQueue,
+                              LogBuilder::kDoorbell,
+                              LogBuilder::kKernel,
                               0x10000,
                               0x10001'0002,
                               UINT64_MAX};
@@ -178,18 +204,18 @@ void write_nonsense(Script& script, std::mt19937_64& random) {
     return drawn;
   };
   const auto some = [&] { return std::string(log::bytes_of_all(words(random() % 3 * 9 + 1))); };
-  script.make_queue();
+  builder.make_queue();
   for (int i = 0; i < 600; ++i) {
-    Script::Pieces pieces;
+    LogBuilder::Pieces pieces;
     for (size_t param = 0; param < api::kMaxParams; ++param) {
       if (random() % 4 != 0) pieces.push_back({log::input_of(param), some()});
       if (random() % 4 != 0) pieces.push_back({log::output_of(param), some()});
     }
     if (random() % 8 == 0) pieces.push_back({log::Piece::packets, some()});
     if (random() % 8 == 0) pieces.push_back({log::Piece::doorbell, some()});
-    script.on(random() % 3).call(Function(random() % api::kFunctionCount), words(10), 0, pieces);
-    script.event(Event(random() % size_t(Event::count)), words(8), pieces);
-    if (random() % 4 == 0) script.ring({Script::packet(64, words(1)[0])}, words(1)[0]);
+    builder.on(random() % 3).call(Function(random() % api::kFunctionCount), words(10), 0, pieces);
+    builder.event(Event(random() % size_t(Event::count)), words(8), pieces);
+    if (random() % 4 == 0) builder.ring({LogBuilder::packet(64, words(1)[0])}, words(1)[0]);
   }
 }
 
@@ -197,8 +223,8 @@ TEST_F(Readers, RecordsThatMakeNoSenseAreStillRead) {
   for (const int seed : {1, 2, 3, 4}) {
     std::mt19937_64 random(seed);
     for (const std::string& path : {log, other}) {
-      Script script(path);
-      write_nonsense(script, random);
+      LogBuilder builder(path);
+      write_nonsense(builder, random);
     }
     std::vector<Words> all = commands();
     all.push_back({"diff", log, other});
@@ -211,10 +237,10 @@ TEST_F(Readers, RecordsThatMakeNoSenseAreStillRead) {
 // would not fit within the limit.
 TEST_F(Readers, MemoryDoesNotGrowWithTheCallsAndAClosedPipeIsQuiet) {
   {
-    Script script(log);
-    script.make_signal(0x40);
-    for (Word i = 0; i < 200'000; ++i) script.call(Function::hsa_signal_wait_relaxed, {0x40}, i);
-    script.call(Function::hsa_signal_destroy, {0x40});
+    LogBuilder builder(log);
+    builder.make_signal(0x40);
+    for (Word i = 0; i < 200'000; ++i) builder.call(Function::hsa_signal_wait_relaxed, {0x40}, i);
+    builder.call(Function::hsa_signal_destroy, {0x40});
   }
   for (const Words& command : commands()) {
     const Outcome outcome =

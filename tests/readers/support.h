@@ -1,11 +1,10 @@
 // Logs that are written call by call, for what no program can be made to do on demand.
 #pragma once
 
-#include <capnp/compat/json.h>
-#include <capnp/message.h>
 #include <unistd.h>
 
 #include <filesystem>
+#include <nlohmann/json.hpp>
 
 #include "core/interpose/live_work.h"
 #include "core/log/rewriter.h"
@@ -30,7 +29,7 @@ std::string raw(const T& value) {
 }
 
 // Each call lasts 100 ns, and the next begins 200 ns after it did. Thread n is `main.n`.
-class Script {
+class LogBuilder {
  public:
   using Pieces = std::vector<log::ChangedPiece>;
   static constexpr Word kGpu = 0x1000;
@@ -38,14 +37,14 @@ class Script {
   static constexpr Word kDoorbell = 0x3000;
   static constexpr Word kKernel = 0x7000'0000;
 
-  explicit Script(const std::string& path, const log::Header& header = {.exited = true})
+  explicit LogBuilder(const std::string& path, const log::Header& header = {.exited = true})
       : out_((std::filesystem::remove(path), path), header) {
     event(Event::runtime_opened, {});
     event(Event::machine_object, {kGpu}, {{log::input_of(1), "gpu0"}});
   }
-  ~Script() { out_.finish(); }
+  ~LogBuilder() { out_.finish(); }
 
-  Script& on(uint32_t thread) {
+  LogBuilder& on(uint32_t thread) {
     thread_ = thread;
     return *this;
   }
@@ -152,24 +151,17 @@ class Script {
 
 // Parsed JSON. It throws if the text is not valid.
 struct Json {
-  explicit Json(const std::string& source) {
-    capnp::MallocMessageBuilder message;
-    const auto root = message.initRoot<capnp::JsonValue>();
-    capnp::JsonCodec().decodeRaw(kj::StringPtr(source), root);
-    *this = Json(root.asReader());
-  }
+  explicit Json(const std::string& source) { take(nlohmann::ordered_json::parse(source)); }
+  Json() = default;
 
-  explicit Json(capnp::JsonValue::Reader value) {
-    if (value.isString()) text = value.getString();
-    if (value.isNumber()) number = value.getNumber();
-    if (value.isBoolean()) number = value.getBoolean();
-    if (value.isArray()) {
-      for (const auto item : value.getArray()) items.emplace_back(item);
-    }
-    if (!value.isObject()) return;
-    for (const auto member : value.getObject()) {
-      keys.emplace_back(member.getName());
-      items.emplace_back(member.getValue());
+  void take(const nlohmann::ordered_json& value) {
+    if (value.is_string()) text = value.get<std::string>();
+    if (value.is_number()) number = value.get<double>();
+    if (value.is_boolean()) number = value.get<bool>() ? 1 : 0;
+    if (value.is_primitive()) return;
+    for (const auto& item : value.items()) {
+      if (value.is_object()) keys.push_back(item.key());
+      items.emplace_back().take(item.value());
     }
   }
 

@@ -81,11 +81,11 @@ TEST_F(Trim, AThreadedHipLogPlaysWhereverItIsCut) {
 
 TEST_F(Trim, CutsWithinARingAndKeepsTheDurationOfWhatItKeeps) {
   {
-    Script script(log);
-    script.make_queue();
-    script.ring({Script::packet(1), Script::packet(2), Script::packet(3)});
-    script.wait(0x40);
-    script.event(Event::work_time, {70, 0}, {{log::input_of(2), raw(Word{1}) + raw(Word{2})}});
+    LogBuilder builder(log);
+    builder.make_queue();
+    builder.ring({LogBuilder::packet(1), LogBuilder::packet(2), LogBuilder::packet(3)});
+    builder.wait(0x40);
+    builder.event(Event::work_time, {70, 0}, {{log::input_of(2), raw(Word{1}) + raw(Word{2})}});
   }
   trim({"-n", "2"});
   const Json ring(lines_of(tool({"dump", other, "--json"}).out).back());
@@ -107,10 +107,11 @@ TEST_F(Trim, ScrubbingRemovesUuidsAndTheLogStillReplays) {
 TEST_F(Trim, ScrubbingRemovesPathsFromTextsAndVariables) {
   const std::string uri = "file:///nfs/node17/ada l/app#offset=4096&size=99";
   {
-    Script script(log, {.environment = {"ROCR_VISIBLE_DEVICES=1,GPU-DEADbeef"}});
-    script.call(Function::hsa_ven_amd_loader_loaded_code_object_get_info,
-                {1, HSA_VEN_AMD_LOADER_LOADED_CODE_OBJECT_INFO_URI}, 0, {{log::output_of(2), uri}});
-    script.call(Function::hsa_executable_freeze, {}, 0, {{log::input_of(1), "-dir=ada/node17"}});
+    LogBuilder builder(log, {.environment = {"ROCR_VISIBLE_DEVICES=1,GPU-DEADbeef"}});
+    builder.call(Function::hsa_ven_amd_loader_loaded_code_object_get_info,
+                 {1, HSA_VEN_AMD_LOADER_LOADED_CODE_OBJECT_INFO_URI}, 0,
+                 {{log::output_of(2), uri}});
+    builder.call(Function::hsa_executable_freeze, {}, 0, {{log::input_of(1), "-dir=ada/node17"}});
   }
   trim({"--scrub"});
   EXPECT_THAT(tool({"dump", other}).out,

@@ -5,10 +5,12 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/analysis/check/hip_memory.h"
 #include "core/analysis/check/packet_faults.h"
 #include "core/analysis/work/call_text.h"
 #include "core/analysis/work/context.h"
 #include "core/analysis/work/work_text.h"
+#include "core/base/address_map.h"
 #include "core/model/packet.h"
 
 namespace hsarr::analysis {
@@ -20,18 +22,12 @@ using api::Type;
 using log::Event;
 using log::Record;
 
-// These say that a range is the program's ordinary memory, whatever was there before.
-bool claims_ordinary_memory(const api::FunctionInfo& info) {
-  return info.find_param("size") &&
-         (info.find_param("host_ptr") || info.name == "hsa_memory_register" ||
-          info.name.starts_with("hsa_amd_svm_"));
-}
-
 // These may be given any address.
-bool takes_any_address(const api::FunctionInfo& info) {
-  return info.kind == api::Kind::live || info.name == "hsa_memory_deregister" ||
-         info.name == "hsa_ext_image_import" || info.name == "hsa_ext_image_export" ||
-         info.name == "hsa_ext_image_clear";
+bool takes_any_address(const Record& call) {
+  constexpr Function kOthers[] = {Function::hsa_memory_deregister, Function::hsa_ext_image_import,
+                                  Function::hsa_ext_image_export, Function::hsa_ext_image_clear};
+  return call.info().kind == api::Kind::live ||
+         std::ranges::count(kOthers, call.entry->function) != 0;
 }
 
 class Checker {
@@ -56,7 +52,6 @@ class Checker {
   struct Dead {
     std::string name;
     uint64_t destroyed_by = 0;
-    uint64_t size = 0;
     std::set<const log::Entry*> reported_in;
   };
 
@@ -84,7 +79,8 @@ class Checker {
   // before the call that destroys it. The oldest goes first.
   std::map<Key, std::deque<Alive>> alive_;
   std::map<Key, Dead> dead_;
-  std::map<Word, Dead> freed_;  // ranges, which do not overlap
+  AddressMap<Dead> freed_;
+  HipMemory hip_memory_;
   std::map<Word, Word> queue_of_doorbell_;
   std::set<std::string> reported_;
   std::map<uint32_t, std::string> unfinished_;  // each thread's innermost
@@ -98,7 +94,7 @@ CheckedLog Checker::run() {
     if (record->entry->kind == log::EntryKind::event) take_event(*record);
     // The runtime's own queues are first heard of here.
     if (record->entry->function == Function::runtime_queue_notifier) {
-      dead_.erase({Type::queue, record->args[0]});
+      dead_.erase({Type::queue, record->arg("queue")});
     }
   }
   report_end();
@@ -134,6 +130,7 @@ void Checker::take_call(const Record& call) {
     return report_once(about(call, Finding::Kind::after_shut_down, "", "the runtime was closed at"),
                        std::string(call.info().name));
   }
+  hip_memory_.take_call(call, context_.names());
   check_inputs(call);
   check_packets(call);
   const std::span<const api::Param> params = call.info().params();
@@ -144,41 +141,35 @@ void Checker::take_call(const Record& call) {
 }
 
 void Checker::take_event(const Record& event) {
-  const bool is_about_code =
-      (event.entry->event == Event::region && event.args[2] == Word(model::RegionKind::code)) ||
-      (event.entry->event == Event::region_end && event.args[1] == Word(model::RegionKind::code));
-  const std::string text = api::printable(event.bytes(log::input_of(0)));
   if (event.entry->event == Event::runtime_opened) {
     is_open_ = true;
   } else if (event.entry->event == Event::runtime_closed) {
     is_open_ = false;
     report_leaks();
-  } else if (event.entry->event == Event::gap) {
-    report_({Finding::Kind::gap, text});
-  } else if (event.entry->event == Event::late_call) {
+  } else if (const auto gap = event.as<log::event::Gap>()) {
+    report_({Finding::Kind::gap, api::printable(gap->reason)});
+  } else if (const auto late = event.as<log::event::LateCall>()) {
     report_once({Finding::Kind::after_shut_down,
                  fmt::format("thread {} called {} when the runtime was closed",
-                             api::printable(event.lineage), text),
+                             api::printable(event.lineage), api::printable(late->function)),
                  "", 0, std::string(event.lineage)},
-                text);
-  } else if (event.entry->event == Event::work) {
-    take_work(event);
-  } else if (is_about_code && event.entry->event == Event::region) {
-    forget_freed(event.args[0], event.args[1]);
-    alive_[{Type::none, event.args[0]}].push_back(
-        {context_.names().input_name(Type::address, event.args[0]),
-         {},
-         event.args[0],
-         event.args[1]});
-  } else if (is_about_code && alive_.contains({Type::none, event.args[0]})) {
-    destroy(event, {Type::none, event.args[0]});
+                std::string(late->function));
+  } else if (const auto work = event.as<log::event::Submission>()) {
+    // The pointers of a copy that a call asked for have been checked with that call.
+    if (work->queue != 0) take_work(event);
+  } else if (const auto start = event.as<log::event::RegionStart>()) {
+    if (start->kind != model::RegionKind::code) return;
+    forget_freed(start->base, start->size);
+    alive_[{Type::none, start->base}].push_back(
+        {context_.names().input_name(Type::address, start->base), {}, start->base, start->size});
+  } else if (const auto end = event.as<log::event::RegionEnd>()) {
+    const Key code{Type::none, end->base};
+    if (end->kind == model::RegionKind::code && alive_.contains(code)) destroy(event, code);
   }
 }
 
-// The pointers of a copy that was asked for by a call have been checked with that call.
 void Checker::take_work(const Record& event) {
   const RecordedWork& work = context_.work();
-  if (event.args[2] == 0) return;
   if (work.transfer) {
     check_use(event, Type::address, work.to.address);
     return check_use(event, Type::address, work.from.address);
@@ -207,14 +198,14 @@ void Checker::check_inputs(const Record& call) {
     const bool is_address = param.type == Type::address;
     if (param.extent != api::Extent::value) {
       check_elements(call, param.type, call.bytes(log::input_of(i)));
-    } else if (is_address && claims_ordinary_memory(info)) {
-      forget_freed(call.args[i], call.args[*info.find_param("size")]);
+    } else if (is_address && info.does(api::Effect::claims_memory)) {
+      forget_freed(call.args[i], call.arg("size"));
     } else if (is_address && call.entry->function == Function::hsa_memory_copy) {
       // malloc may have been given the range since, but its blocks begin past the start.
-      if (!call.succeeded() || freed_.contains(call.args[i])) {
+      if (!call.succeeded() || freed_.starting_at(call.args[i])) {
         check_use(call, param.type, call.args[i]);
       }
-    } else if (!is_address || !takes_any_address(info)) {
+    } else if (!is_address || !takes_any_address(call)) {
       check_use(call, param.type, call.args[i]);
     }
   }
@@ -237,12 +228,8 @@ void Checker::check_use(const Record& record, Type type, Word value) {
   if (type != Type::address) {
     const auto found = type == Type::none ? dead_.end() : dead_.find({type, value});
     if (found != dead_.end()) dead = &found->second;
-  } else if (auto range = freed_.upper_bound(value); range != freed_.begin()) {
-    --range;
-    if (value - range->first < range->second.size &&
-        context_.names().input_name(type, value).empty()) {
-      dead = &range->second;
-    }
+  } else if (auto* range = freed_.holding(value)) {
+    if (context_.names().input_name(type, value).empty()) dead = &range->value;
   }
   if (!dead || !dead->reported_in.insert(record.entry).second) return;
   report_(about(record, Finding::Kind::use_after_destroy, dead->name,
@@ -252,7 +239,7 @@ void Checker::check_use(const Record& record, Type type, Word value) {
 
 void Checker::check_packets(const Record& ring) {
   if (ring.args.empty() || ring.packets().empty()) return;
-  const auto queue = alive_.find({Type::queue, queue_of_doorbell_[ring.args[0]]});
+  const auto queue = alive_.find({Type::queue, queue_of_doorbell_[ring.subject()]});
   if (queue == alive_.end()) return;
   const std::string& name = queue->second.back().name;
   for (const model::RungPacket& packet : ring.packets()) {
@@ -294,7 +281,7 @@ void Checker::create(const Record& call, size_t index) {
     if (!info.find_param("doorbell_signal")) {
       object.doorbell = doorbell;
       object.limits =
-          limits_of(input_.header(), context_.names().input_name(Type::agent, call.args[0]));
+          limits_of(input_.header(), context_.names().input_name(Type::agent, call.subject()));
       alive_[{Type::signal, doorbell}].push_back({object.name + ".doorbell"});
       dead_.erase({Type::signal, doorbell});
     }
@@ -315,7 +302,7 @@ void Checker::destroy(const Record& call, Key key) {
   }
   if (call.is_call() && has_failed(call)) return;
   const Alive object = std::move(found->second.front());
-  const Dead dead{object.name, latest_call_[call.thread], object.size};
+  const Dead dead{object.name, latest_call_[call.thread]};
   found->second.pop_front();
   if (object.doorbell != 0 && alive_.contains({Type::signal, object.doorbell})) {
     destroy(call, {Type::signal, object.doorbell});
@@ -325,16 +312,15 @@ void Checker::destroy(const Record& call, Key key) {
   dead_[key] = dead;
   if (object.size == 0) return;
   forget_freed(object.address, object.size);
-  freed_[object.address] = dead;
+  freed_.insert(object.address, object.size, dead);
 }
 
 void Checker::forget_freed(Word address, uint64_t size) {
-  auto range = freed_.upper_bound(address);
-  if (range != freed_.begin() &&
-      address - std::prev(range)->first < std::prev(range)->second.size) {
-    freed_.erase(std::prev(range));
+  const Word last = address + std::min(std::max<uint64_t>(size, 1) - 1, UINT64_MAX - address);
+  while (const auto* range = freed_.at_or_before(last)) {
+    if (range->base < address && address - range->base >= range->size) return;
+    freed_.erase(range->base);
   }
-  while (range != freed_.end() && range->first - address < size) range = freed_.erase(range);
 }
 
 void Checker::report_leaks() {
@@ -346,6 +332,8 @@ void Checker::report_leaks() {
                          : object.name.starts_with("locked") ? " was never unlocked"
                          : object.is_kernel_operand ? ", which kernels used, was never freed"
                                                     : ", which no kernel used, was never freed";
+      object.leak->is_hip_memory =
+          !object.is_kernel_operand && hip_memory_.was_made_by_hip(object.leak->call);
       object.leak->text.insert(0, object.name + fate + ". It was made by");
       leaks.push_back(std::move(*object.leak));
     }
@@ -355,6 +343,7 @@ void Checker::report_leaks() {
   alive_.clear();
   dead_.clear();
   freed_.clear();
+  hip_memory_ = {};
 }
 
 // What a log that stops early leaves alive may have been destroyed later.

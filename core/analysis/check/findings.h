@@ -23,10 +23,11 @@ struct Finding {
       "gap",  "truncated"};
 
   Kind kind;
-  std::string text;     // one line, safe to print
-  std::string object;   // empty if it is about none
-  uint64_t call = 0;    // that is at fault, or that made a leaked object; 0 if there is none
-  std::string lineage;  // of that call's thread
+  std::string text;            // one line, safe to print
+  std::string object;          // empty if it is about none
+  uint64_t call = 0;           // that is at fault, or that made a leaked object; 0 if there is none
+  std::string lineage;         // of that call's thread
+  bool is_hip_memory = false;  // a leak of a buffer that HIP made for itself
 
   std::string_view kind_name() const { return kKindNames[static_cast<size_t>(kind)]; }
 };

@@ -67,7 +67,9 @@ void Suppressions::add_lines(std::string_view text) {
 
 bool Suppressions::cover(const Finding& finding) const {
   return std::ranges::any_of(rules_, [&](const Rule& rule) {
-    return rule.kind == finding.kind_name() && matches(rule.pattern, finding.text);
+    if (rule.kind != finding.kind_name()) return false;
+    return lower_case(rule.pattern) == "<hip-memory>" ? finding.is_hip_memory
+                                                      : matches(rule.pattern, finding.text);
   });
 }
 

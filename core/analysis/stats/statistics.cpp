@@ -12,8 +12,22 @@ namespace {
 using log::Event;
 using model::RegionKind;
 
-// Work that no signal ever shows to be over would otherwise pile up. The oldest loses its time.
-constexpr size_t kMostUntimed = 1 << 20;
+// Asking is the only way to learn that an object lacks an attribute, or an executable a symbol. HIP
+// asks so of every symbol that it loads.
+bool is_a_probe(const log::Record& failed) {
+  using api::Function;
+  const Function function = failed.entry->function;
+  if (!failed.is_call() || failed.threw() || function == Function::count) return false;
+  if (failed.result == HSA_STATUS_ERROR_INVALID_SYMBOL_NAME) {
+    return function == Function::hsa_executable_get_symbol ||
+           function == Function::hsa_executable_get_symbol_by_name ||
+           function == Function::hsa_code_object_get_symbol ||
+           function == Function::hsa_code_object_get_symbol_from_name;
+  }
+  // With no room for the answer, the same status tells of a mistake.
+  return failed.result == HSA_STATUS_ERROR_INVALID_ARGUMENT && !failed.args.empty() &&
+         failed.info().params().back().extent == api::Extent::attribute && failed.args.back() != 0;
+}
 
 std::string_view share_of(const log::Entry& entry) {
   switch (entry.event) {
@@ -33,6 +47,11 @@ std::string_view share_of(const log::Entry& entry) {
     default:
       return "other events";
   }
+}
+
+// Of a call that copies or fills at once.
+Word amount_of(const log::Record& call) {
+  return call.arg(call.info().find_param("count") ? "count" : "size");
 }
 
 template <class Item, class Key>
@@ -57,7 +76,7 @@ class Gatherer {
   void look_at(const log::Record& record);
   void add_event(const log::Record& event);
   void add_work(const log::Record& event, const RecordedWork& work);
-  void add_times(const log::Record& event);
+  void add_times(const log::event::WorkTime& time);
   void add_memory(const model::RegionIdentity& region, bool is_new);
   void list_functions();
   void list_space();
@@ -94,7 +113,10 @@ Statistics Gatherer::run() {
     Tally& tally = entries_[index];
     tally.count += record->repeat;
     tally.bytes += sizeof(log::RawRecord) + record->args.size_bytes() + record->pieces.size_bytes();
-    if (has_failed(*record)) tally.failures += record->repeat;
+    if (has_failed(*record)) {
+      tally.failures += record->repeat;
+      if (is_a_probe(*record)) tally.probes += record->repeat;
+    }
     if (record->returned() || record->threw()) {
       const uint64_t time = record->end - record->start;
       tally.timed += record->repeat;
@@ -130,7 +152,7 @@ void Gatherer::look_at(const log::Record& record) {
   if (record.entry->kind == log::EntryKind::event) return add_event(record);
   if (const std::optional<log::Piece> piece = piece_with_code(record.info())) {
     for (const log::Hash hash : blobs_of_code(record.bytes(*piece))) code_blobs_.insert(hash);
-  } else if (record.succeeded() && !record.by_tool() && record.args[2] != 0) {
+  } else if (record.succeeded() && !record.by_tool() && amount_of(record) != 0) {
     copying_since_[record.thread] = record.start;
   }
 }
@@ -140,26 +162,19 @@ void Gatherer::add_event(const log::Record& event) {
     if (const RecordedRegion* region = device_.ended_by(event)) add_memory(region->identity, false);
   }
   device_.add(event);
-  switch (event.entry->event) {
-    case Event::runtime_opened:
-      for (auto& [name, use] : memory_) use.at_end = 0;
-      in_pools_ = 0;
-      break;
-    case Event::machine_object:
-      pool_names_[log::hash_of(event.bytes(log::input_of(1))).low] = event.bytes(log::input_of(1));
-      break;
-    case Event::region:
-      return add_memory({static_cast<RegionKind>(event.args[2]), event.args[1], event.args[3]},
-                        true);
-    case Event::work:
-      return add_work(event, device_.works().back());
-    case Event::work_time:
-      return add_times(event);
-    case Event::gap:
-      result_.gaps.emplace_back(event.bytes(log::input_of(0)));
-      break;
-    default:
-      break;
+  if (event.entry->event == Event::runtime_opened) {
+    for (auto& [name, use] : memory_) use.at_end = 0;
+    in_pools_ = 0;
+  } else if (event.entry->event == Event::work) {
+    add_work(event, device_.works().back());
+  } else if (const auto time = event.as<log::event::WorkTime>()) {
+    add_times(*time);
+  } else if (const auto object = event.as<log::event::ObjectName>()) {
+    pool_names_[log::hash_of(object->name).low] = object->name;
+  } else if (const auto region = event.as<log::event::RegionStart>()) {
+    add_memory({region->kind, region->size, region->tag}, true);
+  } else if (const auto gap = event.as<log::event::Gap>()) {
+    result_.gaps.emplace_back(gap->reason);
   }
 }
 
@@ -178,12 +193,12 @@ void Gatherer::add_work(const log::Record& event, const RecordedWork& work) {
   if (untimed_.size() > kMostUntimed) untimed_.erase(untimed_.begin());
 }
 
-void Gatherer::add_times(const log::Record& event) {
-  for (const uint64_t number : log::items_of<uint64_t>(event.bytes(log::input_of(2)))) {
+void Gatherer::add_times(const log::event::WorkTime& time) {
+  for (const uint64_t number : log::items_of<uint64_t>(time.works)) {
     const auto work = untimed_.extract(number);
     if (!work) continue;
-    work.mapped()->add_time(event.args[0]);
-    work.mapped()->estimated += event.args[1] == 0;
+    work.mapped()->add_time(time.nanoseconds);
+    work.mapped()->estimated += time.is_measured ? 0 : 1;
   }
 }
 
@@ -212,6 +227,7 @@ void Gatherer::list_functions() {
     if (entry.kind != log::EntryKind::call) continue;
     result_.calls += tally.count;
     result_.failures += tally.failures;
+    result_.probes += tally.probes;
   }
 }
 

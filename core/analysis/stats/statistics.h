@@ -5,12 +5,16 @@
 
 namespace hsarr::analysis {
 
+// Work that no signal ever shows to be over would pile up. Beyond this many, the oldest is untimed.
+constexpr size_t kMostUntimed = 1 << 20;
+
 // Times are in nanoseconds.
 struct Tally {
   std::string name;
   uint64_t count = 0;
   uint64_t failures = 0;
-  uint64_t timed = 0;  // how many have a time: a call that never returned has none
+  uint64_t probes = 0;  // those of the failures that only found something to be absent
+  uint64_t timed = 0;   // how many have a time: a call that never returned has none
   uint64_t time = 0;
   uint64_t longest = 0;
   uint64_t estimated = 0;  // how many of the times are not the device's own
@@ -34,6 +38,7 @@ struct MemoryUse {
 struct Statistics {
   uint64_t calls = 0;
   uint64_t failures = 0;
+  uint64_t probes = 0;
   uint64_t threads = 0;
   uint64_t duration = 0;
 

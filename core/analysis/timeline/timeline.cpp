@@ -26,17 +26,10 @@ Value detail(std::string_view name, uint64_t number) {
   return detail(name, std::to_string(number), Value::Form::literal);
 }
 
-class Draughtsman {
+class TimelineBuilder {
  public:
-  Draughtsman(Input& input, CallRange range, TimelineSink& sink)
-      : context_(input), range_(range), sink_(sink) {
-    for (const log::Entry& entry : input.header().entries) {
-      if (entry.kind == log::EntryKind::call && entry.function != api::Function::count &&
-          api::info(entry.function).does(api::Effect::polls_signal, api::Effect::waits)) {
-        signal_readers_.insert(&entry);
-      }
-    }
-  }
+  TimelineBuilder(Input& input, CallRange range, TimelineSink& sink)
+      : context_(input), range_(range), sink_(sink) {}
 
   void run();
 
@@ -74,7 +67,7 @@ class Draughtsman {
 
   void take_call(const Record& record, Thread& thread);
   void take_packets(const Record& ring, Thread& thread);
-  void take_work(const Record& event, Thread& thread);
+  void take_work(Word queue, Thread& thread);
   void take_read(const Record& call, const Span& span);
   void draw(Job& job, std::optional<uint64_t> duration, std::string_view source);
   void link_to_wait(Job& job, const Span& wait);
@@ -86,7 +79,6 @@ class Draughtsman {
   Context context_;
   CallRange range_;
   TimelineSink& sink_;
-  std::set<const log::Entry*> signal_readers_;
   uint64_t now_ = 0;
   uint64_t latest_end_ = 0;
   uint32_t device_tracks_ = 0;
@@ -100,7 +92,7 @@ class Draughtsman {
   std::vector<Slice> unfinished_;
 };
 
-void Draughtsman::run() {
+void TimelineBuilder::run() {
   while (const Record* record = context_.next()) {
     if (record->number > range_.last && undrawn_.empty()) break;
     now_ = record->start;
@@ -110,14 +102,14 @@ void Draughtsman::run() {
     if (is_new) sink_.add_track(track, fmt::format("thread {}", record->lineage));
     if (record->entry->kind != log::EntryKind::event) {
       take_call(*record, thread->second);
-    } else if (record->entry->event == Event::work_time) {
-      for (const uint64_t number : log::items_of<uint64_t>(record->bytes(log::input_of(2)))) {
+    } else if (const auto time = record->as<log::event::WorkTime>()) {
+      for (const uint64_t number : log::items_of<uint64_t>(time->works)) {
         if (const auto job = undrawn_.extract(number)) {
-          draw(*job.mapped(), record->args[0], record->args[1] != 0 ? "measured" : kEstimated);
+          draw(*job.mapped(), time->nanoseconds, time->is_measured ? "measured" : kEstimated);
         }
       }
-    } else if (record->entry->event == Event::work) {
-      if (range_.holds(*record)) take_work(*record, thread->second);
+    } else if (const auto work = record->as<log::event::Submission>()) {
+      if (range_.holds(*record)) take_work(work->queue, thread->second);
     } else if (record->entry->event <= Event::gap && range_.holds(*record)) {
       sink_.add_slice({track, "event", std::string(record->info().name), now_, std::nullopt,
                        describe_arguments(*record, context_.names())});
@@ -131,13 +123,13 @@ void Draughtsman::run() {
   }
 }
 
-void Draughtsman::take_call(const Record& record, Thread& thread) {
+void TimelineBuilder::take_call(const Record& record, Thread& thread) {
   const Word doorbell = api::load<Word>(record.bytes(log::Piece::doorbell));
-  if (doorbell != 0 && !record.args.empty()) {
+  if (doorbell != 0 && record.info().find_param("queue")) {
     const Names& names = context_.names();
-    const Word queue = api::load<Word>(record.bytes(log::output_of(record.args.size() - 1)));
+    const Word queue = api::load<Word>(record.output("queue"));
     const std::string name = names.output_name(api::Type::queue, queue);
-    const std::string place = names.input_name(record.info().params()[0].type, record.args[0]);
+    const std::string place = names.input_name(record.info().params()[0].type, record.subject());
     queues_[queue] = queues_[doorbell] =
         std::make_shared<Queue>(Queue{new_device_track(name + " on " + place)});
   }
@@ -168,12 +160,13 @@ void Draughtsman::take_call(const Record& record, Thread& thread) {
     thread.dependency = latest_of(nullptr, record.bytes(log::input_of(*dependencies)));
   }
   if (!record.args.empty() && !record.packets().empty()) take_packets(record, thread);
-  if (has_ended && signal_readers_.contains(record.entry)) take_read(record, span);
+  if (has_ended && record.info().does(api::Effect::polls_signal, api::Effect::waits))
+    take_read(record, span);
 }
 
 // A barrier's signal shows that the work before it is over.
-void Draughtsman::take_packets(const Record& ring, Thread& thread) {
-  const std::shared_ptr<Queue> queue = queues_[ring.args[0]];
+void TimelineBuilder::take_packets(const Record& ring, Thread& thread) {
+  const std::shared_ptr<Queue> queue = queues_[ring.subject()];
   if (!queue) return;
   for (const model::RungPacket& packet : ring.packets()) {
     if (model::type_of(packet) == HSA_PACKET_TYPE_KERNEL_DISPATCH) {
@@ -184,7 +177,9 @@ void Draughtsman::take_packets(const Record& ring, Thread& thread) {
                        std::nullopt, describe_packet(packet, context_.names())});
       const bool has_five = model::type_of(packet) == HSA_PACKET_TYPE_BARRIER_AND;
       JobPtr& latest = latest_jobs_[queue.get()];
-      latest = latest_of(latest, api::bytes_of(packet.bytes).substr(8, has_five ? 40 : 8));
+      latest = latest_of(latest, api::bytes_of(packet.bytes)
+                                     .substr(offsetof(hsa_barrier_and_packet_t, dep_signal),
+                                             (has_five ? 5 : 1) * sizeof(Word)));
     }
     const Word signal = model::completion_signal_of(packet);
     if (signal == 0) continue;
@@ -196,7 +191,7 @@ void Draughtsman::take_packets(const Record& ring, Thread& thread) {
   }
 }
 
-Draughtsman::JobPtr Draughtsman::latest_of(JobPtr job, std::string_view signals) const {
+TimelineBuilder::JobPtr TimelineBuilder::latest_of(JobPtr job, std::string_view signals) const {
   for (const Word signal : log::items_of<Word>(signals)) {
     const auto found = signal == 0 ? job_of_signal_.end() : job_of_signal_.find(signal);
     if (found == job_of_signal_.end() || !found->second) continue;
@@ -205,12 +200,12 @@ Draughtsman::JobPtr Draughtsman::latest_of(JobPtr job, std::string_view signals)
   return job;
 }
 
-void Draughtsman::watch(const JobPtr& job, Word signal) {
+void TimelineBuilder::watch(const JobPtr& job, Word signal) {
   job_of_signal_[signal] = job;
   if (job && !job->is_drawn) job->signals.push_back(signal);
 }
 
-void Draughtsman::take_work(const Record& event, Thread& thread) {
+void TimelineBuilder::take_work(Word queue, Thread& thread) {
   const RecordedWork& work = context_.work();
   const char* category = !work.transfer ? "kernel" : work.transfer->is_fill() ? "fill" : "copy";
   const JobPtr job = std::make_shared<Job>();
@@ -224,8 +219,8 @@ void Draughtsman::take_work(const Record& event, Thread& thread) {
     job->slice.start = job->launch.time = thread.call.start;
     return draw(*job, now_ - std::min(now_, thread.call.start), "the call's");
   }
-  if (event.args[2] == 0) watch(job, thread.completion_signal);
-  if (event.args[2] != 0) job->queue = queues_[event.args[2]];
+  if (queue == 0) watch(job, thread.completion_signal);
+  if (queue != 0) job->queue = queues_[queue];
   if (job->queue) job->after = std::exchange(latest_jobs_[job->queue.get()], job);
   if (job->queue && job->after && job->after->queue == job->queue) job->after = nullptr;
   if (!thread.signals.empty()) {
@@ -234,11 +229,12 @@ void Draughtsman::take_work(const Record& event, Thread& thread) {
   }
   undrawn_.emplace_hint(undrawn_.end(), work.number, job);
   if (undrawn_.size() > kMostUndrawn) {
-    draw(*undrawn_.extract(undrawn_.begin()).mapped(), 0, "not known");
+    draw(*undrawn_.extract(undrawn_.begin()).mapped(), 0,
+         fmt::format("not known: {} later pieces of work were in flight", kMostUndrawn));
   }
 }
 
-void Draughtsman::take_read(const Record& call, const Span& span) {
+void TimelineBuilder::take_read(const Record& call, const Span& span) {
   std::vector<Word> signals;
   for (size_t i = 0; i < call.args.size(); ++i) {
     const api::Param& param = call.info().params()[i];
@@ -259,7 +255,7 @@ void Draughtsman::take_read(const Record& call, const Span& span) {
 }
 
 // Without a duration it lasts until now.
-void Draughtsman::draw(Job& job, std::optional<uint64_t> duration, std::string_view source) {
+void TimelineBuilder::draw(Job& job, std::optional<uint64_t> duration, std::string_view source) {
   Slice& slice = job.slice;
   if (job.queue) slice.start = std::max(slice.start, job.queue->free_at);
   if (const JobPtr before = std::move(job.after); before && before->is_drawn) {
@@ -285,7 +281,7 @@ void Draughtsman::draw(Job& job, std::optional<uint64_t> duration, std::string_v
   }
 }
 
-void Draughtsman::link_to_wait(Job& job, const Span& wait) {
+void TimelineBuilder::link_to_wait(Job& job, const Span& wait) {
   // Viewers take a slice's last moment to be outside it.
   const uint64_t to = std::max(wait.start, wait.end - std::min<uint64_t>(wait.end, 2));
   if (to < job.slice.start || std::exchange(job.is_awaited, true)) return;
@@ -294,7 +290,7 @@ void Draughtsman::link_to_wait(Job& job, const Span& wait) {
 }
 
 // Copies can overlap, which slices on one track must not.
-Track Draughtsman::copy_track(uint64_t start, uint64_t end) {
+Track TimelineBuilder::copy_track(uint64_t start, uint64_t end) {
   auto free = std::ranges::find_if(copy_tracks_, [&](auto& one) { return one.free_at <= start; });
   if (free == copy_tracks_.end()) {
     const size_t number = copy_tracks_.size() + 1;
@@ -305,7 +301,7 @@ Track Draughtsman::copy_track(uint64_t start, uint64_t end) {
   return free->track;
 }
 
-Track Draughtsman::new_device_track(const std::string& name) {
+Track TimelineBuilder::new_device_track(const std::string& name) {
   const Track track{true, device_tracks_++};
   sink_.add_track(track, name);
   return track;
@@ -314,7 +310,7 @@ Track Draughtsman::new_device_track(const std::string& name) {
 }  // namespace
 
 void draw_timeline(Input& input, CallRange range, TimelineSink& sink) {
-  Draughtsman(input, range, sink).run();
+  TimelineBuilder(input, range, sink).run();
 }
 
 }  // namespace hsarr::analysis

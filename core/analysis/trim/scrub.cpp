@@ -116,15 +116,15 @@ void Scrubber::scrub(log::Header& header) {
 
 void Scrubber::scrub(const log::Record& record, std::span<api::Word> args,
                      std::vector<log::ChangedPiece>& changes) {
-  if (record.entry->event == log::Event::machine_object) {
-    agent_tags_.insert(log::hash_of(record.bytes(log::input_of(1))).low);
-  } else if (record.entry->event == log::Event::region &&
-             args[2] == api::Word(model::RegionKind::code)) {
+  if (const auto object = record.as<log::event::ObjectName>()) {
+    agent_tags_.insert(log::hash_of(object->name).low);
+  } else if (const auto region = record.as<log::event::RegionStart>();
+             region && region->kind == model::RegionKind::code) {
     // Such a region's tag combines its agent's with the code's hash.
     for (const uint64_t agent : agent_tags_) {
-      const auto changed = new_code_hashes_.find(args[3] ^ agent);
+      const auto changed = new_code_hashes_.find(region->tag ^ agent);
       if (changed == new_code_hashes_.end()) continue;
-      args[3] = changed->second ^ agent;
+      args[api::position_of(record.info(), "tag")] = changed->second ^ agent;
       break;
     }
   }

@@ -18,7 +18,8 @@ using log::Event;
 using log::Record;
 
 bool is_a_dispatch(const Record& record) {
-  return record.entry->event == Event::work && record.bytes(log::input_of(5)).empty();
+  const auto work = record.as<log::event::Submission>();
+  return work && work->transfer.empty();
 }
 
 // Where a log is to end: at the ring of the first dispatch that is too many.
@@ -156,7 +157,7 @@ void Trimmer::copy_start_of_ring(Record ring) {
     packets.push_back(packet);
   }
   if (packets.empty() || ring.args.size() != 2) return;
-  const Word args[] = {ring.args[0], packets.back().index};
+  const Word args[] = {ring.subject(), packets.back().index};
   ring.args = args;
   copy(ring, {{log::Piece::packets, std::string(log::bytes_of_all(packets))}});
   open_calls_[ring.thread].works_left = cut_.works_before;
@@ -164,14 +165,13 @@ void Trimmer::copy_start_of_ring(Record ring) {
 
 // So that the last work that is kept has its duration.
 void Trimmer::copy_late_times(Record event) {
-  auto numbers = log::items_of<uint64_t>(event.bytes(log::input_of(2)));
+  auto numbers = log::items_of<uint64_t>(event.as<log::event::WorkTime>()->works);
   std::erase_if(numbers, [&](uint64_t number) { return number > latest_work_; });
   if (numbers.empty()) return;
   event.start = event.end = latest_start_;
   untimed_ -= numbers.size();
-  writing([&] {
-    return out_->add(event, {{{log::input_of(2), std::string(log::bytes_of_all(numbers))}}});
-  });
+  const log::Piece works = log::input_of(api::position_of(event.info(), "works"));
+  writing([&] { return out_->add(event, {{{works, std::string(log::bytes_of_all(numbers))}}}); });
 }
 
 void Trimmer::copy(Record record, std::vector<log::ChangedPiece> changes) {
@@ -184,22 +184,21 @@ void Trimmer::copy(Record record, std::vector<log::ChangedPiece> changes) {
   if (record.is_call()) {
     result_.calls += record.repeat;
     // What it waited for may be past the cut.
-    if (record.end > cut_.time && record.entry->function != api::Function::count &&
+    if (record.end > cut_.time &&
         record.info().does(api::Effect::polls_signal, api::Effect::waits)) {
       record.flags &= ~log::RawRecord::kReturned;
       record.end = record.start;
     }
     open_calls_[record.thread] = {record.end, SIZE_MAX};
     busy_until_ = std::max(busy_until_, record.end);
-  } else if (event == Event::work) {
+  } else if (const auto work = record.as<log::event::Submission>()) {
     result_.dispatches += is_a_dispatch(record);
-    latest_work_ = record.args[0];
+    latest_work_ = work->number;
     ++untimed_;
-  } else if (event == Event::work_time) {
-    untimed_ -= record.bytes(log::input_of(2)).size() / sizeof(uint64_t);
-  } else if (event == Event::write) {
-    for (const size_t param : {1, 2}) {
-      const std::string_view stored = record.bytes(log::input_of(param));
+  } else if (const auto time = record.as<log::event::WorkTime>()) {
+    untimed_ -= time->works.size() / sizeof(uint64_t);
+  } else if (const auto write = record.as<log::event::Write>()) {
+    for (const std::string_view stored : {write->runs, write->bytes}) {
       if (stored.starts_with(log::kInBlob)) copy_blob(api::load<log::Hash>(stored.substr(1)));
     }
   }
@@ -240,12 +239,13 @@ void Trimmer::copy_code(const Record& record, std::vector<log::ChangedPiece>& ch
 void Trimmer::note_gap(const Record& at, const char* reason) {
   const log::Entry entry{log::EntryKind::event, log::info(Event::gap), api::Function::count,
                          Event::gap};
-  const Word words[] = {0, static_cast<Word>(log::input_of(0))};
+  const log::Piece piece = log::input_of(api::position_of(entry.info, "reason"));
+  const Word words[] = {0, static_cast<Word>(piece)};
   Record gap = at;
   gap.entry = &entry;
   gap.args = std::span(words).first(1);
   gap.pieces = std::span(words).last(1);
-  copy(gap, {{log::input_of(0), reason}});
+  copy(gap, {{piece, reason}});
 }
 
 }  // namespace
