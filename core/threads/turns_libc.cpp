@@ -1,8 +1,8 @@
-// libhsarr-turns.so: makes the C library's waits and clocks into points (turns.h). It is preloaded
-// only under --exact, so that other runs pay nothing for it.
+// libhsarr-turns.so: makes the C library's waits and clocks into switch points (turns.h). It is
+// preloaded only under --exact, so that other runs pay nothing for it.
 //
 // One rule keeps every wait repeatable: whatever another thread could notice is done with the turn.
-// A thread that waits for a mutex drops it again at once, and takes it in its next turn.
+// A thread that waited for a mutex unlocks it at once, and locks it again in its next turn.
 #include <dlfcn.h>
 #include <linux/futex.h>
 #include <semaphore.h>
@@ -14,14 +14,15 @@
 #include <cstring>
 #include <set>
 
+#include "core/threads/symbol_versions.h"
 #include "core/threads/turns.h"
 
 // The function that a hook hides. A guarded static could wait in the very hooks that it serves.
-#define REAL(name)                                            \
-  [] {                                                        \
-    static constinit std::atomic<void*> found = nullptr;      \
-    if (!found) found = dlsym(RTLD_NEXT, #name);              \
-    return reinterpret_cast<decltype(&::name)>(found.load()); \
+#define REAL(name)                                                       \
+  [] {                                                                   \
+    static constinit std::atomic<void*> found = nullptr;                 \
+    if (!found) found = current_version(dlsym(RTLD_NEXT, #name), #name); \
+    return reinterpret_cast<decltype(&::name)>(found.load());            \
   }()
 
 #define HOOK extern "C" __attribute__((visibility("default")))
@@ -31,38 +32,38 @@ namespace {
 
 Turns* turns = nullptr;
 
-constexpr useconds_t kNap = 50;
+constexpr useconds_t kShortSleep = 50;
 // A thread outside the turns may hold a lock while it waits for one of the program's threads.
-constexpr int kNapsForOutsider = 10'000;
-constexpr int kNapsForOutsiderInTry = 1000;
-constexpr uint64_t kDropsOfASpin = 20'000;
+constexpr int kRetriesForOtherThreads = 10'000;
+constexpr int kRetriesInATry = 1000;
+constexpr uint64_t kUnlocksOfASpin = 20'000;
 constexpr pid_t kUnknownOwner = -1;
 constexpr int64_t kSecond = 1'000'000'000;
 
-int64_t nap() { return REAL(usleep)(kNap); }
+int64_t sleep_briefly() { return REAL(usleep)(kShortSleep); }
 
 // True while the calling thread runs the program, with the turn.
-class Point {
+class SwitchPoint {
  public:
-  Point() : seat_(turns ? turns->enter_hook() : nullptr) {}
-  ~Point() {
-    if (seat_) turns->leave(*seat_);
+  SwitchPoint() : slot_(turns ? turns->enter_hook() : nullptr) {}
+  ~SwitchPoint() {
+    if (slot_) turns->leave(*slot_);
   }
-  Point(const Point&) = delete;
-  Point& operator=(const Point&) = delete;
+  SwitchPoint(const SwitchPoint&) = delete;
+  SwitchPoint& operator=(const SwitchPoint&) = delete;
 
-  explicit operator bool() const { return seat_ != nullptr; }
-  Seat& seat() const { return *seat_; }
+  explicit operator bool() const { return slot_ != nullptr; }
+  ThreadSlot& slot() const { return *slot_; }
 
-  int64_t pause(Why why, const Wait& wait) const {
+  int64_t pause(SwitchReason reason, const Wait& wait) const {
     const int saved_errno = errno;
-    const int64_t result = turns->pause(*seat_, why, wait);
+    const int64_t result = turns->pause(*slot_, reason, wait);
     errno = saved_errno;
     return result;
   }
 
  private:
-  Seat* seat_;
+  ThreadSlot* slot_;
 };
 
 // For a function that returns -1 and sets errno.
@@ -73,16 +74,16 @@ int64_t to_errno(int64_t result) {
 }
 
 template <class Block>
-int64_t wait_with_errno(Why why, const Block& block) {
-  const Point point;
+int64_t wait_with_errno(SwitchReason reason, const Block& block) {
+  const SwitchPoint point;
   if (!point) return block();
-  return to_errno(point.pause(why, {[&] { return with_errno(block()); }}));
+  return to_errno(point.pause(reason, {[&] { return with_errno(block()); }}));
 }
 
 template <class Block>
-int64_t wait_with_result(Why why, const Block& block, bool is_needed = false) {
-  const Point point;
-  return point ? point.pause(why, {block, {}, is_needed}) : block();
+int64_t wait_with_result(SwitchReason reason, const Block& block, bool is_needed = false) {
+  const SwitchPoint point;
+  return point ? point.pause(reason, {block, {}, is_needed}) : block();
 }
 
 pid_t owner_of(const pthread_mutex_t* mutex) {
@@ -95,16 +96,16 @@ pid_t owner_of(const pthread_rwlock_t* lock) {
 int unlock(pthread_mutex_t* mutex) { return REAL(pthread_mutex_unlock)(mutex); }
 int unlock(pthread_rwlock_t* lock) { return REAL(pthread_rwlock_unlock)(lock); }
 
-// Whether the runtime's or a tool's thread has the lock just now is chance, and will be otherwise
-// in the next run. So the caller keeps the turn and waits that out, and the log never hears of it.
+// A thread of the runtime or of a tool holds a lock at other moments in each run. So the caller
+// keeps the turn and retries until that thread unlocks it, and nothing is logged.
 template <class Lock>
-int try_in_turn(const Point& point, Lock* lock, int (*attempt)(Lock*), int naps) {
+int try_in_turn(const SwitchPoint& point, Lock* lock, int (*attempt)(Lock*), int retries) {
   int result = attempt(lock);
-  for (; result == EBUSY && naps > 0; --naps, nap(), result = attempt(lock)) {
+  for (; result == EBUSY && retries > 0; --retries, sleep_briefly(), result = attempt(lock)) {
     const pid_t owner = owner_of(lock);
     if (owner == kUnknownOwner || turns->holds_in_turn(owner, lock)) break;
   }
-  if (result == 0) ++point.seat().locks_held;
+  if (result == 0) ++point.slot().locks_held;
   return result;
 }
 
@@ -120,7 +121,8 @@ int wait_for_lock(pthread_mutex_t* mutex, Deadline /*deadline*/, const Block& bl
   return error == 0 ? unlock(mutex) : error;
 }
 
-// Readers have no names, so a real waiter here could not be told from a holder.
+// glibc does not note who the readers are, so a thread that really waited here could be mistaken
+// for one that holds the lock. It polls instead.
 template <class Block>
 int wait_for_lock(pthread_rwlock_t* lock, Deadline deadline, const Block& block) {
   if (owner_of(lock) == gettid()) return block();  // which refuses
@@ -130,63 +132,64 @@ int wait_for_lock(pthread_rwlock_t* lock, Deadline deadline, const Block& block)
                            std::pair(deadline.time->tv_sec, deadline.time->tv_nsec)) {
     return ETIMEDOUT;
   }
-  REAL(usleep)(4 * kNap);
+  REAL(usleep)(4 * kShortSleep);
   return 0;
 }
 
 template <class Lock, class Block>
-int lock_in_turn(const Point& point, Lock* lock, int (*attempt)(Lock*), Deadline deadline,
+int lock_in_turn(const SwitchPoint& point, Lock* lock, int (*attempt)(Lock*), Deadline deadline,
                  const Block& block) {
   while (true) {
-    int result = try_in_turn(point, lock, attempt, kNapsForOutsider);
+    int result = try_in_turn(point, lock, attempt, kRetriesForOtherThreads);
     if (result != EBUSY) return result;
-    point.seat().lock_in_play = lock;
-    result = point.pause(Why::lock, {[&] { return wait_for_lock(lock, deadline, block); }});
-    point.seat().lock_in_play = nullptr;
+    point.slot().awaited_lock = lock;
+    result =
+        point.pause(SwitchReason::lock, {[&] { return wait_for_lock(lock, deadline, block); }});
+    point.slot().awaited_lock = nullptr;
     if (result != 0) return result;
   }
 }
 
 template <class Lock, class Block>
 int take_lock(Lock* lock, int (*attempt)(Lock*), Deadline deadline, const Block& block) {
-  const Point point;
+  const SwitchPoint point;
   return point ? lock_in_turn(point, lock, attempt, deadline, block) : block();
 }
 
-// How many times in a row this thread has dropped the lock.
-uint64_t count_drop(const void* lock) {
+// How many times in a row this thread has unlocked it.
+uint64_t count_unlock(const void* lock) {
   [[gnu::tls_model("initial-exec")]] static constinit thread_local std::pair<const void*, uint64_t>
-      drops;
-  if (drops.first != lock) drops = {lock, 0};
-  return ++drops.second;
+      unlocks;
+  if (unlocks.first != lock) unlocks = {lock, 0};
+  return ++unlocks.second;
 }
 
 template <class Lock>
-int drop_lock(Lock* lock) {
-  const Point point;
+int release_lock(Lock* lock) {
+  const SwitchPoint point;
   const int result = unlock(lock);
   if (!point || result != 0) return result;
-  --point.seat().locks_held;
-  // A loop that only takes and drops a lock spends too little time elsewhere for the watcher.
-  const bool is_spinning = count_drop(lock) % kDropsOfASpin == 0;
-  // And a thread whose every point lies inside a lock would keep it for ever.
-  if (is_spinning || turns->is_awaited(lock)) point.pause(Why::unlock, {nap});
+  --point.slot().locks_held;
+  // A loop that only locks and unlocks spends too little time elsewhere for the watcher.
+  const bool is_spinning = count_unlock(lock) % kUnlocksOfASpin == 0;
+  // A thread that pauses only while it holds the lock would starve those that wait for it.
+  if (is_spinning || turns->is_awaited(lock)) point.pause(SwitchReason::unlock, {sleep_briefly});
   return 0;
 }
 
 template <class Block>
 int wait_for_condition(pthread_mutex_t* mutex, const Block& block) {
-  const Point point;
+  const SwitchPoint point;
   if (!point) return block();
-  point.seat().lock_in_play = mutex;
+  point.slot().awaited_lock = mutex;
   const auto wait = [&] {
     const int result = block();
     unlock(mutex);
     return result;
   };
-  const int result = point.pause(Why::condition, {wait, [&] { unlock(mutex); }});
-  point.seat().lock_in_play = nullptr;
-  --point.seat().locks_held;
+  const int result = point.pause(SwitchReason::condition, {wait, [&] { unlock(mutex); }});
+  point.slot().awaited_lock = nullptr;
+  --point.slot().locks_held;
   lock_in_turn(point, mutex, REAL(pthread_mutex_trylock), {},
                [&] { return REAL(pthread_mutex_lock)(mutex); });
   return result;
@@ -195,18 +198,18 @@ int wait_for_condition(pthread_mutex_t* mutex, const Block& block) {
 // Every wait is logged, since only the order of the turns says who gets which token.
 template <class Block>
 int wait_for_semaphore(sem_t* semaphore, const Block& block) {
-  const Point point;
+  const SwitchPoint point;
   if (!point) return block();
   bool was_left_out = false;
   const int64_t result = point.pause(
-      Why::semaphore, {[&] { return with_errno(block()); }, [&] { was_left_out = true; }});
+      SwitchReason::semaphore, {[&] { return with_errno(block()); }, [&] { was_left_out = true; }});
   return was_left_out && result == 0 ? REAL(sem_wait)(semaphore) : to_errno(result);
 }
 
 int64_t read_clock(clockid_t clock, int64_t nanoseconds) {
-  const Point point;
+  const SwitchPoint point;
   // Another thread's clock is named by its id, which differs between runs.
-  return point ? turns->read_clock(point.seat(), std::max(clock, -1), nanoseconds) : nanoseconds;
+  return point ? turns->read_clock(point.slot(), std::max(clock, -1), nanoseconds) : nanoseconds;
 }
 
 // Those that a thread in the turns is running now.
@@ -217,14 +220,14 @@ std::set<pthread_once_t*>& running_onces() {
 
 struct RunningOnce {
   explicit RunningOnce(pthread_once_t* running) : once(running) {
-    const Point point;
+    const SwitchPoint point;
     if (!point) return;
     while (running_onces().contains(once))
-      point.pause(Why::once, {[] { return REAL(usleep)(1000); }});
+      point.pause(SwitchReason::once, {[] { return REAL(usleep)(1000); }});
     is_listed = running_onces().insert(once).second;
   }
   ~RunningOnce() {
-    if (const Point point; point && is_listed) running_onces().erase(once);
+    if (const SwitchPoint point; point && is_listed) running_onces().erase(once);
   }
   RunningOnce(const RunningOnce&) = delete;
   RunningOnce& operator=(const RunningOnce&) = delete;
@@ -262,8 +265,8 @@ void* run_thread(void* allocated) {
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
 
-// Returns what a thread calls when it gets a seat, so that its end is noticed.
-HOOK Turns::Notice hsarr_use_turns(Turns* used) {
+// Returns what a thread calls when it gets a slot, so that its end is noticed.
+HOOK Turns::SlotListener hsarr_use_turns(Turns* used) {
   pthread_key_create(&ending_key, end_thread);
   turns = used;
   return [] { pthread_setspecific(ending_key, &first_round); };
@@ -284,7 +287,7 @@ HOOK int pthread_create(pthread_t* thread, const pthread_attr_t* attributes,
                         void* (*routine)(void*), void* argument) noexcept {
   const auto real = REAL(pthread_create);
   if (!turns || !turns->creating_thread()) return real(thread, attributes, routine, argument);
-  const Point point;
+  const SwitchPoint point;
   auto* start = new (std::nothrow) Start{routine, argument};
   if (!start) return EAGAIN;
   const int error = real(thread, attributes, run_thread, start);
@@ -294,12 +297,12 @@ HOOK int pthread_create(pthread_t* thread, const pthread_attr_t* attributes,
 
 HOOK int pthread_join(pthread_t thread, void** result) {
   return wait_with_result(
-      Why::join, [&] { return REAL(pthread_join)(thread, result); }, true);
+      SwitchReason::join, [&] { return REAL(pthread_join)(thread, result); }, true);
 }
 
 HOOK int pthread_barrier_wait(pthread_barrier_t* barrier) noexcept {
   return wait_with_result(
-      Why::barrier, [&] { return REAL(pthread_barrier_wait)(barrier); }, true);
+      SwitchReason::barrier, [&] { return REAL(pthread_barrier_wait)(barrier); }, true);
 }
 
 HOOK int pthread_once(pthread_once_t* once, void (*routine)()) {
@@ -310,33 +313,33 @@ HOOK int pthread_once(pthread_once_t* once, void (*routine)()) {
 }
 
 HOOK int sched_yield() noexcept {
-  const Point point;
-  // A nap, so that a loop of yields does not flood the log.
-  if (point) point.pause(Why::yield, {nap});
+  const SwitchPoint point;
+  // It sleeps, so that a loop of yields does not flood the log.
+  if (point) point.pause(SwitchReason::yield, {sleep_briefly});
   return point ? 0 : REAL(sched_yield)();
 }
 
 HOOK unsigned sleep(unsigned seconds) {
-  return wait_with_result(Why::sleep, [&] { return REAL(sleep)(seconds); });
+  return wait_with_result(SwitchReason::sleep, [&] { return REAL(sleep)(seconds); });
 }
 
 HOOK int usleep(useconds_t time) {
-  return wait_with_errno(Why::sleep, [&] { return REAL(usleep)(time); });
+  return wait_with_errno(SwitchReason::sleep, [&] { return REAL(usleep)(time); });
 }
 
 HOOK int nanosleep(const timespec* time, timespec* left) {
-  return wait_with_errno(Why::sleep, [&] { return REAL(nanosleep)(time, left); });
+  return wait_with_errno(SwitchReason::sleep, [&] { return REAL(nanosleep)(time, left); });
 }
 
 HOOK int clock_nanosleep(clockid_t clock, int flags, const timespec* time, timespec* left) {
-  return wait_with_result(Why::sleep,
+  return wait_with_result(SwitchReason::sleep,
                           [&] { return REAL(clock_nanosleep)(clock, flags, time, left); });
 }
 
 HOOK int pthread_mutex_trylock(pthread_mutex_t* mutex) noexcept {
-  const Point point;
+  const SwitchPoint point;
   const auto real = REAL(pthread_mutex_trylock);
-  return point ? try_in_turn(point, mutex, real, kNapsForOutsiderInTry) : real(mutex);
+  return point ? try_in_turn(point, mutex, real, kRetriesInATry) : real(mutex);
 }
 
 // A way to take a lock, and the function that only tries.
@@ -358,13 +361,13 @@ LOCK_HOOKS(pthread_rwlock_t, pthread_rwlock_rdlock, pthread_rwlock_timedrdlock,
 LOCK_HOOKS(pthread_rwlock_t, pthread_rwlock_wrlock, pthread_rwlock_timedwrlock,
            pthread_rwlock_clockwrlock, pthread_rwlock_trywrlock)
 
-HOOK int pthread_mutex_unlock(pthread_mutex_t* mutex) noexcept { return drop_lock(mutex); }
-HOOK int pthread_rwlock_unlock(pthread_rwlock_t* lock) noexcept { return drop_lock(lock); }
+HOOK int pthread_mutex_unlock(pthread_mutex_t* mutex) noexcept { return release_lock(mutex); }
+HOOK int pthread_rwlock_unlock(pthread_rwlock_t* lock) noexcept { return release_lock(lock); }
 
 HOOK int pthread_spin_lock(pthread_spinlock_t* lock) noexcept {
-  const Point point;
+  const SwitchPoint point;
   if (!point) return REAL(pthread_spin_lock)(lock);
-  while (pthread_spin_trylock(lock) != 0) point.pause(Why::lock, {nap});
+  while (pthread_spin_trylock(lock) != 0) point.pause(SwitchReason::lock, {sleep_briefly});
   return 0;
 }
 
@@ -412,7 +415,7 @@ HOOK __attribute__((no_sanitize("address"))) long syscall(long number, ...) noex
   };
   const int command = static_cast<int>(args[1]) & FUTEX_CMD_MASK;
   const bool waits = number == SYS_futex && (command == FUTEX_WAIT || command == FUTEX_WAIT_BITSET);
-  return waits ? wait_with_errno(Why::futex, call) : call();
+  return waits ? wait_with_errno(SwitchReason::futex, call) : call();
 }
 
 HOOK int clock_gettime(clockid_t clock, timespec* time) noexcept {

@@ -15,7 +15,7 @@
 namespace hsarr::threads {
 namespace {
 
-using Hold = Seat::Hold;
+using Mode = ThreadSlot::Mode;
 
 constexpr int kLookEveryMicroseconds = 1000;
 // Long enough that a lock of the runtime's or a disk is not mistaken for a wait on another thread.
@@ -64,33 +64,36 @@ __attribute__((no_sanitize("address", "thread"))) uint64_t state_of(const mconte
   return state;
 }
 
-bool is_spinning(Seat& seat, const mcontext_t& context) {
+bool is_spinning(ThreadSlot& slot, const mcontext_t& context) {
   // A loop that takes and drops a lock is stopped outside it.
-  if (seat.samples == 0 || seat.locks_held < seat.fewest_locks) seat.fewest_locks = seat.locks_held;
+  if (slot.probe.samples == 0 || slot.locks_held < slot.probe.fewest_locks)
+    slot.probe.fewest_locks = slot.locks_held;
   const uint64_t state = state_of(context);
-  seat.states[seat.samples++ % seat.states.size()] = state;
-  const std::span seen(seat.states.data(), std::min(seat.samples, seat.states.size()));
-  return seat.samples >= kFewestSamples && seat.locks_held == seat.fewest_locks &&
+  slot.probe.states[slot.probe.samples++ % slot.probe.states.size()] = state;
+  const std::span seen(slot.probe.states.data(),
+                       std::min(slot.probe.samples, slot.probe.states.size()));
+  return slot.probe.samples >= kFewestSamples && slot.locks_held == slot.probe.fewest_locks &&
          std::count(seen.begin(), seen.end(), state) >= kRepeatsOfASpin;
 }
 
 void on_probe(int /*signal*/, siginfo_t* /*info*/, void* raw_context) {
-  Seat* const seat = presence.seat;
-  if (!seat || presence.inside) return;
+  ThreadSlot* const slot = thread_state.slot;
+  if (!slot || thread_state.in_hsarr) return;
   const mcontext_t& context = static_cast<ucontext_t*>(raw_context)->uc_mcontext;
   const auto code = static_cast<uintptr_t>(context.gregs[REG_RIP]);
-  const Why probe = seat->probe;
+  const SwitchReason probe = slot->probe.wanted;
   // An interrupted system call is about to be made again, so it stands two bytes back.
-  const bool stops = probe == Why::raw_futex
-                         ? code == seat->futex_code - 2
-                         : probe == Why::spin && can_stop_at(code) && is_spinning(*seat, context);
+  const bool stops =
+      probe == SwitchReason::raw_futex
+          ? code == slot->probe.futex_code - 2
+          : probe == SwitchReason::spin && can_stop_at(code) && is_spinning(*slot, context);
   if (!stops) return;
   const int saved_errno = errno;
-  presence.inside = true;
-  seat->granted = 0;
-  Hold exposed = Hold::exposed;
-  if (seat->hold.compare_exchange_strong(exposed, Hold::frozen)) seat->sleep_until_granted();
-  presence.inside = false;
+  thread_state.in_hsarr = true;
+  slot->granted = 0;
+  Mode expected = Mode::preemptible;
+  if (slot->mode.compare_exchange_strong(expected, Mode::stopped)) slot->sleep_until_granted();
+  thread_state.in_hsarr = false;
   errno = saved_errno;
 }
 
@@ -149,56 +152,56 @@ void Watcher::start(Turns& turns) {
 }
 
 void Watcher::look() {
-  const Turns::Lock lock(turns_.lock_);
-  turns_.tick();
-  Seat* const holder = turns_.holder_;
-  if (!holder) return;
-  if (holder->hold == Hold::frozen) {
-    const Why why = holder->probe;
-    if (why != Why::raw_futex) holder->futex_word = nullptr;
-    turns_.give_up(*holder, why);
-    turns_.waiting_.push_back(holder);
-    if (!turns_.holder_) turns_.hand_over();
-  } else if (std::exchange(points_, turns_.points_) != points_) {
+  const Turns::Lock lock(turns_.mutex_);
+  turns_.tick(lock);
+  ThreadSlot* const running = turns_.running_;
+  if (!running) return;
+  if (running->mode == Mode::stopped) {
+    const SwitchReason reason = running->probe.wanted;
+    if (reason != SwitchReason::raw_futex) running->probe.futex_word = nullptr;
+    turns_.give_up(lock, *running, reason);
+    turns_.runnable_.push_back(running);
+    if (!turns_.running_) turns_.schedule(lock);
+  } else if (std::exchange(switch_points_, turns_.switch_points_) != switch_points_) {
     looks_asleep_ = 0;
     first_time_.reset();
-  } else if (const int patience = turns_.patience(); patience > 0) {
-    look_at(*holder, patience);
+  } else if (const int factor = turns_.timeout_factor(lock); factor > 0) {
+    look_at(lock, *running, factor);
   }
 }
 
-void Watcher::look_at(Seat& holder, int patience) {
-  const ThreadActivity activity(holder.thread);
+void Watcher::look_at(const Turns::Lock& lock, ThreadSlot& running, int factor) {
+  const ThreadActivity activity(running.thread);
   if (!first_time_) {
     first_time_ = sampled_time_ = activity.processor_time;
-    holder.samples = 0;
+    running.probe.samples = 0;
   }
   looks_asleep_ += activity.is_asleep ? 1 : 0;
-  if (holder.hold != Hold::exposed) return;
-  const bool in_call = holder.in_call;
-  if (looks_asleep_ >= kLooksAsleep * patience) {
-    leave_running(holder, in_call ? Why::in_call : Why::asleep);
-  } else if (activity.processor_time - *first_time_ >= kComputingAfter * patience) {
-    leave_running(holder, in_call ? Why::in_call : Why::computing);
+  if (running.mode != Mode::preemptible) return;
+  const bool in_call = running.in_call;
+  if (looks_asleep_ >= kLooksAsleep * factor) {
+    detach(lock, running, in_call ? SwitchReason::in_call : SwitchReason::asleep);
+  } else if (activity.processor_time - *first_time_ >= kComputingAfter * factor) {
+    detach(lock, running, in_call ? SwitchReason::in_call : SwitchReason::computing);
   } else if (!in_call && is_raw_futex_wait(activity)) {
-    holder.futex_code = activity.code;
-    holder.futex_word = api::from_word<const uint32_t*>(activity.args[0]);
-    holder.futex_value = activity.args[2];
-    holder.probe = Why::raw_futex;
-    tgkill(getpid(), holder.thread, probe_signal());
+    running.probe.futex_code = activity.code;
+    running.probe.futex_word = api::from_word<const uint32_t*>(activity.args[0]);
+    running.probe.futex_value = activity.args[2];
+    running.probe.wanted = SwitchReason::raw_futex;
+    tgkill(getpid(), running.thread, probe_signal());
   } else if (!in_call && !activity.is_asleep &&
              activity.processor_time - sampled_time_ >= kSampleEvery) {
     sampled_time_ = activity.processor_time;
-    holder.probe = Why::spin;
-    tgkill(getpid(), holder.thread, probe_signal());
+    running.probe.wanted = SwitchReason::spin;
+    tgkill(getpid(), running.thread, probe_signal());
   }
 }
 
-void Watcher::leave_running(Seat& holder, Why why) {
-  Hold exposed = Hold::exposed;
-  if (!holder.hold.compare_exchange_strong(exposed, Hold::lost)) return;
-  holder.futex_word = nullptr;
-  turns_.give_up(holder, why);
+void Watcher::detach(const Turns::Lock& lock, ThreadSlot& running, SwitchReason reason) {
+  Mode expected = Mode::preemptible;
+  if (!running.mode.compare_exchange_strong(expected, Mode::detached)) return;
+  running.probe.futex_word = nullptr;
+  turns_.give_up(lock, running, reason);
 }
 
 }  // namespace hsarr::threads

@@ -14,11 +14,11 @@ namespace hsarr::recorder {
 namespace {
 
 using interpose::Owner;
-using threads::presence;
-using threads::Seat;
-using threads::Why;
+using threads::SwitchReason;
+using threads::thread_state;
+using threads::ThreadSlot;
 
-constexpr uint64_t kPointsInATurn = 64;
+constexpr uint64_t kSwitchPointsInATurn = 64;
 constexpr size_t kMostHeldEntries = 1 << 20;
 // A futex may be woken with its word unchanged.
 constexpr uint64_t kTicksBetweenRetries = 2000;
@@ -27,14 +27,10 @@ constexpr uint64_t kTicksBetweenRetries = 2000;
 constinit thread_local bool is_in_turn = false;
 
 bool is_poll(Function function, const Word* args) {
-  using enum Function;
-  constexpr size_t kTimeout = 3;
-  if (function == hsa_signal_wait_relaxed || function == hsa_signal_wait_scacquire) {
-    return args[kTimeout] == 0;
-  }
-  return function == hsa_signal_load_relaxed || function == hsa_signal_load_scacquire ||
-         function == hsa_queue_load_read_index_relaxed ||
-         function == hsa_queue_load_read_index_scacquire;
+  const api::FunctionInfo& info = api::info(function);
+  const bool waits_for_one_signal = info.does(api::Effect::waits) && info.result == api::Type::i64;
+  return info.does(api::Effect::polls_signal, api::Effect::polls_read_index) ||
+         (waits_for_one_signal && api::Args(info, args)["timeout_hint"] == 0);
 }
 
 // A handler's data in the log is the address of one of these. Unlike the program's own data, that
@@ -59,11 +55,12 @@ void run_async_function(void* data) {
 
 Word record_registration(Function function, Word* args, Word (*record)(Function, Word*)) {
   const size_t position = *api::info(function).find_param(api::Role::callback);
+  const size_t data = *api::info(function).find_param(api::Role::user_data);
   if (args[position] == 0) return record(function, args);
-  auto* registration = new Registration{args[position], args[position + 1]};
+  auto* registration = new Registration{args[position], args[data]};
   args[position] = function == Function::hsa_amd_async_function ? api::to_word(&run_async_function)
                                                                 : api::to_word(&run_signal_handler);
-  args[position + 1] = api::to_word(registration);
+  args[data] = api::to_word(registration);
   const Word result = record(function, args);
   if (result != HSA_STATUS_SUCCESS) delete registration;
   return result;
@@ -93,7 +90,7 @@ bool ExactRecorder::begins_at(int64_t /*creation*/) {
 
 void ExactRecorder::log_opened() {
   if (!is_on()) return;
-  const Lock lock(lock_);
+  const Lock lock(mutex_);
   if (!held_) return;
   const std::vector<Entry> held = *std::exchange(held_, std::nullopt);
   for (const Entry& entry : held) write(entry);
@@ -114,60 +111,60 @@ void ExactRecorder::write(const Entry& entry) {
   std::visit([&](const auto& event) { thread->writer.add_event(event); }, entry);
 }
 
-Seat* ExactRecorder::next_ready() const {
-  const auto ready = std::find_if(waiting_.begin(), waiting_.end(), [](const Seat* seat) {
-    return !seat->futex_word ||
-           __atomic_load_n(seat->futex_word, __ATOMIC_RELAXED) != seat->futex_value;
+ThreadSlot* ExactRecorder::next_runnable() const {
+  const auto ready = std::find_if(runnable_.begin(), runnable_.end(), [](const ThreadSlot* slot) {
+    return !slot->probe.futex_word ||
+           __atomic_load_n(slot->probe.futex_word, __ATOMIC_RELAXED) != slot->probe.futex_value;
   });
-  return ready == waiting_.end() ? nullptr : *ready;
+  return ready == runnable_.end() ? nullptr : *ready;
 }
 
-void ExactRecorder::note_pause(Why why) {
-  write(log::event::Pause{static_cast<uint8_t>(why)});
-  if (why != Why::computing || std::exchange(has_warned_, true)) return;
+void ExactRecorder::note_pause(const Lock& /*lock*/, SwitchReason reason) {
+  write(log::event::Pause{static_cast<uint8_t>(reason)});
+  if (reason != SwitchReason::computing || std::exchange(has_warned_, true)) return;
   report(fmt::format(
       "warning: thread {} ran for a second with no call while others waited, so they now run "
       "beside it. If they share memory meanwhile, an exact replay may diverge.",
-      holder_->name));
+      running_->name));
 }
 
-void ExactRecorder::hand_over() {
-  Seat* const seat = next_ready();
-  if (!seat) return;
-  const bool is_new = !seat->number;
-  if (is_new) seat->number = seats_numbered_++;
-  write(log::event::Turn{*seat->number, static_cast<uint8_t>(seat->why), seat->result,
-                         is_new ? *names_.insert(seat->name).first : std::string_view()});
-  grant(*seat);
-  turn_began_ = points_;
+void ExactRecorder::schedule(const Lock& lock) {
+  ThreadSlot* const slot = next_runnable();
+  if (!slot) return;
+  const bool is_new = !slot->number;
+  if (is_new) slot->number = slots_numbered_++;
+  write(log::event::Turn{*slot->number, static_cast<uint8_t>(slot->reason), slot->result,
+                         is_new ? *names_.insert(slot->name).first : std::string_view()});
+  grant(lock, *slot);
+  turn_began_ = switch_points_;
 }
 
-void ExactRecorder::tick() {
+void ExactRecorder::tick(const Lock& lock) {
   if (++ticks_ % kTicksBetweenRetries == 0) {
-    for (Seat* seat : waiting_) seat->futex_word = nullptr;
+    for (ThreadSlot* slot : runnable_) slot->probe.futex_word = nullptr;
   }
-  if (!holder_) hand_over();
+  if (!running_) schedule(lock);
 }
 
-void ExactRecorder::offer(Seat& seat, bool is_poll) {
-  if (++points_ - turn_began_ < kPointsInATurn && !is_poll) return;
-  Lock lock(lock_);
-  if (!next_ready()) return;
-  give_up(seat, Why::offer);
-  await_turn(lock, seat);
+void ExactRecorder::preempt_if_due(ThreadSlot& slot, bool is_poll) {
+  if (++switch_points_ - turn_began_ < kSwitchPointsInATurn && !is_poll) return;
+  Lock lock(mutex_);
+  if (!next_runnable()) return;
+  give_up(lock, slot, SwitchReason::preempted);
+  await_turn(lock, slot);
 }
 
-int64_t ExactRecorder::pause(Seat& seat, Why why, const threads::Wait& wait) {
-  Lock lock(lock_);
-  if (why != Why::end) return block_outside_the_turn(lock, seat, why, wait);
-  give_up(seat, why);
+int64_t ExactRecorder::pause(ThreadSlot& slot, SwitchReason reason, const threads::Wait& wait) {
+  Lock lock(mutex_);
+  if (reason != SwitchReason::end) return block_outside_the_turn(lock, slot, reason, wait);
+  give_up(lock, slot, reason);
   return 0;
 }
 
-int64_t ExactRecorder::read_clock(Seat& seat, int clock, int64_t nanoseconds) {
+int64_t ExactRecorder::read_clock(ThreadSlot& slot, int clock, int64_t nanoseconds) {
   const int saved_errno = errno;
-  offer(seat, false);
-  const Lock lock(lock_);
+  preempt_if_due(slot, false);
+  const Lock lock(mutex_);
   write(log::event::ClockReading{clock, nanoseconds});
   errno = saved_errno;
   return nanoseconds;
@@ -180,8 +177,8 @@ Word ExactRecorder::around_call(Function function, Word* args, Word (*record)(Fu
     is_in_turn = outer;
     return result;
   }
-  const Visit visit(*this);
-  offer(visit.seat(), is_poll(function, args));
+  const HookScope scope(*this);
+  preempt_if_due(scope.slot(), is_poll(function, args));
   is_in_turn = true;
   const bool registers = function == Function::hsa_amd_signal_async_handler ||
                          function == Function::hsa_amd_async_function;
@@ -193,23 +190,24 @@ Word ExactRecorder::forward(Function function, const Word* args) {
   if (!std::exchange(is_in_turn, false)) return call();
   if (api::info(function).does(api::Effect::joins_runtime) ||
       (api::info(function).does(api::Effect::waits) && !is_poll(function, args))) {
-    return pause(*presence.seat, Why::hsa_wait, {call});
+    return pause(*thread_state.slot, SwitchReason::hsa_wait, {call});
   }
-  const Exposure exposure(*this, Owner::tool);
+  const PreemptibleScope preemptible(*this, Owner::tool);
   return call();
 }
 
 Word ExactRecorder::around_callback(const interpose::Callback& callback,
                                     Word (*record)(const interpose::Callback&)) {
   if (!is_on() || callback.owner != Owner::program) return record(callback);
-  const Visit visit(*this, threads::is_handler(callback.function) ? Why::handler : Why::callback);
+  const HookScope scope(*this, threads::is_handler(callback.function) ? SwitchReason::handler
+                                                                      : SwitchReason::callback);
   if (threads::lists_a_symbol(callback.function)) note_symbol(callback);
   return record(callback);
 }
 
 Word ExactRecorder::run(const interpose::Callback& callback) {
-  if (!is_on() || callback.owner != Owner::program || !presence.seat) return callback.run();
-  const Exposure exposure(*this, Owner::program);
+  if (!is_on() || callback.owner != Owner::program || !thread_state.slot) return callback.run();
+  const PreemptibleScope preemptible(*this, Owner::program);
   return callback.run();
 }
 

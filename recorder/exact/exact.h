@@ -30,26 +30,27 @@ class ExactRecorder final : public threads::Turns {
   // between them must not be folded together.
   uint64_t entries() const { return entries_.load(std::memory_order_relaxed); }
 
-  int64_t pause(threads::Seat& seat, threads::Why why, const threads::Wait& wait) override;
-  int64_t read_clock(threads::Seat& seat, int clock, int64_t nanoseconds) override;
+  int64_t pause(threads::ThreadSlot& slot, threads::SwitchReason reason,
+                const threads::Wait& wait) override;
+  int64_t read_clock(threads::ThreadSlot& slot, int clock, int64_t nanoseconds) override;
 
  private:
   using Entry = std::variant<log::event::Turn, log::event::Pause, log::event::ClockReading>;
 
   bool begins_at(int64_t creation) override;
-  void note_pause(threads::Why why) override;
-  void hand_over() override;
-  int patience() override { return next_ready() ? 1 : 0; }
-  void tick() override;
+  void note_pause(const Lock& lock, threads::SwitchReason reason) override;
+  void schedule(const Lock& lock) override;
+  int timeout_factor(const Lock& /*lock*/) override { return next_runnable() ? 1 : 0; }
+  void tick(const Lock& lock) override;
 
-  threads::Seat* next_ready() const;
-  void offer(threads::Seat& seat, bool is_poll);
+  threads::ThreadSlot* next_runnable() const;
+  void preempt_if_due(threads::ThreadSlot& slot, bool is_poll);
   void write(const Entry& entry);
 
   std::optional<std::vector<Entry>> held_{std::in_place};
   std::set<std::string> names_;  // of threads, which held entries point into
   std::atomic<uint64_t> entries_ = 0;
-  uint32_t seats_numbered_ = 0;
+  uint32_t slots_numbered_ = 0;
   uint64_t turn_began_ = 0;  // in points
   uint64_t ticks_ = 0;
   bool has_warned_ = false;

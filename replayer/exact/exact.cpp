@@ -21,7 +21,7 @@ namespace {
 using namespace std::chrono_literals;
 using interpose::Owner;
 using log::Event;
-using threads::presence;
+using threads::thread_state;
 
 // The replay may be this much slower than the recording before the watchdog's time starts.
 constexpr int kSlowness = 10;
@@ -47,13 +47,13 @@ void ExactReplay::open_log() {
   const std::string path = choose_();
   log::require_exact(log::Reader(path).header(), path);
   log_.emplace(path);
-  const log::Record* first = log_->next();
-  first_creation_ = first && first->entry->event == Event::turn ? first->args[2] : 0;
+  const auto turn = log_->next_as<log::event::Turn>();
+  first_creation_ = turn ? turn->result : 0;
 }
 
 // This also runs in processes that will never open the runtime, and they must claim no log.
 bool ExactReplay::begins_at(int64_t creation) try {
-  const Lock lock(lock_);
+  const Lock lock(mutex_);
   if (!first_creation_) {
     const log::ProcessIdentity self = log::this_process();
     const std::vector<log::FamilyMember> family = log::read_family(family_);
@@ -85,49 +85,49 @@ void ExactReplay::runtime_opening() {
 void ExactReplay::runtime_opened(interpose::RuntimeFacts& facts, OnCallback inner) {
   inner_callback_ = inner;
   if (!is_on()) return;
-  const bool was_inside = std::exchange(presence.inside, true);
+  const bool was_in_hsarr = std::exchange(thread_state.in_hsarr, true);
   {
-    const Lock lock(lock_);
+    const Lock lock(mutex_);
     log_->runtime_opened(facts);
   }
-  presence.inside = was_inside;
+  thread_state.in_hsarr = was_in_hsarr;
 }
 
 // ---- Turns ----
 
-std::optional<threads::Why> ExactReplay::next_pause() const {
-  const log::Record* next = log_->next();
-  if (!next || next->entry->event != Event::pause) return std::nullopt;
-  return static_cast<Why>(next->args[0]);
+std::optional<threads::SwitchReason> ExactReplay::next_pause() const {
+  const auto pause = log_->next_as<log::event::Pause>();
+  return pause ? std::optional(static_cast<SwitchReason>(pause->reason)) : std::nullopt;
 }
 
 void ExactReplay::advance() try {
   log_->advance();
-  ++points_;
+  ++switch_points_;
 } catch (const log::Error& error) {
   report_and_exit(kExitTrouble, error.what());
 }
 
-void ExactReplay::note_pause(Why /*why*/) { advance(); }
+void ExactReplay::note_pause(const Lock& /*lock*/, SwitchReason /*reason*/) { advance(); }
 
-void ExactReplay::hand_over() {
-  const log::Record* turn = log_->next();
-  if (!turn || turn->entry->event != Event::turn) return;
-  const std::string_view name = turn->bytes(log::input_of(3));
-  const bool is_handlers = !name.empty() && static_cast<Why>(turn->args[1]) == Why::handler;
-  const auto found = std::find_if(waiting_.begin(), waiting_.end(), [&](const Seat* seat) {
-    if (seat->number) return seat->number == turn->args[0];
-    return is_handlers ? seat->why == Why::handler
-                       : seat->why != Why::handler && seat->name == name;
+void ExactReplay::schedule(const Lock& lock) {
+  const auto turn = log_->next_as<log::event::Turn>();
+  if (!turn) return;
+  const std::string_view name = turn->name;
+  const bool is_handlers =
+      !name.empty() && static_cast<SwitchReason>(turn->reason) == SwitchReason::handler;
+  const auto found = std::find_if(runnable_.begin(), runnable_.end(), [&](const ThreadSlot* slot) {
+    if (slot->number) return slot->number == turn->thread;
+    return is_handlers ? slot->reason == SwitchReason::handler
+                       : slot->reason != SwitchReason::handler && slot->name == name;
   });
-  if (found != waiting_.end()) {
-    Seat& seat = **found;
-    seat.number = turn->args[0];
-    seat.result = turn->args[2];
-    is_handler_summoned_ = false;
+  if (found != runnable_.end()) {
+    ThreadSlot& slot = **found;
+    slot.number = turn->thread;
+    slot.result = turn->result;
+    is_handler_requested_ = false;
     advance();
-    grant(seat);
-  } else if (is_handlers && !std::exchange(is_handler_summoned_, true)) {
+    grant(lock, slot);
+  } else if (is_handlers && !std::exchange(is_handler_requested_, true)) {
     ++handlers_due_;
     if (idle_handler_threads_ > 0) {
       --idle_handler_threads_;
@@ -139,84 +139,86 @@ void ExactReplay::hand_over() {
   }
 }
 
-// A thread that was only computing is given much longer to reach the place where it was stopped.
-int ExactReplay::patience() {
-  const std::optional<Why> why = next_pause();
-  if (!why || why < Why::raw_futex) return 0;
-  return why >= Why::asleep ? 1 : 5;
+// A thread that the recording stopped by a signal gets longer, so that it is stopped in the same
+// place and not detached before it gets there.
+int ExactReplay::timeout_factor(const Lock& /*lock*/) {
+  const std::optional<SwitchReason> reason = next_pause();
+  if (!is_by_the_watcher(reason)) return 0;
+  return leaves_it_detached(reason) ? 1 : 5;
 }
 
-void ExactReplay::take_pause(Lock& lock, Seat& seat) {
-  give_up(seat, *next_pause());
-  await_turn(lock, seat);
+void ExactReplay::take_pause(Lock& lock, ThreadSlot& slot) {
+  give_up(lock, slot, *next_pause());
+  await_turn(lock, slot);
 }
 
-void ExactReplay::reach_call(Lock& lock, Seat& seat) {
+void ExactReplay::reach_call(Lock& lock, ThreadSlot& slot) {
   while (is_on() && log_->next()) {
     if (log_->next()->entry->event == Event::clock) {
       advance();
-    } else if (next_pause().value_or(Why::end) != Why::end) {
-      take_pause(lock, seat);
+    } else if (next_pause().value_or(SwitchReason::end) != SwitchReason::end) {
+      take_pause(lock, slot);
     } else {
       break;
     }
   }
 }
 
-void ExactReplay::call_returned(Seat& seat) {
-  Lock lock(lock_);
-  while (is_on() && next_pause() == Why::in_call) take_pause(lock, seat);
+void ExactReplay::call_returned(ThreadSlot& slot) {
+  Lock lock(mutex_);
+  while (is_on() && next_pause() == SwitchReason::in_call) take_pause(lock, slot);
 }
 
-int64_t ExactReplay::pause(Seat& seat, Why why, const threads::Wait& wait) {
-  Lock lock(lock_);
-  if (why == Why::end) {
-    reach_call(lock, seat);
-    if (log_->next() && next_pause() != Why::end) {
+int64_t ExactReplay::pause(ThreadSlot& slot, SwitchReason reason, const threads::Wait& wait) {
+  Lock lock(mutex_);
+  if (reason == SwitchReason::end) {
+    reach_call(lock, slot);
+    if (log_->next() && next_pause() != SwitchReason::end) {
       diverge("the thread or its callback ends", "a call is missing");
     }
-    if (log_->next()) give_up(seat, why);
+    if (log_->next()) give_up(lock, slot, reason);
     return 0;
   }
   // First come the pauses that the thread did not ask for, and has passed.
-  while (is_on() && log_->next() && next_pause() != why && why != Why::unlock) {
-    if (log_->next()->entry->event == Event::clock && why != Why::yield && why != Why::sleep) {
+  while (is_on() && log_->next() && next_pause() != reason && reason != SwitchReason::unlock) {
+    if (log_->next()->entry->event == Event::clock && reason != SwitchReason::yield &&
+        reason != SwitchReason::sleep) {
       advance();
-    } else if (next_pause() >= Why::lock) {
-      take_pause(lock, seat);
+    } else if (is_involuntary(next_pause())) {
+      take_pause(lock, slot);
     } else {
       break;
     }
   }
-  if (!is_on() || next_pause() != why) {
-    unrecorded_wait_ = why;
+  if (!is_on() || next_pause() != reason) {
+    unrecorded_wait_ = reason;
     lock.unlock();
-    seat.hold = Seat::Hold::exposed;
+    slot.mode = ThreadSlot::Mode::preemptible;
     const int64_t result = wait.block();
-    reclaim(seat);
+    reclaim(slot);
     lock.lock();
     unrecorded_wait_.reset();
     return result;
   }
   if (wait.is_needed) {
-    const int64_t result = block_outside_the_turn(lock, seat, why, wait);
-    return why == Why::barrier ? seat.result : result;
+    const int64_t result = block_outside_the_turn(lock, slot, reason, wait);
+    return reason == SwitchReason::barrier ? slot.result : result;
   }
   if (wait.instead) wait.instead();
-  take_pause(lock, seat);
-  return seat.result;
+  take_pause(lock, slot);
+  return slot.result;
 }
 
-int64_t ExactReplay::read_clock(Seat& seat, int clock, int64_t nanoseconds) {
+int64_t ExactReplay::read_clock(ThreadSlot& slot, int clock, int64_t nanoseconds) {
   const int saved_errno = errno;
-  Lock lock(lock_);
-  while (is_on() && next_pause() >= Why::lock) take_pause(lock, seat);
-  const log::Record* next = log_->next();
-  if (next && next->entry->event == Event::clock && static_cast<int>(next->args[0]) == clock) {
-    nanoseconds = clocks_[clock] = next->args[1];
+  Lock lock(mutex_);
+  while (is_on() && is_involuntary(next_pause())) take_pause(lock, slot);
+  const auto reading = log_->next_as<log::event::ClockReading>();
+  if (reading && reading->clock == clock) {
+    nanoseconds = clocks_[clock] = reading->nanoseconds;
     advance();
   } else if (clocks_.contains(clock)) {
-    // Any later, and the next recorded reading could lie in the past.
+    // The clock stands still, so that the next recorded reading does not make it go backwards.
     nanoseconds = clocks_[clock];
   }
   errno = saved_errno;
@@ -226,7 +228,7 @@ int64_t ExactReplay::read_clock(Seat& seat, int clock, int64_t nanoseconds) {
 // ---- Calls and callbacks ----
 
 void ExactReplay::match(Lock& lock, Function function, const Word* args, Step& step) {
-  reach_call(lock, *presence.seat);
+  reach_call(lock, *thread_state.slot);
   const std::string difference = log_->difference(function, args);
   if (!difference.empty()) diverge(log_->describe_live(), difference);
   step = *log_->next();
@@ -239,30 +241,31 @@ Word ExactReplay::around_call(Function function, Word* args, ExactResults::Inner
     report("warning: a child that was forked with no exec takes no turns, and replays by default.");
   }
   if (this_is_a_forked_child() || interpose::this_thread.owner != Owner::program ||
-      presence.inside) {
+      thread_state.in_hsarr) {
     return inner(function, args);
   }
-  const Visit visit(*this);
-  Seat& seat = visit.seat();
+  const HookScope scope(*this);
+  ThreadSlot& slot = scope.slot();
   Step step;
-  Lock lock(lock_);
+  Lock lock(mutex_);
   match(lock, function, args, step);
   std::array<Word, api::kMaxParams> live{};
   std::copy_n(args, api::info(function).param_count, live.begin());
   const auto run = [&] { return results_.run(step, live.data(), inner); };
 
   Word result = 0;
-  if (api::info(function).does(api::Effect::joins_runtime) && next_pause() == Why::hsa_wait) {
-    result =
-        block_outside_the_turn(lock, seat, Why::hsa_wait, {[&] { return inner(function, args); }});
+  if (api::info(function).does(api::Effect::joins_runtime) &&
+      next_pause() == SwitchReason::hsa_wait) {
+    result = block_outside_the_turn(lock, slot, SwitchReason::hsa_wait,
+                                    {[&] { return inner(function, args); }});
   } else {
-    if (next_pause() == Why::hsa_wait) take_pause(lock, seat);
+    if (next_pause() == SwitchReason::hsa_wait) take_pause(lock, slot);
     lock.unlock();
     {
-      const Exposure exposure(*this, Owner::tool);
+      const PreemptibleScope preemptible(*this, Owner::tool);
       result = run();
     }
-    call_returned(seat);
+    call_returned(slot);
     lock.lock();
   }
   if (step->returned() && result != step->result && step->info().result == api::Type::status) {
@@ -271,7 +274,7 @@ Word ExactReplay::around_call(Function function, Word* args, ExactResults::Inner
         fmt::format(
             "divergence at call {}, on thread {}\n  expected: {}\nIn the replay it gives {}: "
             "the simulator or a tool answers differently. Replay without --exact.",
-            step->number, seat.name, log_->describe(*step),
+            step->number, slot.name, log_->describe(*step),
             api::enum_name(api::Type::status, result)));
   }
   log_->returned(step, args, result);
@@ -284,20 +287,21 @@ Word ExactReplay::around_callback(const interpose::Callback& callback) {
     return inner_callback_(callback);
   }
   if (threads::is_handler(callback.function)) return 0;  // run_handler() runs it, in its turn
-  const Visit visit(*this, Why::callback);
+  const HookScope scope(*this, SwitchReason::callback);
   std::array<Word, api::kMaxParams> args{};
   std::copy_n(callback.args, api::info(callback.function).param_count, args.begin());
   {
     Step step;
-    Lock lock(lock_);
+    Lock lock(mutex_);
     if (threads::lists_a_symbol(callback.function)) {
-      reach_call(lock, visit.seat());
+      reach_call(lock, scope.slot());
       Word& symbol = args[threads::position_of_symbol(callback.function)];
-      if (const Word recorded = log_->recorded_symbol(args[0], symbol)) symbol = recorded;
+      const Word executable = api::Args(callback.function, args.data())["executable"];
+      if (const Word recorded = log_->recorded_symbol(executable, symbol)) symbol = recorded;
     }
     match(lock, callback.function, args.data(), step);
   }
-  const Exposure exposure(*this, Owner::program);
+  const PreemptibleScope preemptible(*this, Owner::program);
   return inner_callback_({callback.function, args.data(), callback.target, callback.owner});
 }
 
@@ -314,8 +318,8 @@ void ExactReplay::run_handlers() {
 }
 
 void ExactReplay::run_handler() {
-  const Visit visit(*this, Why::handler);
-  Lock lock(lock_);
+  const HookScope scope(*this, SwitchReason::handler);
+  Lock lock(mutex_);
   if (!log_->next() || !threads::is_handler(log_->next()->entry->function)) {
     diverge("a handler starts", "the log has no handler here");
   }
@@ -327,26 +331,28 @@ void ExactReplay::run_handler() {
   advance();
   lock.unlock();
 
-  std::array<Word, 2> args{step->args.front()};
-  args[step->args.size() - 1] = handler->data;
+  std::array<Word, api::kMaxParams> args{};
+  std::ranges::copy(step->args, args.begin());
+  args[api::position_of(step->info(), "arg")] = handler->data;
   {
-    const Exposure exposure(*this, Owner::program);
+    const PreemptibleScope preemptible(*this, Owner::program);
     inner_callback_({step->entry->function, args.data(), api::from_word<void*>(handler->target),
                      Owner::program});
   }
   // Once its last pause is taken, the next handler can wait for this thread.
   lock.lock();
-  reach_call(lock, visit.seat());
+  reach_call(lock, scope.slot());
   ++idle_handler_threads_;
 }
 
 void ExactReplay::expect_end() {
   if (!is_on() || !log_) return;
-  const Visit visit(*this);
-  Lock lock(lock_);
-  reach_call(lock, visit.seat());
+  const HookScope scope(*this);
+  Lock lock(mutex_);
+  reach_call(lock, scope.slot());
   // What other threads did while the process was ending need not happen again.
-  if (log_->next() && next_pause() != Why::end) diverge("the program exits", "a call is missing");
+  if (log_->next() && next_pause() != SwitchReason::end)
+    diverge("the program exits", "a call is missing");
 }
 
 // ---- Reports ----
@@ -356,7 +362,7 @@ void ExactReplay::diverge(const std::string& actual, const std::string& differen
   const bool is_cut = !next && log_->ends_early();
   std::string text = fmt::format(
       "divergence at call {}, on thread {}\n  expected: {}\n  actual:   {}\n", log_->call_number(),
-      presence.seat->name, next ? log_->describe(*next) : "nothing: the log has ended", actual);
+      thread_state.slot->name, next ? log_->describe(*next) : "nothing: the log has ended", actual);
   if (next) text += fmt::format("What differs first: {}.\n", difference);
   text += log_->describe_surroundings();
   text += is_cut
@@ -372,19 +378,20 @@ void ExactReplay::report_stall() {
   std::string text =
       fmt::format("stalled before call {}. The log's next record: {}\n", log_->call_number(),
                   log_->next() ? log_->describe(*log_->next()) : "none; it has ended");
-  for (const Seat& seat : seats_) {
-    const bool waits = std::find(waiting_.begin(), waiting_.end(), &seat) != waiting_.end();
-    const threads::ThreadActivity activity(seat.thread);
-    std::string state(threads::describe(seat.why));
+  for (const ThreadSlot& slot : slots_) {
+    const bool waits = std::find(runnable_.begin(), runnable_.end(), &slot) != runnable_.end();
+    const threads::ThreadActivity activity(slot.thread);
+    std::string state(threads::describe(slot.reason));
     if (waits) {
       state += ", and waits for its turn";
-    } else if (&seat == holder_) {
+    } else if (&slot == running_) {
       state = unrecorded_wait_ ? threads::describe(*unrecorded_wait_)
-              : seat.in_call   ? threads::describe(Why::in_call)
-                             : threads::describe(activity.is_asleep ? Why::asleep : Why::computing);
+              : slot.in_call   ? threads::describe(SwitchReason::in_call)
+                               : threads::describe(activity.is_asleep ? SwitchReason::asleep
+                                                                      : SwitchReason::computing);
       state += ", and has the turn";
     }
-    text += fmt::format("  thread {} is {}\n", seat.name, state);
+    text += fmt::format("  thread {} is {}\n", slot.name, state);
   }
   text += log_->describe_surroundings();
   report_and_exit(kExitDiverged,
@@ -393,17 +400,17 @@ void ExactReplay::report_stall() {
                       "If it is only slow, raise HSARR_WATCHDOG (in seconds).");
 }
 
-void ExactReplay::tick() {
+void ExactReplay::tick(const Lock& lock) {
   constexpr auto kTick = 1ms;
-  if (std::exchange(points_at_tick_, points_) != points_at_tick_) {
+  if (std::exchange(points_at_tick_, switch_points_) != points_at_tick_) {
     stalled_for_ = {};
     processor_time_ = 0;
     return;
   }
   // A thread that runs is charged only for the processor time that it gets.
   std::chrono::nanoseconds passed = kTick;
-  if (holder_ && !unrecorded_wait_) {
-    const threads::ThreadActivity activity(holder_->thread);
+  if (running_ && !unrecorded_wait_) {
+    const threads::ThreadActivity activity(running_->thread);
     const uint64_t before = std::exchange(processor_time_, activity.processor_time);
     if (!activity.is_asleep)
       passed = std::chrono::nanoseconds(before ? processor_time_ - before : 0);
@@ -412,7 +419,7 @@ void ExactReplay::tick() {
   if (stalled_for_ < watchdog_ + kSlowness * std::chrono::nanoseconds(log_->gap())) return;
   // After its last record a program may work on for any time, and the log cannot say with whom.
   if (log_->next() || log_->ends_early()) report_stall();
-  stop();
+  stop(lock);
 }
 
 }  // namespace hsarr::replayer

@@ -31,12 +31,13 @@ bool is_anywhere(const Value& address) {
   return address.text.starts_with("0x") || address.text.starts_with("locked");
 }
 
+// Addresses of the program's own, IPC handles and the size of a lock differ from run to run.
 bool is_compared(const api::FunctionInfo& function, const api::Param& param) {
   const bool is_locked_size = param.name == "size" && function.find_param("host_ptr");
   return param.is_input() && param.role != api::Role::callback &&
          param.role != api::Role::user_data && param.extent != Extent::code &&
          param.extent != Extent::code_file && api::info(param.type).category != Category::opaque &&
-         !is_locked_size;
+         param.type != api::Type::ipc_handle && !is_locked_size;
 }
 
 // `path` is that of the two values.
@@ -104,14 +105,16 @@ void ExactLog::read() {
   while ((next_ = reader_.next()) != nullptr) {
     calls_ = next_->number;
     const Event event = next_->entry->event;
-    if (event == Event::runtime_opened || event == Event::machine_object) {
+    if (event == Event::runtime_opened) {
       name_outputs(recorded_names_, *next_);
-      latest_object_ = next_->bytes(log::input_of(1));
-    } else if (event == Event::turn) {
-      const std::string_view name = next_->bytes(log::input_of(3));
-      if (!name.empty()) seat_names_[next_->args[0]] = api::printable(name);
-      // Each run of a handler has a seat of its own.
-      if (seat_names_.size() > 4096) seat_names_.erase(std::next(seat_names_.begin(), 2048));
+    } else if (const auto object = next_->as<log::event::ObjectName>()) {
+      name_outputs(recorded_names_, *next_);
+      latest_object_ = object->name;
+    } else if (const auto turn = next_->as<log::event::Turn>(); turn && !turn->name.empty()) {
+      // Each run of a handler has a number of its own, so keeping those would grow with the log.
+      const auto reason = static_cast<threads::SwitchReason>(turn->reason);
+      if (reason != threads::SwitchReason::handler)
+        thread_names_[turn->thread] = api::printable(turn->name);
     }
     const bool is_programs = next_->entry->kind != log::EntryKind::event && !next_->by_tool();
     if (is_programs || event == Event::turn || event == Event::pause || event == Event::clock)
@@ -138,7 +141,7 @@ void ExactLog::runtime_opened(interpose::RuntimeFacts& facts) {
   for (const interpose::MachineObject& object : facts.objects()) {
     const std::array<Word, 2> args{object.handle};
     Step step({.entry = &own_entries_[log::entry_of(Event::machine_object)], .args = args});
-    step.add(log::input_of(1), object.name);
+    step.add(log::input_of(api::position_of(step->info(), "name")), object.name);
     name_outputs(live_names_, *step);
   }
 }
@@ -213,7 +216,8 @@ void ExactLog::returned(const Step& recorded, const Word* args, Word result) {
     }
   }
   if (function == Function::hsa_signal_group_create && info.succeeded(result)) {
-    facts_->signal_group_sizes.set(*api::from_word<const Word*>(args[4]), args[0]);
+    const api::Args named(info, args);
+    facts_->signal_group_sizes.set(named.created(), named["num_signals"]);
   }
   name_outputs(live_names_, *live_);
   name_outputs(recorded_names_, *recorded);
@@ -225,23 +229,21 @@ std::string ExactLog::describe_live() const {
 }
 
 std::string ExactLog::describe(const log::Record& record) const {
-  const auto why = [&](size_t at) {
-    return threads::describe(static_cast<threads::Why>(record.args[at]));
+  const auto state = [](uint8_t reason) {
+    return threads::describe(static_cast<threads::SwitchReason>(reason));
   };
-  switch (record.entry->event) {
-    case Event::turn: {
-      const auto name = seat_names_.find(record.args[0]);
-      return fmt::format("the turn goes to thread {}, which is {}",
-                         name == seat_names_.end() ? "?" : name->second, why(1));
-    }
-    case Event::pause:
-      return fmt::format("the thread is {}", why(0));
-    case Event::clock:
-      return "the thread reads a clock";
-    default:
-      return (record.is_call() ? "" : "the callback ") +
-             analysis::describe_call(record, recorded_names_);
+  if (const auto turn = record.as<log::event::Turn>()) {
+    const auto name = thread_names_.find(turn->thread);
+    return fmt::format(
+        "the turn goes to {}, which is {}",
+        name == thread_names_.end() ? "a handler's thread" : "thread " + name->second,
+        state(turn->reason));
   }
+  if (const auto pause = record.as<log::event::Pause>())
+    return fmt::format("the thread is {}", state(pause->reason));
+  if (record.entry->event == Event::clock) return "the thread reads a clock";
+  return (record.is_call() ? "" : "the callback ") +
+         analysis::describe_call(record, recorded_names_);
 }
 
 std::string ExactLog::describe_surroundings() {

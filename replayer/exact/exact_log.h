@@ -4,7 +4,7 @@
 // tools' calls left out of both, so the two agree for as long as the calls do.
 #pragma once
 
-#include <deque>
+#include <map>
 
 #include "core/analysis/work/names.h"
 #include "core/interpose/arguments.h"
@@ -45,6 +45,10 @@ class ExactLog {
 
   // A turn, pause or clock event, or a call or callback of the program's. Null at the end.
   const log::Record* next() const { return next_; }
+  template <class Event>
+  std::optional<Event> next_as() const {
+    return next_ ? next_->as<Event>() : std::nullopt;
+  }
   void advance();
   // How long the recording took from the record before to the next one, in nanoseconds.
   uint64_t gap() const;
@@ -77,7 +81,7 @@ class ExactLog {
   uint64_t calls_ = 0;
   std::array<Step, 6> latest_;
   size_t steps_ = 0;
-  std::map<Word, std::string> seat_names_;
+  std::map<Word, std::string> thread_names_;
   std::string latest_object_;
 
   const std::vector<log::Entry> own_entries_ = log::own_entries();

@@ -16,7 +16,7 @@ using namespace std::chrono_literals;
 using api::Type;
 
 // For a value that the program itself may have overwritten since.
-constexpr std::chrono::nanoseconds kShortPatience = 100ms;
+constexpr std::chrono::nanoseconds kShortTimeout = 100ms;
 
 const CoreApiTable& simulator() { return *mock::simulator_table().core_; }
 
@@ -29,15 +29,15 @@ bool holds(Word condition, int64_t value, int64_t compared) {
                                                 : value >= compared;
 }
 
-// Counts naps and not the time, which a loaded machine or a debugger would stretch.
+// Counts short sleeps and not the time, which a loaded machine or a debugger would stretch.
 template <class Condition>
-bool await(std::chrono::nanoseconds patience, const Condition& is_met) {
-  constexpr auto kNap = 100us;
-  for (; !is_met(); patience -= kNap) {
-    if (patience <= 0ns) return false;
+bool await(std::chrono::nanoseconds timeout, const Condition& is_met) {
+  constexpr auto kShortSleep = 100us;
+  for (; !is_met(); timeout -= kShortSleep) {
+    if (timeout <= 0ns) return false;
     mock::settle();
     if (is_met()) break;
-    std::this_thread::sleep_for(kNap);
+    std::this_thread::sleep_for(kShortSleep);
   }
   return true;
 }
@@ -45,22 +45,22 @@ bool await(std::chrono::nanoseconds patience, const Condition& is_met) {
 void warn_behind(const std::string& name, Word recorded, Word live) {
   report(fmt::format(
       "warning: {} reached {} in the recording, and stays at {} in the replay. The program is "
-      "given "
-      "the recorded value, but what a kernel or another process did to cause it is missing, so "
+      "given the recorded value, but what a kernel or another process did to cause it is missing, "
+      "so "
       "results may be wrong.",
       name, static_cast<int64_t>(recorded), static_cast<int64_t>(live)));
 }
 
 bool tells_the_time(const log::Record& record) {
   const Function function = record.entry->function;
-  if (function == Function::hsa_system_get_info) return record.args[0] == HSA_SYSTEM_INFO_TIMESTAMP;
+  if (function == Function::hsa_system_get_info)
+    return record.arg("attribute") == HSA_SYSTEM_INFO_TIMESTAMP;
   if (function == Function::hsa_agent_get_info) {
-    const api::AttributeInfo* attribute = api::find_attribute(api::Domain::agent, record.args[1]);
+    const api::AttributeInfo* attribute =
+        api::find_attribute(api::Domain::agent, record.arg("attribute"));
     return attribute && attribute->name == "HSA_AMD_AGENT_INFO_CLOCK_COUNTERS";
   }
-  return function == Function::hsa_amd_profiling_get_dispatch_time ||
-         function == Function::hsa_amd_profiling_get_async_copy_time ||
-         function == Function::hsa_amd_profiling_convert_tick_to_system_domain;
+  return record.info().does(api::Effect::tells_time);
 }
 
 // Never more than the live call has room for, whatever the log says.
@@ -81,18 +81,12 @@ size_t room_for_time(const log::Record& record) {
 Word place_for_queue(const log::Record& record) {
   constexpr Word kShift = 0x2000'0000'0000;
   constexpr Word kPage = 4096;
-  const Word recorded = api::load<Word>(record.bytes(log::output_of(record.args.size() - 1)));
+  const Word recorded = api::load<Word>(record.output("queue"));
   return recorded > kShift ? (recorded - kShift) / kPage * kPage : 0;
 }
 
 bool creates_a_queue(const api::FunctionInfo& function) {
-  return function.param_count > 0 && function.params().back().role == api::Role::creates &&
-         function.params().back().type == Type::queue;
-}
-
-bool changes_a_signal(const api::FunctionInfo& function) {
-  return function.name.starts_with("hsa_signal_") && function.params()[0].type == Type::signal &&
-         function.params().back().name == "value";
+  return function.does(api::Effect::makes_queue) && function.find_param(api::Role::creates);
 }
 
 }  // namespace
@@ -103,7 +97,7 @@ void ExactResults::catch_up(Word signal, Word value, uint64_t since) {
   const bool was_overwritten = known->second.written > since;
   // Devices count signals down.
   const auto has_got_there = [&] { return value_of(signal) <= static_cast<int64_t>(value); };
-  if (await(was_overwritten ? kShortPatience : patience_, has_got_there) || was_overwritten) return;
+  if (await(was_overwritten ? kShortTimeout : timeout_, has_got_there) || was_overwritten) return;
   known->second.is_beyond_the_simulator = true;
   warn_behind(mock::name_of(Type::signal, signal), value, value_of(signal));
 }
@@ -112,7 +106,7 @@ void ExactResults::catch_up_queue(Word queue, Word index) {
   const auto live = [&] {
     return simulator().hsa_queue_load_read_index_scacquire_fn(api::from_word<hsa_queue_t*>(queue));
   };
-  if (has_warned_of_queue_ || await(patience_, [&] { return live() >= index; })) return;
+  if (has_warned_of_queue_ || await(timeout_, [&] { return live() >= index; })) return;
   has_warned_of_queue_ = true;
   warn_behind("the read index of " + mock::name_of(Type::queue, queue), index, live());
 }
@@ -120,19 +114,19 @@ void ExactResults::catch_up_queue(Word queue, Word index) {
 Word ExactResults::run(const Step& recorded, Word* args, Inner inner) {
   const Function function = recorded->entry->function;
   const api::FunctionInfo& info = api::info(function);
+  const api::Args live(info, args);
   if (!recorded->returned()) return inner(function, args);
-  if (api::info(function).does(api::Effect::waits)) return run_wait(recorded, args, inner);
+  if (info.does(api::Effect::waits)) return run_wait(recorded, args, inner);
   if (info.result == Type::i64) {  // loads and exchanges
-    catch_up(args[0], recorded->result, recorded->number);
+    catch_up(live.subject(), recorded->result, recorded->number);
     inner(function, args);
     return recorded->result;
   }
   if (creates_a_queue(info)) mock::place_next_queue(place_for_queue(*recorded));
   const Word result = inner(function, args);
   if (creates_a_queue(info)) mock::place_next_queue(0);
-  if (function == Function::hsa_queue_load_read_index_relaxed ||
-      function == Function::hsa_queue_load_read_index_scacquire) {
-    if (result < recorded->result) catch_up_queue(args[0], recorded->result);
+  if (info.does(api::Effect::polls_read_index)) {
+    if (result < recorded->result) catch_up_queue(live.subject(), recorded->result);
     return recorded->result;
   }
   if (!tells_the_time(*recorded)) return result;
@@ -145,20 +139,23 @@ Word ExactResults::run_wait(const Step& recorded, Word* args, Inner inner) {
   const Function function = recorded->entry->function;
   const api::FunctionInfo& info = api::info(function);
   if (info.result == Type::status) return run_group_wait(recorded, args, inner);
-  Word& timeout = args[*info.find_param("timeout_hint")];
+  const api::Args live(info, args);
+  Word& timeout = args[api::position_of(info, "timeout_hint")];
   if (info.result == Type::i64) {
-    catch_up(args[0], recorded->result, recorded->number);
-    const bool stays_true = args[1] == HSA_SIGNAL_CONDITION_LT || recorded->result == 0;
-    if (!stays_true || !signals_.contains(args[0]) || !holds(args[1], value_of(args[0]), args[2])) {
+    const Word signal = live["signal"];
+    catch_up(signal, recorded->result, recorded->number);
+    const bool stays_true = live["condition"] == HSA_SIGNAL_CONDITION_LT || recorded->result == 0;
+    if (!stays_true || !signals_.contains(signal) ||
+        !holds(live["condition"], value_of(signal), live.get<int64_t>("compare_value"))) {
       timeout = 0;
     }
     inner(function, args);
     return recorded->result;
   }
   const size_t output = info.param_count - 1;
-  const std::span signals(api::from_word<const Word*>(args[1]), args[0]);
-  const auto* conditions = api::from_word<const hsa_signal_condition_t*>(args[2]);
-  const auto* compared = api::from_word<const int64_t*>(args[3]);
+  const std::span signals(live.get<const Word*>("signals"), live["signal_count"]);
+  const auto* conditions = live.get<const hsa_signal_condition_t*>("conds");
+  const auto* compared = live.get<const int64_t*>("values");
   const bool wants_all = function == Function::hsa_amd_signal_wait_all;
   for (size_t i = 0; i < signals.size(); ++i) {
     if (wants_all ? recorded->result != 0 : recorded->result != i) continue;
@@ -180,16 +177,14 @@ Word ExactResults::run_wait(const Step& recorded, Word* args, Inner inner) {
 
 // It has no timeout, so it runs only if the signal has the very value that ended it.
 Word ExactResults::run_group_wait(const Step& recorded, Word* args, Inner inner) {
-  constexpr size_t kSignal = 4;
-  constexpr size_t kValue = 5;
   if (!recorded->succeeded()) return recorded->result;
-  const Word signal = live_signals_[api::load<Word>(recorded->bytes(log::output_of(kSignal)))];
-  const auto value = api::load<int64_t>(recorded->bytes(log::output_of(kValue)));
+  const Word signal = live_signals_[api::load<Word>(recorded->output("signal"))];
+  const auto value = api::load<int64_t>(recorded->output("value"));
   catch_up(signal, value, recorded->number);
   if (signals_.contains(signal) && value_of(signal) == value)
     inner(recorded->entry->function, args);
-  if (args[kSignal] != 0) *api::from_word<Word*>(args[kSignal]) = signal;
-  write_output(*recorded, args, kValue, sizeof value);
+  if (auto* out = api::Args(recorded->info(), args).get<Word*>("signal")) *out = signal;
+  write_output(*recorded, args, api::position_of(recorded->info(), "value"), sizeof value);
   return recorded->result;
 }
 
@@ -197,28 +192,30 @@ void ExactResults::note(const Step& recorded, const Word* args, Word result) {
   const Function function = recorded->entry->function;
   const api::FunctionInfo& info = api::info(function);
   if (!info.succeeded(result)) return;
+  const api::Args live(info, args);
   const std::optional<size_t> created = info.find_param(api::Role::creates);
   if (created && info.params()[*created].type == Type::signal) {
-    const Word signal = *api::from_word<const Word*>(args[*created]);
+    const Word signal = live.created();
     signals_[signal] = {};
     live_signals_[api::load<Word>(recorded->bytes(log::output_of(*created)))] = signal;
   } else if (function == Function::hsa_signal_destroy) {
-    signals_.erase(args[0]);
-    live_signals_.erase(recorded->args[0]);
+    signals_.erase(live.subject());
+    live_signals_.erase(recorded->subject());
   } else if (function == Function::hsa_amd_signal_async_handler) {
-    handlers_[recorded->args[4]] = {args[3], args[4], args[0], recorded->number};
+    handlers_[recorded->arg("arg")] = {live["handler"], live["arg"], live["signal"],
+                                       recorded->number};
   } else if (function == Function::hsa_amd_async_function) {
-    handlers_[recorded->args[1]] = {args[0], args[1]};
-  } else if (changes_a_signal(info) && signals_.contains(args[0])) {
-    signals_[args[0]].written = recorded->number;
+    handlers_[recorded->arg("arg")] = {live["callback"], live["arg"]};
+  } else if (info.does(api::Effect::changes_signal) && signals_.contains(live.subject())) {
+    signals_[live.subject()].written = recorded->number;
   }
 }
 
 std::optional<ExactResults::Handler> ExactResults::handler_for(const log::Record& callback) {
-  const auto found = handlers_.find(callback.args.back());
+  const auto found = handlers_.find(callback.arg("arg"));
   if (found == handlers_.end()) return std::nullopt;
   const Handler handler = found->second;
-  if (handler.signal != 0) catch_up(handler.signal, callback.args[0], handler.registered);
+  if (handler.signal != 0) catch_up(handler.signal, callback.arg("value"), handler.registered);
   if (handler.signal == 0 || (callback.returned() && callback.result == 0)) handlers_.erase(found);
   return handler;
 }

@@ -24,7 +24,7 @@ class ExactResults {
     uint64_t registered = 0;
   };
 
-  explicit ExactResults(std::chrono::nanoseconds patience) : patience_(patience) {}
+  explicit ExactResults(std::chrono::nanoseconds timeout) : timeout_(timeout) {}
 
   // Runs a call that matched `recorded`, and returns what the program is to get.
   Word run(const Step& recorded, Word* args, Inner inner);
@@ -47,7 +47,7 @@ class ExactResults {
   void catch_up(Word signal, Word value, uint64_t since);
   void catch_up_queue(Word queue, Word index);
 
-  std::chrono::nanoseconds patience_;
+  std::chrono::nanoseconds timeout_;
   std::unordered_map<Word, Signal> signals_;
   std::unordered_map<Word, Word> live_signals_;  // by recorded handle
   std::unordered_map<Word, Handler> handlers_;   // by recorded data

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "core/log/reader.h"
+#include "core/threads/symbol_versions.h"
 #include "tests/support/recording.h"
 
 namespace hsarr::test {
@@ -119,6 +120,24 @@ TEST_F(Exact, AStallSaysWhoWaitsForWhat) {
               AllOf(HasSubstr("stalled before call"),
                     HasSubstr("thread main is waiting in an HSA call, and waits for its turn"),
                     HasSubstr("thread main.1 is blocked in a system call, and has the turn")));
+}
+
+// A comparison of outputs proves something only if they differ when nothing makes them repeat.
+TEST_F(Exact, TheDefaultReplayOfTheSameLogDoesNotRepeatTheClocks) {
+  const Words program = hsa_scenario({"racy-clocks"});
+  const std::string out = record_exactly(program);
+  EXPECT_NE(replay(program).out, out);
+}
+
+TEST(ExactHooks, TakeTheCurrentConditionVariablesWhereDlsymGivesTheOld) {
+  for (const char* name : {"pthread_cond_wait", "pthread_cond_timedwait"}) {
+    void* const old = dlvsym(RTLD_NEXT, name, "GLIBC_2.2.5");
+    void* const current = dlvsym(RTLD_NEXT, name, "GLIBC_2.3.2");
+    ASSERT_NE(old, current);
+    EXPECT_EQ(threads::current_version(old, name), current);
+    int wrapper = 0;
+    EXPECT_EQ(threads::current_version(&wrapper, name), &wrapper);
+  }
 }
 
 class ExactHip : public Exact {
