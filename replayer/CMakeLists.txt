@@ -2,7 +2,8 @@ hsarr_shared_library(hsarr_replayer OUTPUT_NAME hsarr-replayer EXPORTS replayer.
   answers/answers.cpp answers/call_key.cpp answers/failures.cpp answers/steady_answers.cpp
   device/device_replay.cpp device/region_pairs.cpp device/restorer.cpp device/work_match.cpp
   device/work_queue.cpp device/work_text.cpp exact/exact.cpp exact/exact_log.cpp
-  exact/exact_results.cpp indexed_log.cpp log_choice.cpp player/live_call.cpp player/player.cpp
+  exact/exact_results.cpp indexed_log.cpp log_choice.cpp player/live_call.cpp player/live_queues.cpp
+  player/live_runtime.cpp player/player.cpp
   player/timeline.cpp player/translator.cpp preload.cpp replay.cpp session.cpp verdicts.cpp)
 target_include_directories(hsarr_replayer PUBLIC "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>")
 target_link_libraries(hsarr_replayer PUBLIC hsarr_simulator PRIVATE hsarr_analysis hsarr_threads)

@@ -23,9 +23,9 @@ bool is_an_array(const api::Param& param) {
 
 }  // namespace
 
-LiveCall::LiveCall(const log::Record& record, Translator& translator,
+LiveCall::LiveCall(const log::Record& record, void* entry, Translator& translator,
                    const interpose::RuntimeFacts& facts, const CodeLoader& load_code)
-    : record_(record), translator_(translator) {
+    : record_(record), entry_(entry), translator_(translator) {
   const std::span<const api::Param> params = record.info().params();
   for (size_t i = 0; i < params.size(); ++i) {
     if (params[i].role == Role::callback || params[i].role == Role::user_data) continue;
@@ -59,6 +59,14 @@ LiveCall::~LiveCall() {
   if (file_ >= 0) close(file_);
 }
 
+void LiveCall::set_callback(Word callback) {
+  const size_t position = *record_.info().find_param(Role::callback);
+  if (record_.args[position] == 0) return;
+  args_[position] = callback;
+  if (const auto data = record_.info().find_param(Role::user_data))
+    args_[*data] = record_.args[*data];
+}
+
 char* LiveCall::room(size_t param, size_t size) {
   buffers_[param].resize(size / sizeof(Word) + 1);
   args_[param] = api::to_word(buffers_[param].data());
@@ -73,8 +81,9 @@ void LiveCall::prepare_input(size_t param, const CodeLoader& load_code) {
     if (input) {
       const std::string& code = load_code(*input);
       file_ = memfd_create("code-object", MFD_CLOEXEC);
-      std::ignore = pwrite(file_, code.data(), code.size(),
-                           offset ? static_cast<off_t>(record_.args[*offset]) : 0);
+      const ssize_t written = pwrite(file_, code.data(), code.size(),
+                                     offset ? static_cast<off_t>(record_.args[*offset]) : 0);
+      is_possible_ &= written == std::ssize(code);
     }
     args_[param] = api::to_word(file_);
   } else if (!input) {
@@ -132,7 +141,8 @@ void LiveCall::learn_outputs() const {
                                  {api::from_word<const char*>(args_[i]), api::info(type).size});
     } else if (type == Type::address && params[i].role == Role::creates) {
       translator_.add_range(recorded, live, args_[params[i].related]);
-      if (record_.info().find_param("host_ptr")) translator_.add_lock(record_.args[0], recorded);
+      if (record_.info().find_param("host_ptr"))
+        translator_.add_lock(record_.arg("host_ptr"), recorded);
     } else if (api::info(type).category == api::Category::handle) {
       translator_.add_handle(type, recorded, live);
     }
@@ -143,14 +153,14 @@ void LiveCall::learn_outputs() const {
   }
 }
 
-hsa_queue_t* LiveCall::note_new_queue() {
+std::vector<hsa_queue_t*> LiveCall::note_new_queues() {
   const std::optional<size_t> made = record_.info().find_param(Role::creates);
   if (!made || record_.info().params()[*made].type != Type::queue || args_[*made] == 0) {
-    return nullptr;
+    return {};
   }
   auto* queue = api::from_word<hsa_queue_t*>(buffers_[*made][0]);
   doorbell_ = queue->doorbell_signal.handle;
-  return queue;
+  return {queue};
 }
 
 }  // namespace hsarr::replayer

@@ -44,7 +44,7 @@ void Timeline::advance() {
 }
 
 void Timeline::pass() {
-  const std::lock_guard guard(lock_);
+  const std::lock_guard guard(mutex_);
   advance();
   if (!next_.record) {
     for (auto& [thread, turn] : turns_) turn.notify_all();
@@ -57,13 +57,13 @@ void Timeline::pass() {
 }
 
 TimelineStep Timeline::wait(uint32_t thread) {
-  std::unique_lock guard(lock_);
+  std::unique_lock guard(mutex_);
   turns_[thread].wait(guard, [&] { return !next_.record || next_.record->thread == thread; });
   return next_;
 }
 
 void Timeline::wait_until_over() {
-  std::unique_lock guard(lock_);
+  std::unique_lock guard(mutex_);
   over_.wait(guard, [&] { return !next_.record; });
 }
 

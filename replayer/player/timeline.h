@@ -43,7 +43,7 @@ class Timeline {
 
   log::Reader reader_;
   std::function<void(const log::Record&)> start_thread_;
-  std::mutex lock_;
+  std::mutex mutex_;
   std::map<uint32_t, std::condition_variable> turns_;
   std::condition_variable over_;
   TimelineStep next_;

@@ -31,31 +31,35 @@ Translator::~Translator() {
 }
 
 void Translator::add_handle(Type type, Word recorded, Word live) {
-  const std::lock_guard guard(lock_);
+  const std::lock_guard guard(mutex_);
   handles_[key_of(type, recorded)] = live;
 }
 
 void Translator::add_range(Word recorded, Word live, uint64_t size) {
-  const std::lock_guard guard(lock_);
+  const std::lock_guard guard(mutex_);
   if (size == 0 || recorded + size < recorded) return;
-  ranges_.erase(ranges_.lower_bound(recorded), ranges_.lower_bound(recorded + size));
-  ranges_[recorded] = {live, size};
+  // Whatever began within it is gone.
+  while (const auto* earlier = ranges_.at_or_before(recorded + size - 1)) {
+    if (earlier->base < recorded) break;
+    ranges_.erase(earlier->base);
+  }
+  ranges_.insert(recorded, size, live);
 }
 
 void Translator::add_lock(Word recorded_host, Word recorded_range) {
-  const std::lock_guard guard(lock_);
+  const std::lock_guard guard(mutex_);
   Locked& locked = locked_[recorded_host];
   ++locked.count;
   if (recorded_range != recorded_host) locked.ranges.push_back(recorded_range);
 }
 
 void Translator::remove_range(Word recorded) {
-  const std::lock_guard guard(lock_);
+  const std::lock_guard guard(mutex_);
   ranges_.erase(recorded);
 }
 
 void Translator::remove_lock(Word recorded_host) {
-  const std::lock_guard guard(lock_);
+  const std::lock_guard guard(mutex_);
   const auto found = locked_.find(recorded_host);
   if (found == locked_.end() || --found->second.count > 0) return;
   for (const Word range : found->second.ranges) ranges_.erase(range);
@@ -63,19 +67,17 @@ void Translator::remove_lock(Word recorded_host) {
 }
 
 void Translator::add_ipc_handle(std::string_view recorded, std::string_view live) {
-  const std::lock_guard guard(lock_);
+  const std::lock_guard guard(mutex_);
   ipc_handles_[std::string(recorded)] = live;
 }
 
 char* Translator::allocated(Word recorded, uint64_t size) const {
-  const std::lock_guard guard(lock_);
-  const auto after = ranges_.upper_bound(recorded);
-  if (after == ranges_.begin()) return nullptr;
-  const auto& [base, range] = *std::prev(after);
-  const uint64_t offset = recorded - base;
-  return offset <= range.size && size <= range.size - offset
-             ? api::from_word<char*>(range.live + offset)
-             : nullptr;
+  const std::lock_guard guard(mutex_);
+  const auto* range = ranges_.at_or_before(recorded);
+  if (!range) return nullptr;
+  const uint64_t offset = recorded - range->base;
+  const bool fits = offset <= range->size && size <= range->size - offset;
+  return fits ? api::from_word<char*>(range->value + offset) : nullptr;
 }
 
 std::optional<Word> Translator::word(Type type, Word recorded) const {
@@ -87,7 +89,7 @@ std::optional<Word> Translator::word(Type type, Word recorded) const {
     return live ? api::to_word(live) : api::to_word(blank_) + recorded % kLargestBlank;
   }
   if (category != Category::handle && category != Category::opaque) return recorded;
-  const std::lock_guard guard(lock_);
+  const std::lock_guard guard(mutex_);
   // An opaque word may be an agent, as an SVM attribute's value is.
   const auto found =
       handles_.find(key_of(category == Category::opaque ? Type::agent : type, recorded));
@@ -100,7 +102,7 @@ std::optional<Word> Translator::word(Type type, Word recorded) const {
 bool Translator::elements(Type type, std::span<char> bytes) const {
   if (type == Type::packet) type = api::packet_layout({bytes.data(), bytes.size()});
   if (type == Type::ipc_handle) {
-    const std::lock_guard guard(lock_);
+    const std::lock_guard guard(mutex_);
     const auto found = ipc_handles_.find(std::string_view(bytes.data(), bytes.size()));
     if (found != ipc_handles_.end()) found->second.copy(bytes.data(), bytes.size());
     return found != ipc_handles_.end();

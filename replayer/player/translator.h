@@ -4,6 +4,7 @@
 #include <map>
 #include <mutex>
 
+#include "core/base/address_map.h"
 #include "core/log/record.h"
 
 namespace hsarr::replayer {
@@ -37,14 +38,9 @@ class Translator {
   char* allocated(Word recorded, uint64_t size) const;
 
  private:
-  struct Range {
-    Word live;
-    uint64_t size;
-  };
-
-  mutable std::mutex lock_;
+  mutable std::mutex mutex_;
   std::map<std::pair<api::Type, Word>, Word> handles_;
-  std::map<Word, Range> ranges_;
+  AddressMap<Word> ranges_;  // the live base of each recorded range
   struct Locked {
     size_t count = 0;
     std::vector<Word> ranges;

@@ -1,0 +1,57 @@
+#include "replayer/player/live_queues.h"
+
+#include <algorithm>
+
+namespace hsarr::replayer {
+namespace {
+
+// Gives a recorded packet a header with which it can run.
+void make_runnable(model::RungPacket& packet) {
+  // A marker's callback was the program's.
+  if (model::is_marker(packet)) packet.bytes = {HSA_PACKET_TYPE_BARRIER_AND};
+  if (packet.bytes.front() != HSA_PACKET_TYPE_INVALID) return;
+  // The device had consumed it, and cleared its type, before the recorder copied it.
+  const bool has_a_vendor_format = packet.bytes[sizeof(uint16_t)] != 0;
+  packet.bytes.front() = model::type_of(packet) == HSA_PACKET_TYPE_KERNEL_DISPATCH
+                             ? HSA_PACKET_TYPE_KERNEL_DISPATCH
+                         : has_a_vendor_format ? HSA_PACKET_TYPE_VENDOR_SPECIFIC
+                                               : HSA_PACKET_TYPE_BARRIER_AND;
+}
+
+}  // namespace
+
+void LiveQueues::add(hsa_queue_t* queue) {
+  const std::lock_guard guard(mutex_);
+  by_doorbell_.emplace(queue->doorbell_signal.handle, queue);
+}
+
+void LiveQueues::remove(const hsa_queue_t* queue) {
+  const std::lock_guard guard(mutex_);
+  const auto found =
+      std::ranges::find_if(by_doorbell_, [&](const auto& entry) { return entry.second == queue; });
+  if (found != by_doorbell_.end()) by_doorbell_.erase(found);
+}
+
+void LiveQueues::clear() {
+  const std::lock_guard guard(mutex_);
+  by_doorbell_.clear();
+}
+
+void LiveQueues::write(Word doorbell, std::span<const model::RungPacket> packets) {
+  const std::lock_guard guard(mutex_);
+  const auto found = by_doorbell_.find(doorbell);
+  if (found == by_doorbell_.end()) return;
+  const hsa_queue_t& queue = *found->second;
+  for (model::RungPacket packet : packets) {
+    make_runnable(packet);
+    translator_.elements(api::Type::packet, packet.bytes);
+    char* slot =
+        static_cast<char*>(queue.base_address) + packet.index % queue.size * packet.bytes.size();
+    // The header goes last, since it hands the packet to the device.
+    const auto header = api::load<uint16_t>(api::bytes_of(packet.bytes));
+    std::copy(packet.bytes.begin() + sizeof header, packet.bytes.end(), slot + sizeof header);
+    __atomic_store_n(reinterpret_cast<uint16_t*>(slot), header, __ATOMIC_RELEASE);
+  }
+}
+
+}  // namespace hsarr::replayer

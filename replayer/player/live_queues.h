@@ -1,0 +1,29 @@
+// The queues that the player has made, into whose rings it writes the log's packets.
+#pragma once
+
+#include <map>
+#include <mutex>
+
+#include "replayer/player/translator.h"
+
+namespace hsarr::replayer {
+
+class LiveQueues {
+ public:
+  explicit LiveQueues(const Translator& translator) : translator_(translator) {}
+
+  void add(hsa_queue_t* queue);
+  // Packets are written straight into rings, so call these before the queues are destroyed.
+  void remove(const hsa_queue_t* queue);
+  void clear();
+
+  // Translates recorded packets, and writes them to the queue that has this live doorbell.
+  void write(Word doorbell, std::span<const model::RungPacket> packets);
+
+ private:
+  const Translator& translator_;
+  std::mutex mutex_;
+  std::multimap<Word, hsa_queue_t*> by_doorbell_;  // counted queues may share one
+};
+
+}  // namespace hsarr::replayer
