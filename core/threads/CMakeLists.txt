@@ -4,5 +4,7 @@ target_link_libraries(hsarr_threads PUBLIC hsarr_interpose)
 hsarr_shared_library(hsarr_turns OUTPUT_NAME hsarr-turns EXPORTS turns.map SOURCES
   turns_hashing.cpp turns_libc.cpp)
 target_link_libraries(hsarr_turns PRIVATE hsarr_api ${CMAKE_DL_LIBS})
-# It calls Turns without linking it, so it lacks the type information that this check needs.
-target_compile_options(hsarr_turns PRIVATE $<$<BOOL:${HSARR_SANITIZE}>:-fno-sanitize=vptr>)
+if(HSARR_SANITIZE)
+  # It calls Turns without linking it, so it lacks the type information that this check needs.
+  target_compile_options(hsarr_turns PRIVATE -fno-sanitize=vptr)
+endif()
