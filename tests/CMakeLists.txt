@@ -4,8 +4,10 @@ include(GoogleTest)
 
 add_subdirectory(support)
 
-# Builds what the tests labelled "simulator" need, which is all that the sanitizer builds run.
+# The sanitizer builds run only the tests that are labelled "simulator", and those labelled "record",
+# "exact" or "stored". These two build what each kind needs.
 add_custom_target(hsarr_simulator_tests)
+add_custom_target(hsarr_recording_tests)
 
 # hsarr_test(NAME SOURCES ... [LIBRARIES ...] [LABELS ...] [ENVIRONMENT VAR=value ...])
 # A GoogleTest program whose tests each run in a process of their own.
@@ -21,6 +23,8 @@ function(hsarr_test name)
                        ENVIRONMENT "${arg_ENVIRONMENT}" SKIP_REGULAR_EXPRESSION "\\[  SKIPPED \\]")
   if("simulator" IN_LIST arg_LABELS)
     add_dependencies(hsarr_simulator_tests ${name})
+  elseif(arg_LABELS MATCHES "(^|;)(record|exact|stored)(;|$)")
+    add_dependencies(hsarr_recording_tests ${name})
   endif()
 endfunction()
 

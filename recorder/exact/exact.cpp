@@ -135,8 +135,9 @@ void ExactRecorder::schedule(const Lock& lock) {
   if (is_new) slot->number = slots_numbered_++;
   write(log::event::Turn{*slot->number, static_cast<uint8_t>(slot->reason), slot->result,
                          is_new ? *names_.insert(slot->name).first : std::string_view()});
+  // Before the grant, since a thread that was stopped by a signal goes on without the mutex.
+  turn_began_ = switch_points_ + 1;
   grant(lock, *slot);
-  turn_began_ = switch_points_;
 }
 
 void ExactRecorder::tick(const Lock& lock) {
