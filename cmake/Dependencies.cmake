@@ -13,7 +13,7 @@ if(NOT TARGET nlohmann_json::nlohmann_json)
 endif()
 
 # Cap'n Proto's CMake package also demands OpenSSL and zlib, which hsarr does not use.
-pkg_check_modules(HSARR_CAPNP REQUIRED IMPORTED_TARGET GLOBAL capnp capnp-json)
+pkg_check_modules(HSARR_CAPNP REQUIRED IMPORTED_TARGET GLOBAL capnp)
 find_program(HSARR_CAPNP_COMPILER capnp REQUIRED)
 pkg_check_modules(HSARR_ZSTD REQUIRED IMPORTED_TARGET GLOBAL libzstd)
 pkg_check_modules(HSARR_XXHASH REQUIRED IMPORTED_TARGET GLOBAL libxxhash)

@@ -21,6 +21,8 @@ REPLAYS = 3
 SECONDS_FOR_A_STEP = 300
 OK = "ok"
 COLUMNS = ("ROCm", "program", "simulator", "record", f"{REPLAYS} replays", "diff", "seconds")
+# The real ROCr writes this into a program's standard error. A replay does not load it.
+ROCRS_OWN = r"(Warning: Resource leak detected by SharedSignalPool, \d+ Signals leaked\.\n)"
 ROW = "{:<7}{:<30}{:<12}{:<12}{:<12}{:<12}{:>7}"
 
 
@@ -31,15 +33,17 @@ class Outcome:
     err: str
 
 
-def masked(text: str, timings: Words) -> str:
+def masked(text: str, patterns: Words) -> str:
+    """The text without what the patterns' groups match."""
+
     def mask(match: re.Match[str]) -> str:
         kept, end = [], match.start()
         for group in range(1, len(match.groups()) + 1):
             kept.append(match.string[end:match.start(group)])
             end = match.end(group)
-        return "#".join([*kept, match.string[end:match.end()]])
+        return "".join([*kept, match.string[end:match.end()]])
 
-    for pattern in timings:
+    for pattern in patterns:
         text = re.sub(pattern, mask, text)
     return text
 
@@ -113,7 +117,8 @@ class ProgramCheck(Check):
 
     def replay(self, recorded: Outcome) -> str:
         def shown(outcome: Outcome) -> list[str]:
-            return [masked(text, self.program.timings) for text in (outcome.out, outcome.err)]
+            timings = self.program.timings
+            return [masked(outcome.out, timings), masked(outcome.err, [*timings, ROCRS_OWN])]
 
         command = [self.hsarr, "replay", "--strict", *self.mode, self.log("first"), "--",
                    *self.program.command]

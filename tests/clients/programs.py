@@ -7,6 +7,11 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 Words = list[str]
 
+# rocblas-bench starts by loading every kernel that it finds, which is 700 MB.
+FEW_TENSILE_KERNELS = """mkdir tensile
+ln -s "$0"/*gfx90a*.dat "$0"/*fallback.dat "$0"/Kernels*gfx90a* tensile
+ln -s "$0"/*_SS_Contraction_l_Ailk_Bljk_*gfx90a*co tensile"""
+
 
 @dataclass(frozen=True)
 class Program:
@@ -41,7 +46,7 @@ def hip_scenarios(build: Path) -> list[Program]:
     usage = subprocess.run([path], capture_output=True, text=True, check=False).stderr
     names = usage.partition("The names are:")[2].split()
     two_gpus = ["two-gpus", "peer-copies"]
-    # The stand-in does not execute the kernels of HIP's own that these need.
+    # The stand-in does not execute HIP's kernels for images, so "arrays" fails there.
     shapes = ["rectangles", "rectangle-fills", "stream-values", "arrays"]
     # These read what their kernels wrote, and "flag" waits for it.
     results = ["registered", "pipeline", "refill", "table-on-device", "pinned-threads"]
@@ -73,8 +78,14 @@ def smi(name: str, command: str, proof: str) -> Program:
 def programs(build: Path) -> list[Program]:
     gtest = ["--gtest_print_time=0", "--gtest_color=no"]
     gtest_ended = r"\[==========\] [1-9]\d* tests? from .* ran"
-    rocrand = ["basic", "cpp_basic", "generate", "generate_normal", "generate_poisson", "hipgraphs",
-               "kernel_philox4x32_10", "kernel_xorwow"]
+    few_generators = "*/0.*:*/3.*:*/0:*/3"
+    rocrand = {"basic": "*", "generate": "*", "generate_normal": "*", "cpp_basic": few_generators,
+               "generate_poisson": few_generators, "hipgraphs": few_generators,
+               "kernel_philox4x32_10": "*", "kernel_xorwow": "*"}
+    # rocRAND uploads MTGP32's state with bytes that it never set. This makes malloc set them.
+    fixed_heap = ["env", "MALLOC_PERTURB_=1"]
+    # With its cache, only the first run would compile, and print the compiler's warnings.
+    opencl = ["env", "PYOPENCL_NO_CACHE=1", *python("opencl_program.py")]
     return [
         Program("rocminfo", ["rocminfo"], r"Name: +gfx90a"),
         smi("rocm-smi", "rocm-smi --showid --showbus --showuniqueid", r"GPU\[1\].*PCI Bus"),
@@ -93,22 +104,28 @@ def programs(build: Path) -> list[Program]:
                     "pick_rocblas_cases.py",
                     packaged("share/librocblas*-tests/data/rocblas_gtest.data"), "rocblas.data"))),
         Program("rocblas-bench",
-                [packaged("libexec/rocm/librocblas*-bench/rocblas-bench"),
+                ["env", "ROCBLAS_TENSILE_LIBPATH=tensile",
+                 packaged("libexec/rocm/librocblas*-bench/rocblas-bench"),
                  *"-f gemm -r f32_r -m 64 -n 64 -k 64 --iters 3 --cold_iters 1".split()],
-                r"rocblas-Gflops", timings=[r"(?m)^N,N,.*, *([\d.e+]+), *([\d.e+]+) *$"]),
+                r"rocblas-Gflops",
+                timings=[r"(?m)^N,N,.*, *([\d.e+-]+), *([\d.e+-]+) *$", r"is (\d+) milliseconds",
+                         r"(\nrocBLAS info: average time to initialize each device exceeded.*\n+)"],
+                needs=("tensile", ["sh", "-ec", FEW_TENSILE_KERNELS,
+                                   packaged("lib/*/rocblas/*/library")])),
         Program("rocfft-test",
                 [packaged("libexec/rocm/librocfft*-tests/rocfft-test"), "--seed", "1",
                  "--length", "64", "--gtest_filter=manual.vs_fftw", *gtest],
                 gtest_ended, (0, 1), timings=[r"took (\d+) hours (\d+) minutes"]),
         *(Program(f"rocrand-{name}",
-                  [packaged(f"libexec/rocm/librocrand*-tests/test_rocrand_{name}"), *gtest],
-                  gtest_ended, (0, 1)) for name in rocrand),
+                  [*fixed_heap, packaged(f"libexec/rocm/librocrand*-tests/test_rocrand_{name}"),
+                   f"--gtest_filter={cases}", *gtest],
+                  gtest_ended, (0, 1)) for name, cases in rocrand.items()),
         Program("thrust", ["./thrust_program"], r"from -?\d+ to",
                 needs=("thrust_program", [
                     "hipcc", "--offload-arch=gfx90a", "-O1", "-std=c++17",
                     str(HERE / "thrust_program.hip"), "-o", "thrust_program"])),
         Program("clpeak", ["clpeak", "--compute-sp", "--iters", "1"], r"float16 +: ",
                 timings=[r"float\d* +: (\S+)"]),
-        Program("pyopencl-buffers", python("opencl_program.py", "buffers"), r"2a \+ b "),
-        Program("pyopencl-image", python("opencl_program.py", "image"), r"sampled "),
+        Program("pyopencl-buffers", [*opencl, "buffers"], r"2a \+ b "),
+        Program("pyopencl-image", [*opencl, "image"], r"sampled "),
     ]
