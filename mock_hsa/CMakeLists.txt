@@ -7,8 +7,8 @@ hsarr_shared_library(hsarr_simulator OUTPUT_NAME hsarr-simulator EXPORTS simulat
   code/symbols.cpp
   code/uri.cpp
   device/callbacks.cpp
-  device/clock.cpp
   device/control.cpp
+  device/counted_queue.cpp
   device/engine.cpp
   device/hardware_queue.cpp
   device/intercept_queue.cpp
@@ -28,31 +28,33 @@ hsarr_shared_library(hsarr_simulator OUTPUT_NAME hsarr-simulator EXPORTS simulat
   images/images.cpp
   ipc/memory.cpp
   ipc/signals.cpp
+  lifecycle/lifecycle.cpp
+  lifecycle/tools.cpp
   memory/access.cpp
   memory/copies.cpp
   memory/memory.cpp
   memory/pools.cpp
   memory/sharing.cpp
+  memory/storage.cpp
   memory/svm.cpp
   memory/transfer.cpp
   memory/virtual.cpp
   queries/agents.cpp
+  queries/clock.cpp
   queries/extensions.cpp
   queries/isas.cpp
   queries/topology.cpp
   runtime/address_space.cpp
-  runtime/lifecycle.cpp
   runtime/misuse.cpp
   runtime/objects.cpp
   runtime/runtime.cpp
   runtime/segment.cpp
   runtime/settings.cpp
-  runtime/table.cpp
-  runtime/tools.cpp)
+  runtime/table.cpp)
 target_include_directories(hsarr_simulator PUBLIC
   "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>"
   "$<BUILD_INTERFACE:$<TARGET_PROPERTY:hsarr_api,INTERFACE_INCLUDE_DIRECTORIES>>")
-target_link_libraries(hsarr_simulator PRIVATE hsarr_code hsarr_machine Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(hsarr_simulator PRIVATE hsarr_model Threads::Threads ${CMAKE_DL_LIBS})
 target_link_libraries(hsarr_simulator PUBLIC "$<BUILD_INTERFACE:hsarr_rocm_headers>")
 
 hsarr_shared_library(hsarr_runtime OUTPUT_NAME hsa-runtime64 EXPORTS drop_in.map SUBDIR runtime

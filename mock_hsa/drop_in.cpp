@@ -2,6 +2,7 @@
 // drop_in.map hides the few slots that ROCr does not export.
 #include <tuple>
 
+#include "mock_hsa/queries/image_limits.h"
 #include "mock_hsa/runtime/table.h"
 
 namespace {

@@ -17,8 +17,8 @@ HSARR_MOCK_API void use_machine(std::shared_ptr<const machine::Machine> machine)
 // HSARR_MACHINE names, before any of its GPUs are hidden.
 HSARR_MOCK_API std::shared_ptr<const machine::Machine> current_machine();
 
-// Puts this thread's next allocation from a pool at `address`, if those pages are free. With 0, the
-// simulator chooses.
+// Puts this thread's next allocation from a pool, or reservation of addresses, at `address`, if
+// those pages are free. With 0, the simulator chooses.
 HSARR_MOCK_API void place_next_allocation(uint64_t address);
 // The same for the handle of its next queue, which must be the start of a page.
 HSARR_MOCK_API void place_next_queue(uint64_t address);

@@ -29,6 +29,7 @@ foreach(entry IN LISTS entries)
     string(REGEX MATCHALL "\\(\"" parameters "${entry}")
     list(LENGTH parameters arity)
     string(APPEND slots "HSARR_SLOT(${name}, ${table}, ${member}, ${arity})\n")
+    string(APPEND slots "#define HSARR_HAS_${name} 1\n")
   endif()
 endforeach()
 file(CONFIGURE OUTPUT include/hsarr/api/slots.def CONTENT

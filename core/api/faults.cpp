@@ -127,7 +127,9 @@ Faults::Condition parse_condition(const FunctionInfo& function, size_t index,
       refuse(fmt::format("'{}' names no object; write a name such as gpu0, gpu0.pool1 or queue#2",
                          printable(value)));
     }
-    return {index, {}, lower(value)};
+    std::string name = lower(value);
+    if (name.starts_with("lock#")) name.insert(4, "ed");  // as version 0.1 named locked memory
+    return {index, {}, name};
   }
   Meanings meanings = enumerators_of(param.type);
   if (category == Category::boolean) meanings = {{"false", 0}, {"true", 1}};

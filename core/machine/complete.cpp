@@ -22,13 +22,18 @@ std::string extension_mask(std::initializer_list<uint32_t> extensions) {
   return mask;
 }
 
+uint64_t timestamp_frequency(const Machine& machine) {
+  const Answer* frequency = machine.system.find(HSA_SYSTEM_INFO_TIMESTAMP_FREQUENCY);
+  return frequency ? api::load<uint64_t>(frequency->value) : 1'000'000'000;
+}
+
 void complete_system(Machine& machine) {
   const Filler fill(machine.system, Domain::system);
   fill.number(HSA_SYSTEM_INFO_VERSION_MAJOR, 1);
   fill.number(HSA_SYSTEM_INFO_VERSION_MINOR, 14);
   fill.number(HSA_AMD_SYSTEM_INFO_EXT_VERSION_MAJOR, 1);
   fill.number(HSA_AMD_SYSTEM_INFO_EXT_VERSION_MINOR, 6);
-  fill.number(HSA_SYSTEM_INFO_TIMESTAMP_FREQUENCY, 1'000'000'000);
+  fill.number(HSA_SYSTEM_INFO_TIMESTAMP_FREQUENCY, timestamp_frequency(machine));
   fill.number(HSA_SYSTEM_INFO_SIGNAL_MAX_WAIT, UINT64_MAX);
   fill.number(HSA_SYSTEM_INFO_ENDIANNESS, HSA_ENDIANNESS_LITTLE);
   fill.number(HSA_SYSTEM_INFO_MACHINE_MODEL, HSA_MACHINE_MODEL_LARGE);
@@ -174,7 +179,24 @@ void complete_gpu(Machine& machine, Agent& gpu, uint64_t nearest_cpu) {
       std::clamp<uint64_t>(engines * model.dies / model.shader_engines, 1, model.dies);
   fill.number(HSA_AMD_AGENT_INFO_NUM_XCC, dies);
   fill.number(HSA_AMD_AGENT_INFO_SCRATCH_LIMIT_MAX, dies << 32);
-  fill.number(HSA_AMD_AGENT_INFO_SCRATCH_LIMIT_CURRENT, dies << 30);
+
+  // The simulator puts the time in the first three.
+  fill.numbers(HSA_AMD_AGENT_INFO_CLOCK_COUNTERS, {0, 0, 0, timestamp_frequency(machine)});
+
+  fill.number(HSA_EXT_AGENT_INFO_IMAGE_SUPPORT,
+              known.get<uint32_t>(HSA_EXT_AGENT_INFO_IMAGE_1D_MAX_ELEMENTS) != 0);
+  fill.zeros({HSA_AMD_AGENT_INFO_PM4_EMULATION, HSA_AMD_AGENT_INFO_HAS_EXPERT_SCHED_MODE,
+              HSA_AMD_AGENT_INFO_MAX_DATA_PREFETCH_REGIONS,
+              HSA_AMD_AGENT_INFO_HOST_ALLOC_DMABUF_SUPPORTED});
+  // None of the models groups workgroups into clusters, so a cluster is one workgroup.
+  fill.numbers(HSA_AMD_AGENT_INFO_CLUSTER_MAX_DIM, {1, 1, 1});
+  fill.number(HSA_AMD_AGENT_INFO_CLUSTER_MAX_SIZE, 1);
+  const auto [x, y, z] = known.get<std::array<uint32_t, 3>>(HSA_AGENT_INFO_GRID_MAX_DIM);
+  fill.numbers(HSA_AMD_AGENT_INFO_KERNEL_WG_MAX_DIM, {x, y, z});
+  fill.numbers(HSA_AMD_AGENT_INFO_KERNEL_CLUSTER_MAX_DIM, {x, y, z});
+  const auto grid = known.get<uint32_t>(HSA_AGENT_INFO_GRID_MAX_SIZE);
+  fill.number(HSA_AMD_AGENT_INFO_KERNEL_WG_MAX_SIZE, grid);
+  fill.number(HSA_AMD_AGENT_INFO_KERNEL_CLUSTER_MAX_SIZE, grid);
 }
 
 void complete_cpu(const Machine& machine, Agent& cpu) {
@@ -186,9 +208,7 @@ void complete_cpu(const Machine& machine, Agent& cpu) {
   fill.number(HSA_AMD_AGENT_INFO_CACHELINE_SIZE, 64);
   fill.number(HSA_AMD_AGENT_INFO_MAX_ADDRESS_WATCH_POINTS, 1);
   fill.number(HSA_AMD_AGENT_INFO_SVM_DIRECT_HOST_ACCESS, true);
-  const Answer* frequency = machine.system.find(HSA_SYSTEM_INFO_TIMESTAMP_FREQUENCY);
-  fill.number(HSA_AMD_AGENT_INFO_TIMESTAMP_FREQUENCY,
-              frequency ? api::load<uint64_t>(frequency->value) : 1'000'000'000);
+  fill.number(HSA_AMD_AGENT_INFO_TIMESTAMP_FREQUENCY, timestamp_frequency(machine));
 }
 
 // What every kind of agent answers, if nothing above has.
@@ -227,7 +247,9 @@ void complete_agent(Agent& agent) {
       HSA_AMD_AGENT_INFO_SDMA_UCODE_VERSION, HSA_AMD_AGENT_INFO_NUM_SDMA_ENG,
       HSA_AMD_AGENT_INFO_NUM_SDMA_XGMI_ENG, HSA_AMD_AGENT_INFO_IOMMU_SUPPORT,
       HSA_AMD_AGENT_INFO_NUM_XCC, HSA_AMD_AGENT_INFO_DRIVER_UID,
-      HSA_AMD_AGENT_INFO_MEMORY_PROPERTIES, HSA_AMD_AGENT_INFO_AQL_EXTENSIONS});
+      HSA_AMD_AGENT_INFO_MEMORY_PROPERTIES, HSA_AMD_AGENT_INFO_AQL_EXTENSIONS,
+      HSA_AMD_AGENT_INFO_SCRATCH_LIMIT_MAX, HSA_AMD_AGENT_INFO_SCRATCH_LIMIT_CURRENT,
+      HSA_AMD_AGENT_INFO_CLOCK_COUNTERS});
   // clang-format on
 }
 

@@ -124,10 +124,12 @@ void complete_memory(Machine& machine) {
     Agent& agent = machine.agents[i];
     for (Pool& pool : agent.pools) complete_pool(agent, pool, largest_system_allocation);
 
-    // The region API predates machines with several GPUs: only the first shows its own memory.
+    // Until ROCm 7, whose interface is past version 1.7, only the first GPU shows its own
+    // memory.
+    const bool all_show = machine.system.get<uint16_t>(HSA_AMD_SYSTEM_INFO_EXT_VERSION_MINOR) > 7;
     const bool gpu = agent.device() == HSA_DEVICE_TYPE_GPU;
     const bool other_device = agent.device() > HSA_DEVICE_TYPE_GPU;
-    const bool shows_its_own = other_device || (gpu && first_gpu);
+    const bool shows_its_own = other_device || (gpu && (first_gpu || all_show));
     first_gpu = first_gpu && !gpu;
     if (!agent.regions.empty()) continue;
     for (uint32_t pool = 0; shows_its_own && pool < agent.pools.size(); ++pool) {

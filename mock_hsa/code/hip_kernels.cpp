@@ -234,44 +234,38 @@ const code::Kernel* builtin_of(Runtime& runtime, const hsa_kernel_dispatch_packe
   return kernel && code::is_hip_builtin(kernel->name()) ? kernel : nullptr;
 }
 
-// Calls `action` if the kernel's arguments can be read.
+// Calls `action` if the kernel is still loaded, and its arguments can be read.
 template <class Action>
-void with_call(Runtime& runtime, const Agent& gpu, const code::Kernel& kernel,
-               const hsa_kernel_dispatch_packet_t& packet, uint64_t& progress,
-               const Action& action) {
+void with_call(Runtime& runtime, const Agent& gpu, const hsa_kernel_dispatch_packet_t& packet,
+               uint64_t& progress, const Action& action) {
+  const code::Kernel* kernel = builtin_of(runtime, packet);
+  if (!kernel) return;
   const std::string name =
-      "HIP's kernel " + api::printable(kernel.name().substr(code::kHipBuiltinPrefix.size()));
+      "HIP's kernel " + api::printable(kernel->name().substr(code::kHipBuiltinPrefix.size()));
   const Mover mover{runtime, &gpu, name};
   if (const std::byte* arguments =
-          mover.to_read({address_of(packet.kernarg_address)}, {kernel.arguments_size})) {
-    action(Call{{kernel, reinterpret_cast<const char*>(arguments)}, mover, packet, progress});
+          mover.to_read({address_of(packet.kernarg_address)}, {kernel->arguments_size})) {
+    action(Call{{*kernel, reinterpret_cast<const char*>(arguments)}, mover, packet, progress});
   }
 }
 
 }  // namespace
 
-void run_builtin_kernel(Runtime& runtime, const Agent& gpu,
-                        const hsa_kernel_dispatch_packet_t& packet) {
+void add_builtin_effects(Task& task, Runtime& runtime, const Agent& gpu,
+                         const hsa_kernel_dispatch_packet_t& packet) {
   const code::Kernel* kernel = builtin_of(runtime, packet);
   if (!kernel) return;
   const Model* model = model_of(*kernel);
   if (!model) return report_unknown(runtime, *kernel);
-  uint64_t progress = 0;
-  with_call(runtime, gpu, *kernel, packet, progress, model->run);
-}
-
-std::function<bool()> builtin_kernel_gate(Runtime& runtime, const Agent& gpu,
-                                          const hsa_kernel_dispatch_packet_t& packet) {
-  const code::Kernel* kernel = builtin_of(runtime, packet);
-  const Model* model = kernel ? model_of(*kernel) : nullptr;
-  if (!model || !model->may_finish) return {};
-  return [&runtime, &gpu, packet, model, progress = uint64_t{0}]() mutable {
+  task.effect = [&gpu, packet, model](Runtime& state) {
+    uint64_t progress = 0;
+    with_call(state, gpu, packet, progress, model->run);
+  };
+  if (!model->may_finish) return;
+  task.gate = [&runtime, &gpu, packet, model, progress = uint64_t{0}]() mutable {
     bool open = true;
-    // Its executable may have been destroyed meanwhile.
-    if (const code::Kernel* loaded = builtin_of(runtime, packet)) {
-      with_call(runtime, gpu, *loaded, packet, progress,
-                [&](const Call& call) { open = model->may_finish(call); });
-    }
+    with_call(runtime, gpu, packet, progress,
+              [&](const Call& call) { open = model->may_finish(call); });
     return open;
   };
 }

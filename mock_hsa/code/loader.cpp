@@ -130,7 +130,7 @@ hsa_status_t Loader::load(Executable& executable, hsa_agent_t agent, const Sourc
     executable.define(runtime_, agent, {symbol, kernel}, code.base + symbol.address);
     if (kernel) kernels_[code.base + symbol.address] = kernel;
   }
-  code_[code.base] = &code;
+  code_.insert(code.base, code.contents.image_size, &code);
   executable.loaded.push_back(&code);
   if (result) *result = code.as<hsa_loaded_code_object_t>();
   return HSA_STATUS_SUCCESS;
@@ -155,10 +155,7 @@ void Loader::destroy(Executable& executable) {
   runtime_.objects.destroy(executable);
 }
 
-const LoadedCode* Loader::code_at(uint64_t address) const {
-  const LoadedCode* code = last_from(code_, address);
-  return code && address - code->base < code->contents.image_size ? code : nullptr;
-}
+const LoadedCode* Loader::code_at(uint64_t address) const { return object_at(code_, address); }
 
 const code::Kernel* Loader::kernel_at(uint64_t address) const {
   const auto found = kernels_.find(address);

@@ -9,6 +9,7 @@
 #include <map>
 
 #include "core/code/code_object.h"
+#include "mock_hsa/device/task.h"
 #include "mock_hsa/memory/memory.h"
 
 namespace hsarr::mock {
@@ -82,9 +83,15 @@ struct Executable : Object {
   std::map<std::pair<uint64_t, std::string>, Symbol*> symbols;  // by agent and name
 };
 
+// A program's own kernels do not execute. This carries out the ones that HIP brings along.
+void add_builtin_effects(Task& task, Runtime& runtime, const Agent& gpu,
+                         const hsa_kernel_dispatch_packet_t& packet);
+
 class Loader : public Part {
  public:
-  explicit Loader(Runtime& runtime) : runtime_(runtime) {}
+  explicit Loader(Runtime& runtime) : runtime_(runtime) {
+    runtime.part<KernelEffects>().add_to = add_builtin_effects;
+  }
 
   // Leaves the executable as it was unless it succeeds.
   hsa_status_t load(Executable& executable, hsa_agent_t agent, const Source& source,
@@ -102,7 +109,7 @@ class Loader : public Part {
   void unlist_for_debugger(link_map& entry);
 
   Runtime& runtime_;
-  std::map<uint64_t, LoadedCode*> code_;
+  AddressMap<LoadedCode*> code_;
   std::unordered_map<uint64_t, const code::Kernel*> kernels_;
   link_map* last_listed_ = nullptr;
 };

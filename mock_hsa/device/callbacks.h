@@ -5,7 +5,7 @@
 #include <condition_variable>
 #include <list>
 
-#include "mock_hsa/device/work.h"
+#include "mock_hsa/device/task.h"
 
 namespace hsarr::mock {
 

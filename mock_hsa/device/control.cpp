@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <stdexcept>
 
-#include "mock_hsa/device/clock.h"
 #include "mock_hsa/device/sampling.h"
+#include "mock_hsa/queries/clock.h"
 
 namespace hsarr::mock {
 namespace {
@@ -176,9 +176,9 @@ bool complete_dispatch(const hsa_queue_t* handle,
     require(!duration || duration->count() >= 0, "the duration is negative");
     bool completed = false;
     while (Job* job = queue.head()) {
-      const bool is_dispatch = job->work.kind == Event::Kind::dispatch;
+      const bool is_dispatch = job->task.kind == Event::Kind::dispatch;
       if ((is_dispatch && completed) || !queue.try_start(*job)) break;
-      if (is_dispatch && duration) job->work.duration = duration->count();
+      if (is_dispatch && duration) job->task.duration = duration->count();
       completed |= is_dispatch;
       queue.retire();
     }

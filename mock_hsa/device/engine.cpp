@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "mock_hsa/device/clock.h"
 #include "mock_hsa/device/scheduler.h"
 #include "mock_hsa/device/signal.h"
+#include "mock_hsa/queries/clock.h"
 #include "mock_hsa/runtime/table.h"
 
 namespace hsarr::mock {
@@ -19,13 +19,13 @@ bool holds(const Condition& condition) {
   return condition.holds_for(SignalCell::at(condition.signal)->watch());
 }
 
-bool concerns_plugins(const DeviceWork& work) { return work.dispatch || work.destination; }
+bool concerns_plugins(const DeviceWork& task) { return task.dispatch || task.destination; }
 
 }  // namespace
 
 void Engine::push(Job job) {
   Job& stored = jobs_.emplace_back(std::move(job));
-  if (stored.work.kind == Event::Kind::dispatch) stored.work.identity.dispatch = &stored.packet;
+  if (stored.task.kind == Event::Kind::dispatch) stored.task.identity.dispatch = &stored.packet;
 }
 
 Job* Engine::head() {
@@ -35,37 +35,37 @@ Job* Engine::head() {
 
 bool Engine::try_start(Job& job) {
   if (job.started) return true;
-  Work& work = job.work;
-  const size_t met = std::count_if(work.dependencies.begin(), work.dependencies.end(), holds);
-  if (met < work.dependencies.size() && !(work.any_dependency && met > 0)) return false;
-  if (work.gate && !work.gate()) return false;
+  Task& task = job.task;
+  const size_t met = std::count_if(task.dependencies.begin(), task.dependencies.end(), holds);
+  if (met < task.dependencies.size() && !(task.any_dependency && met > 0)) return false;
+  if (task.gate && !task.gate()) return false;
 
   job.started = true;
   job.start = std::max(runtime_.part<Clock>().now(), free_at_);
-  for (const Condition& dependency : work.dependencies) {
+  for (const Condition& dependency : task.dependencies) {
     if (const Signal* signal = runtime_.objects.find<Signal>(dependency.signal)) {
       job.start = std::max(job.start, signal->completed_at);
     }
   }
-  work.identity.id = runtime_.part<Scheduler>().next_work_id();
-  work.duration += 10 * (work.identity.id % 50);
-  if (!concerns_plugins(work.identity)) return true;
+  task.identity.id = runtime_.part<Scheduler>().next_work_id();
+  task.duration += 10 * (task.identity.id % 50);
+  if (!concerns_plugins(task.identity)) return true;
   std::optional<uint64_t> known;
   for (Plugin* plugin : attached_plugins()) {
-    const auto duration = plugin ? plugin->work_started(work.identity) : std::nullopt;
+    const auto duration = plugin ? plugin->work_started(task.identity) : std::nullopt;
     if (!known) known = duration;
   }
-  work.duration = known.value_or(work.duration);
+  task.duration = known.value_or(task.duration);
   return true;
 }
 
 void Engine::retire() {
   Job& stored = jobs_.front();
-  if (stored.work.effect) stored.work.effect(runtime_);
+  if (stored.task.effect) stored.task.effect(runtime_);
   retiring(stored);
-  if (concerns_plugins(stored.work.identity)) {
+  if (concerns_plugins(stored.task.identity)) {
     for (Plugin* plugin : attached_plugins()) {
-      if (plugin) plugin->work_completing(stored.work.identity);
+      if (plugin) plugin->work_completing(stored.task.identity);
     }
   }
   const Job job = std::move(stored);
@@ -76,13 +76,13 @@ void Engine::retire() {
   clock.advance_to(job.end());
   while (job.end() - clock.now() - 1 < kLongestSpin) {
   }
-  if (job.work.completion.handle != 0) signal_completion(job);
+  if (job.task.completion.handle != 0) signal_completion(job);
 }
 
 void Engine::signal_completion(const Job& job) {
-  auto* signal = runtime_.objects.find<Signal>(job.work.completion);
+  auto* signal = runtime_.objects.find<Signal>(job.task.completion);
   if (!signal) {
-    const auto fate = runtime_.objects.describe(api::Type::signal, job.work.completion.handle);
+    const auto fate = runtime_.objects.describe(api::Type::signal, job.task.completion.handle);
     return note_misuse(runtime_,
                        {Misuse::Kind::use_after_destroy, describe(job) + " completes " + fate});
   }
@@ -97,23 +97,23 @@ void Engine::signal_completion(const Job& job) {
 }
 
 std::string Engine::describe(const Job& job) const {
-  if (job.work.kind == Event::Kind::copy) return fmt::format("{} copy {}", label_, job.index);
-  const char* kind = job.work.kind == Event::Kind::dispatch  ? "dispatch"
-                     : job.work.kind == Event::Kind::barrier ? "barrier"
+  if (job.task.kind == Event::Kind::copy) return fmt::format("{} copy {}", label_, job.index);
+  const char* kind = job.task.kind == Event::Kind::dispatch  ? "dispatch"
+                     : job.task.kind == Event::Kind::barrier ? "barrier"
                                                              : "vendor";
   return fmt::format("{} packet {} ({})", label_, job.index, kind);
 }
 
-bool Engine::uses(const Work& work, hsa_signal_t signal) {
-  return work.completion.handle == signal.handle ||
-         std::any_of(work.dependencies.begin(), work.dependencies.end(),
+bool Engine::uses(const Task& task, hsa_signal_t signal) {
+  return task.completion.handle == signal.handle ||
+         std::any_of(task.dependencies.begin(), task.dependencies.end(),
                      [&](const Condition& each) { return each.signal.handle == signal.handle; });
 }
 
 std::string Engine::user_of(hsa_signal_t signal) const {
   for (const Job& job : jobs_) {
     // Once it has started, it no longer reads its dependencies.
-    if (job.started ? job.work.completion.handle == signal.handle : uses(job.work, signal)) {
+    if (job.started ? job.task.completion.handle == signal.handle : uses(job.task, signal)) {
       return describe(job);
     }
   }
@@ -124,17 +124,17 @@ std::string Engine::explain() {
   const Job* job = head();
   if (!job) return {};
   std::string text = describe(*job);
-  if (const api::Word completion = job->work.completion.handle) {
+  if (const api::Word completion = job->task.completion.handle) {
     text += ", which completes " + runtime_.objects.name_of(api::Type::signal, completion) + ",";
   }
   if (held) return text + " is held";
   std::string unmet;
-  for (const Condition& dependency : job->work.dependencies) {
+  for (const Condition& dependency : job->task.dependencies) {
     if (job->started || holds(dependency)) continue;
-    if (!unmet.empty()) unmet += job->work.any_dependency ? " or " : " and ";
+    if (!unmet.empty()) unmet += job->task.any_dependency ? " or " : " and ";
     unmet += mock::describe(runtime_, dependency);
   }
-  if (unmet.empty() && !job->started && job->work.gate) unmet = "a value in memory";
+  if (unmet.empty() && !job->started && job->task.gate) unmet = "a value in memory";
   return text + (unmet.empty() ? " is ready to be stepped" : " waits for " + unmet);
 }
 

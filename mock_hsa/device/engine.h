@@ -1,12 +1,12 @@
 // Something that does work in order, one piece at a time: a hardware queue or a copy engine.
 #pragma once
 
-#include "mock_hsa/device/work.h"
+#include "mock_hsa/device/task.h"
 
 namespace hsarr::mock {
 
 struct Job {
-  Work work;
+  Task task;
   uint64_t index = 0;                     // on its engine
   hsa_kernel_dispatch_packet_t packet{};  // of a dispatch
   bool timed = false;                     // its times go into its completion signal
@@ -14,7 +14,7 @@ struct Job {
   bool started = false;
   uint64_t start = 0;
 
-  uint64_t end() const { return start + work.duration; }
+  uint64_t end() const { return start + task.duration; }
 };
 
 class Engine {
@@ -45,7 +45,7 @@ class Engine {
   // After the job's effect, and before its completion signal changes.
   virtual void retiring(const Job& /*job*/) {}
 
-  static bool uses(const Work& work, hsa_signal_t signal);
+  static bool uses(const Task& task, hsa_signal_t signal);
 
   Runtime& runtime_;
   std::string label_;

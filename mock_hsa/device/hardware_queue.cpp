@@ -15,71 +15,25 @@ constexpr uint32_t kLargestPrivateSegment = 262128;
 constexpr uint64_t kDispatchNanoseconds = 2000;
 constexpr uint64_t kOtherNanoseconds = 100;
 
-// ROCm 5.2's headers lack it, although its HIP writes it.
-constexpr uint8_t kBarrierValueFormat = 2;
-struct BarrierValuePacket {
-  uint64_t header;
-  hsa_signal_t signal;
-  hsa_signal_value_t value, mask;
-  hsa_signal_condition_t comparison;
-};
-
-Job decode(const Packet& packet, uint64_t index) {
-  Job job{.index = index};
-  Work& work = job.work;
-  work.kind = Event::Kind::barrier;
-  work.completion = packet.completion_signal;
-  work.duration = kOtherNanoseconds;
-  if (packet.type() == HSA_PACKET_TYPE_KERNEL_DISPATCH) {
-    work.kind = Event::Kind::dispatch;
-    work.duration = kDispatchNanoseconds;
+Job job_for(const Packet& packet, uint64_t index) {
+  using Kind = model::DecodedPacket::Kind;
+  model::DecodedPacket decoded = model::decode(packet);
+  Job job{{.kind = Event::Kind::barrier,
+           .dependencies = std::move(decoded.dependencies),
+           .any_dependency = decoded.any_dependency,
+           .completion = packet.completion_signal,
+           .duration = kOtherNanoseconds},
+          index};
+  if (decoded.kind == Kind::dispatch) {
+    job.task.kind = Event::Kind::dispatch;
+    job.task.duration = kDispatchNanoseconds;
     job.packet = packet.as<hsa_kernel_dispatch_packet_t>();
-  } else if (packet.is_vendors(kBarrierValueFormat)) {
-    const auto barrier = packet.as<BarrierValuePacket>();
-    if (barrier.signal.handle != 0) {
-      work.dependencies.emplace_back(barrier.signal, barrier.comparison, barrier.value).mask =
-          barrier.mask;
-    }
-  } else if (packet.type() == HSA_PACKET_TYPE_VENDOR_SPECIFIC) {
+  } else if (decoded.kind == Kind::other) {
     // Profilers give their command packets about a second, and then abort.
-    work.kind = Event::Kind::vendor_packet;
+    job.task.kind = Event::Kind::vendor_packet;
     job.urgent = true;
-  } else {
-    work.any_dependency = packet.type() == HSA_PACKET_TYPE_BARRIER_OR;
-    const auto barrier = packet.as<hsa_barrier_and_packet_t>();
-    for (const hsa_signal_t signal : barrier.dep_signal) {
-      if (signal.handle != 0) work.dependencies.emplace_back(signal);
-    }
   }
   return job;
-}
-
-uint64_t group_memory_of(const Agent& gpu) {
-  for (const Pool* pool : gpu.pools) {
-    const machine::Attributes& attributes = pool->description->attributes;
-    if (attributes.get<uint32_t>(HSA_AMD_MEMORY_POOL_INFO_SEGMENT) == HSA_AMD_SEGMENT_GROUP) {
-      return attributes.get<uint64_t>(HSA_AMD_MEMORY_POOL_INFO_SIZE);
-    }
-  }
-  return UINT64_MAX;
-}
-
-// What the hardware would object to. Fields left at zero pass, so that tests need no real kernel.
-hsa_status_t fault_in(const Packet& packet, const Agent& gpu) {
-  if (packet.type() == HSA_PACKET_TYPE_AGENT_DISPATCH ||
-      packet.type() > HSA_PACKET_TYPE_BARRIER_OR) {
-    return HSA_STATUS_ERROR_INVALID_PACKET_FORMAT;
-  }
-  if (packet.type() != HSA_PACKET_TYPE_KERNEL_DISPATCH) return HSA_STATUS_SUCCESS;
-  const auto dispatch = packet.as<hsa_kernel_dispatch_packet_t>();
-  if (dispatch.setup > 3) return HSA_STATUS_ERROR_INCOMPATIBLE_ARGUMENTS;
-  if (dispatch.group_segment_size > group_memory_of(gpu))
-    return HSA_STATUS_ERROR_INVALID_ALLOCATION;
-  const uint64_t workgroup =
-      uint64_t{dispatch.workgroup_size_x} * dispatch.workgroup_size_y * dispatch.workgroup_size_z;
-  return workgroup > gpu.attribute<uint32_t>(HSA_AGENT_INFO_WORKGROUP_MAX_SIZE)
-             ? HSA_STATUS_ERROR_INVALID_ARGUMENT
-             : HSA_STATUS_SUCCESS;
 }
 
 }  // namespace
@@ -111,23 +65,26 @@ uint32_t HardwareQueue::ring_size(Runtime& runtime, const Request& request) {
   return runtime.objects.get<Agent>(request.gpu).attribute<uint32_t>(HSA_AGENT_INFO_QUEUE_MIN_SIZE);
 }
 
-HardwareQueue& HardwareQueue::open(Runtime& runtime, const Request& request, const Queue* proxy) {
+HardwareQueue& HardwareQueue::open(Runtime& runtime, const Request& request, const Queue* proxy,
+                                   std::string_view name) {
   const auto& gpu = runtime.objects.get<Agent>(request.gpu);
   const bool cooperative = request.type == HSA_QUEUE_TYPE_COOPERATIVE;
   for (Queue* other : cooperative ? runtime.objects.all<Queue>() : std::vector<Queue*>()) {
     HardwareQueue* shared = other->hardware();
     if (shared && shared->gpu_ == &gpu && shared->request_.type == request.type) {
       ++shared->references_;
+      if (!proxy) runtime.objects.renumber(*shared);
       return *shared;
     }
   }
 
   auto& queue = create<HardwareQueue>(runtime, ring_size(runtime, request),
-                                      proxy ? proxy->name() + ".hardware" : "");
+                                      proxy ? proxy->name() + ".hardware" : std::string(name));
   const Queue& known_as = proxy ? *proxy : queue;
   queue.label_ = known_as.name();
   queue.public_handle_ = known_as.as<hsa_queue_t*>();
   queue.gpu_ = &gpu;
+  queue.limits_ = model::limits_of(*gpu.description);
   queue.request_ = request;
   if (cooperative) {
     queue.abi().hsa_queue.type = request.type;
@@ -157,24 +114,39 @@ void HardwareQueue::release() {
 
 HardwareQueue::~HardwareQueue() { runtime_.part<Scheduler>().remove_queue(*this); }
 
+void HardwareQueue::take_ring(uint64_t value) {
+  const uint64_t end = value + 1;  // a doorbell that was never rung holds -1
+  const uint64_t reserved = write_index();
+  rung_end_ = std::max(rung_end_, std::min(end, reserved));
+  if (end <= reserved || std::exchange(was_rung_too_far_, true)) return;
+  note_misuse(
+      runtime_,
+      {Misuse::Kind::fatal,
+       fmt::format("the doorbell of {} is rung with {}, but the write index is only {}, so a "
+                   "GPU may read slots that nobody has reserved. Ring it with the index of "
+                   "the last packet written",
+                   label_, value, reserved)},
+      true);
+}
+
 void HardwareQueue::ring(Locked& runtime, hsa_signal_value_t value) {
-  rung_end_ = std::max(rung_end_, std::min<uint64_t>(value + uint64_t{1}, write_index()));
+  take_ring(value);
   runtime->part<Scheduler>().submitted();
 }
 
 void HardwareQueue::refill() {
   // Some programs write the doorbell's register themselves.
-  const uint64_t written = std::atomic_ref(doorbell_register()).load(std::memory_order_acquire);
-  rung_end_ = std::max(rung_end_, std::min<uint64_t>(written + 1, write_index()));
+  take_ring(std::atomic_ref(doorbell_register()).load(std::memory_order_acquire));
   if (suspended_ || next_ >= rung_end_ || !is_published(next_)) return;
 
   const Packet& packet = slot(next_);
-  if (const hsa_status_t fault = fault_in(packet, *gpu_)) return fail(fault);
-  Job job = decode(packet, next_);
+  if (const auto fault = model::fatal_fault_in(packet, limits_)) return fail(fault->error);
+  Job job = job_for(packet, next_);
   job.timed = abi().queue_properties & AMD_QUEUE_PROPERTIES_ENABLE_PROFILING;
   if (!signals_exist(job)) return suspend();
-  if (job.work.kind == Event::Kind::dispatch) {
-    job.work.gate = builtin_kernel_gate(runtime_, *gpu_, job.packet);
+  const auto add_effects = runtime_.part<KernelEffects>().add_to;
+  if (job.task.kind == Event::Kind::dispatch && add_effects) {
+    add_effects(job.task, runtime_, *gpu_, job.packet);
   }
   push(std::move(job));
 }
@@ -194,18 +166,18 @@ bool HardwareQueue::signals_exist(const Job& job) {
                 known);
     return known;
   };
-  const Work& work = job.work;
+  const Task& task = job.task;
   // A dead completion signal is reported when it would be written.
-  return (work.completion.handle == 0 || check_one(work.completion, "completes", true)) &&
+  return (task.completion.handle == 0 || check_one(task.completion, "completes", true)) &&
          std::all_of(
-             work.dependencies.begin(), work.dependencies.end(),
+             task.dependencies.begin(), task.dependencies.end(),
              [&](const Condition& each) { return check_one(each.signal, "waits for", false); });
 }
 
 void HardwareQueue::retiring(const Job& job) {
-  if (job.work.kind == Event::Kind::dispatch) {
+  if (job.task.kind == Event::Kind::dispatch) {
     last_dispatch_ = {job.index, job.packet.kernel_object};
-    run_builtin_kernel(runtime_, *gpu_, job.packet);
+
     sample_dispatch(runtime_, *this, job);
   }
   consume(next_++);
@@ -240,7 +212,7 @@ std::string HardwareQueue::user_of(hsa_signal_t signal) const {
   std::string user = Engine::user_of(signal);
   const uint64_t end = published_end();
   for (uint64_t index = next_ + jobs_.size(); index < end && user.empty(); ++index) {
-    if (const Job job = decode(slot(index), index); uses(job.work, signal)) user = describe(job);
+    if (const Job job = job_for(slot(index), index); uses(job.task, signal)) user = describe(job);
   }
   return user;
 }

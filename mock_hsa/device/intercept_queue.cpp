@@ -1,5 +1,5 @@
 // Intercept queues: a proxy ring over a hardware queue, whose packets pass through tools' handlers
-// on the thread that rings the doorbell, one at a time, last registered handler first.
+// on the thread that rings the doorbell, last registered handler first.
 #include <unistd.h>
 
 #include <algorithm>
@@ -35,7 +35,10 @@ class Scoped {
   T outer_;
 };
 
-bool is_marker(const Packet& packet) { return packet.is_vendors(AMD_AQL_FORMAT_INTERCEPT_MARKER); }
+bool is_marker(const Packet& packet) { return packet.is_marker(); }
+
+// How many of the packets that are ready a handler gets in one call.
+constexpr size_t kLargestBatch = HSARR_ROCM >= 72 ? SIZE_MAX : 1;
 
 class InterceptQueue final : public Queue, public Doorbell {
  public:
@@ -139,11 +142,20 @@ void InterceptQueue::rewrite_packets(Locked& runtime, hsa_queue_t* handle) {
     const Handlers handlers = queue->handlers;
     Passage current{handle, runtime->generation(), handlers, handlers.size(), queue->next_};
     const Scoped in_passage(passage, &current);
-    const Packet* packet = &queue->slot(current.index);
-    if (!runtime.while_unlocked([&] { write(packet, 1); })) return;
+    std::vector<Packet> batch;
+    for (uint64_t index = current.index;
+         batch.size() < std::min<size_t>(kLargestBatch, queue->size()) && index < end &&
+         queue->is_published(index);
+         ++index) {
+      batch.push_back(queue->slot(index));
+    }
+    // As in ROCr, handlers see the ring itself unless the batch wraps around its end.
+    const bool wraps = current.index % queue->size() + batch.size() > queue->size();
+    const Packet* packets = wraps ? batch.data() : &queue->slot(current.index);
+    if (!runtime.while_unlocked([&] { write(packets, batch.size()); })) return;
     queue = find(*runtime, handle);
     if (!queue) return;
-    queue->consume(queue->next_++);
+    for (size_t done = 0; done < batch.size(); ++done) queue->consume(queue->next_++);
   }
 }
 

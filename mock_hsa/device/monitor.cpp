@@ -5,9 +5,9 @@
 
 #include <algorithm>
 
-#include "mock_hsa/device/clock.h"
 #include "mock_hsa/device/queue.h"
 #include "mock_hsa/device/threads.h"
+#include "mock_hsa/queries/clock.h"
 #include "mock_hsa/runtime/segment.h"
 
 namespace hsarr::mock {

@@ -1,6 +1,6 @@
 // The times of dispatches and copies, which devices leave in completion signals.
-#include "mock_hsa/device/clock.h"
 #include "mock_hsa/device/queue.h"
+#include "mock_hsa/queries/clock.h"
 #include "mock_hsa/runtime/simulated.h"
 
 namespace hsarr::mock {

@@ -30,7 +30,7 @@ Queue::Queue(Runtime& runtime, uint32_t size)
   require(memory_, "there is no memory for the ring", HSA_STATUS_ERROR_OUT_OF_RESOURCES);
   const uint64_t wanted = std::exchange(next_placement, 0);
   void* const placed = wanted ? runtime.address_space.allocate_at(wanted, kPageSize) : nullptr;
-  abi_ = static_cast<amd_queue_t*>(placed ? placed : memory_ + kDoorbellBytes);
+  indices_ = abi_ = static_cast<amd_queue_t*>(placed ? placed : memory_ + kDoorbellBytes);
   ring_ = reinterpret_cast<Packet*>(memory_ + kRingOffset);
   for (Packet& packet : std::span(ring_, size)) packet.header = HSA_PACKET_TYPE_INVALID;
   abi_->hsa_queue.type = HSA_QUEUE_TYPE_MULTI;
@@ -52,11 +52,16 @@ Queue::~Queue() {
 }
 
 Signal& Queue::add_doorbell(Doorbell& target) {
-  Signal* doorbell = Signal::create(owner_, 0, name() + ".doorbell");
+  Signal* doorbell = Signal::create(owner_, 0, model::doorbell_name(name()));
   require(doorbell, "there is no room for its doorbell", HSA_STATUS_ERROR_OUT_OF_RESOURCES);
   doorbell->become_doorbell(target);
   abi_->hsa_queue.doorbell_signal = own_doorbell_ = doorbell->as<hsa_signal_t>();
   return *doorbell;
+}
+
+void Queue::alias(const Queue& other) {
+  std::memcpy(abi_, other.abi_, sizeof *abi_);
+  indices_ = other.abi_;
 }
 
 uint64_t& Queue::doorbell_register() const {
@@ -64,7 +69,7 @@ uint64_t& Queue::doorbell_register() const {
 }
 
 bool Queue::is_published(uint64_t index) const {
-  return (header_of(slot(index)).load(std::memory_order_acquire) & 0xff) != HSA_PACKET_TYPE_INVALID;
+  return Packet{header_of(slot(index)).load(std::memory_order_acquire)}.is_published();
 }
 
 void Queue::publish(uint64_t index, const Packet& packet) const {

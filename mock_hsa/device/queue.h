@@ -10,23 +10,7 @@
 
 namespace hsarr::mock {
 
-// Any AQL packet.
-struct Packet {
-  uint16_t header;
-  uint8_t vendor_format;
-  uint8_t body[53];
-  hsa_signal_t completion_signal;
-
-  uint8_t type() const { return header & 0xff; }
-  bool is_vendors(uint8_t format) const {
-    return type() == HSA_PACKET_TYPE_VENDOR_SPECIFIC && vendor_format == format;
-  }
-  template <class Specific>
-  Specific as() const {
-    return api::load<Specific>(api::bytes_of(*this));
-  }
-};
-static_assert(sizeof(Packet) == 64);
+using model::Packet;
 
 class HardwareQueue;
 
@@ -54,10 +38,10 @@ class Queue : public Object {
   amd_queue_t& abi() const { return *abi_; }
   uint32_t size() const { return size_; }
   std::atomic_ref<uint64_t> read_index() const {
-    return std::atomic_ref(const_cast<uint64_t&>(abi_->read_dispatch_id));
+    return std::atomic_ref(const_cast<uint64_t&>(indices_->read_dispatch_id));
   }
   std::atomic_ref<uint64_t> write_index() const {
-    return std::atomic_ref(const_cast<uint64_t&>(abi_->write_dispatch_id));
+    return std::atomic_ref(const_cast<uint64_t&>(indices_->write_dispatch_id));
   }
   Packet& slot(uint64_t index) const { return ring_[index % size_]; }
   bool is_published(uint64_t index) const;
@@ -70,12 +54,15 @@ class Queue : public Object {
 
  protected:
   Signal& add_doorbell(Doorbell& target);
+  // Makes this another handle of that queue, with its ring, its doorbell and its indices.
+  void alias(const Queue& other);
 
   Runtime& owner_;
 
  private:
   std::byte* memory_;
   amd_queue_t* abi_;
+  amd_queue_t* indices_;  // its own, unless it is an alias
   Packet* ring_;
   uint32_t size_;
   hsa_signal_t own_doorbell_{};
@@ -96,9 +83,9 @@ class HardwareQueue final : public Queue, public Engine, public Doorbell {
   static hsa_status_t check(Runtime& runtime, const Request& request);
   static uint32_t ring_size(Runtime& runtime, const Request& request);
   // A new queue, or another reference to the GPU's one cooperative queue. Errors and events go by
-  // the name of `proxy`, if there is one.
-  static HardwareQueue& open(Runtime& runtime, const Request& request,
-                             const Queue* proxy = nullptr);
+  // the name of `proxy`, if there is one. A queue that is given a name is the runtime's.
+  static HardwareQueue& open(Runtime& runtime, const Request& request, const Queue* proxy = nullptr,
+                             std::string_view name = {});
   void release();
 
   HardwareQueue(Runtime& runtime, uint32_t size) : Queue(runtime, size), Engine(runtime, {}) {}
@@ -123,8 +110,10 @@ class HardwareQueue final : public Queue, public Engine, public Doorbell {
   std::optional<Dispatch> current_dispatch() const;
 
   std::vector<uint32_t> cu_mask;
+  std::optional<uint32_t> counted_users;  // set if counted queues share it
 
  private:
+  void take_ring(uint64_t value);
   void refill() override;
   void retiring(const Job& job) override;
   bool signals_exist(const Job& job);
@@ -132,12 +121,14 @@ class HardwareQueue final : public Queue, public Engine, public Doorbell {
   uint64_t published_end() const;
 
   const Agent* gpu_ = nullptr;
+  model::GpuLimits limits_;
   Request request_{};
   hsa_queue_t* public_handle_ = nullptr;
   uint32_t references_ = 1;
   uint64_t next_ = 0;      // the oldest unfinished packet
   uint64_t rung_end_ = 0;  // one past the highest index that the doorbell has named
   bool suspended_ = false;
+  bool was_rung_too_far_ = false;
   std::optional<Dispatch> last_dispatch_;
 };
 

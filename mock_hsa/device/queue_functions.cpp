@@ -1,4 +1,5 @@
 // The API's queues: their lives, indices and properties.
+#include <algorithm>
 #include <bit>
 
 #include "mock_hsa/device/queue.h"
@@ -29,6 +30,11 @@ HardwareQueue& get_hardware(Runtime& runtime, const hsa_queue_t* handle) {
   HardwareQueue* queue = runtime.objects.get<Queue>(handle).hardware();
   if (!queue) refuse(HSA_STATUS_ERROR_INVALID_QUEUE, "a soft queue has no such property");
   return *queue;
+}
+
+void require_uncounted(Queue& queue) {
+  require(!queue.hardware() || !queue.hardware()->counted_users,
+          "that cannot be done to a counted queue", HSA_STATUS_ERROR_INVALID_QUEUE);
 }
 
 std::vector<uint32_t> all_compute_units(const Agent& gpu) {
@@ -101,6 +107,7 @@ hsa_status_t simulated::hsa_queue_destroy(hsa_queue_t* handle) {
   }
   // Unfinished packets are dropped, as in ROCr.
   auto& queue = runtime->objects.get<Queue>(handle);
+  require_uncounted(queue);
   if (HardwareQueue* hardware = queue.hardware(); hardware == &queue) {
     hardware->release();
   } else {
@@ -160,7 +167,7 @@ hsa_status_t simulated::hsa_amd_queue_set_priority(hsa_queue_t* handle,
                                                    hsa_amd_queue_priority_t priority) {
   const Locked runtime;
   require(handle, "the queue is null");
-  runtime->objects.get<Queue>(handle);
+  require_uncounted(runtime->objects.get<Queue>(handle));
   require(api::to_word(priority) <= HSA_AMD_QUEUE_PRIORITY_HIGH, "there is no such priority");
   require(!get_hardware(*runtime, handle).is_suspended(), "the queue is suspended",
           HSA_STATUS_ERROR_INVALID_QUEUE);
@@ -170,7 +177,7 @@ hsa_status_t simulated::hsa_amd_queue_set_priority(hsa_queue_t* handle,
 hsa_status_t simulated::hsa_amd_queue_cu_set_mask(const hsa_queue_t* handle, uint32_t bits,
                                                   const uint32_t* words) {
   const Locked runtime;
-  runtime->objects.get<Queue>(handle);
+  require_uncounted(runtime->objects.get<Queue>(handle));
   require(bits == 0 || words, "the mask is null");
   require(bits % 32 == 0, "the number of bits is not a multiple of 32");
   HardwareQueue& queue = get_hardware(*runtime, handle);
@@ -198,17 +205,145 @@ hsa_status_t simulated::hsa_amd_queue_cu_get_mask(const hsa_queue_t* handle, uin
   return HSA_STATUS_SUCCESS;
 }
 
-#if HSA_API_TABLE_MAJOR_VERSION >= 3 && HSA_AMD_EXT_API_TABLE_STEP_VERSION >= 2
+#ifdef HSARR_HAS_hsa_amd_queue_get_info
+namespace {
+
+std::optional<uint64_t> attribute_of(const HardwareQueue& queue, api::Word attribute) {
+  switch (attribute) {
+    case HSA_AMD_QUEUE_INFO_AGENT:
+      return queue.gpu().handle();
+    case HSA_AMD_QUEUE_INFO_DOORBELL_ID:
+      return api::to_word(&queue.doorbell_register());
+#ifdef HSARR_HAS_hsa_amd_counted_queue_acquire
+    case HSA_QUEUE_INFO_USE_COUNT:
+      return queue.counted_users.value_or(UINT32_MAX);
+    case HSA_QUEUE_INFO_HW_ID:
+      return queue.abi().hsa_queue.id;
+#endif
+#if HSA_AMD_INTERFACE_VERSION_MINOR >= 31
+    case HSA_AMD_QUEUE_INFO_PREFETCH_METADATA_DISPATCH_PKT_VERSION_MAJOR:
+    case HSA_AMD_QUEUE_INFO_PREFETCH_METADATA_DISPATCH_PKT_VERSION_MINOR:
+    case HSA_AMD_QUEUE_INFO_PREFETCH_METADATA_BARRIER_PKT_VERSION_MAJOR:
+    case HSA_AMD_QUEUE_INFO_PREFETCH_METADATA_BARRIER_PKT_VERSION_MINOR:
+      return 0xff;  // it prefetches no metadata
+    case HSA_AMD_QUEUE_INFO_PREFETCH_METADATA_RING_BUFFER:
+    case HSA_AMD_QUEUE_INFO_PROPERTIES:
+      return 0;
+    case HSA_AMD_QUEUE_INFO_ENGINE_TYPE:
+      return HSA_AMD_QUEUE_ENGINE_COMPUTE;
+    case HSA_AMD_QUEUE_INFO_READ_POINTER:
+      return api::to_word(&queue.abi().read_dispatch_id);
+    case HSA_AMD_QUEUE_INFO_WRITE_POINTER:
+      return api::to_word(&queue.abi().write_dispatch_id);
+#endif
+    default:
+      return std::nullopt;
+  }
+}
+
+}  // namespace
+
 hsa_status_t simulated::hsa_amd_queue_get_info(hsa_queue_t* handle,
                                                hsa_queue_info_attribute_t attribute, void* value) {
   const Locked runtime;
   const HardwareQueue& queue = get_hardware(*runtime, handle);
-  require(api::to_word(attribute) <= HSA_AMD_QUEUE_INFO_DOORBELL_ID, "there is no such attribute");
+  const api::AttributeInfo* asked =
+      api::find_attribute(api::Domain::queue, api::to_word(attribute));
+  require(asked, "there is no such attribute");
   require(value, "the buffer for the value is null");
-  *static_cast<uint64_t*>(value) = attribute == HSA_AMD_QUEUE_INFO_AGENT
-                                       ? queue.gpu().handle()
-                                       : api::to_word(&queue.doorbell_register());
+  // Probing for an attribute that only some releases have is no misuse.
+  const std::optional<uint64_t> known = attribute_of(queue, asked->number);
+  if (!known) return HSA_STATUS_ERROR_INVALID_ARGUMENT;
+  api::write_attribute(*asked, std::string(api::bytes_of(*known)), value);
   return HSA_STATUS_SUCCESS;
+}
+#endif
+
+#ifdef HSARR_HAS_hsa_amd_queue_create
+namespace {
+
+template <class Array>
+bool is_zero(const Array& reserved) {
+  return std::ranges::all_of(reserved, [](auto element) { return element == 0; });
+}
+
+hsa_status_t create_described(hsa_agent_t gpu, hsa_amd_queue_create_desc_t& wanted) {
+  const hsa_amd_compute_queue_params_t& compute = wanted.engine.compute;
+  require(wanted.version == HSA_AMD_QUEUE_CREATE_DESC_VERSION, "there is no such version");
+  require(is_zero(wanted.reserved_header) && is_zero(wanted.reserved) && wanted.traffic_class == 0,
+          "a reserved field is not 0");
+  require(std::has_single_bit(wanted.queue_size_bytes), "the size is not a power of two");
+  require(api::to_word(wanted.priority) <= HSA_AMD_QUEUE_PRIORITY_HIGH,
+          "there is no such priority");
+  require(wanted.engine_type <= HSA_AMD_QUEUE_ENGINE_AIE, "there is no such type of engine");
+  // As with a driver that cannot give a program an SDMA queue of its own.
+  if (wanted.engine_type != HSA_AMD_QUEUE_ENGINE_COMPUTE) {
+    return HSA_STATUS_ERROR_INVALID_QUEUE_CREATION;
+  }
+  require(is_zero(compute.reserved), "a reserved field is not 0");
+  require(compute.cu_mask_count % 32 == 0 && (compute.cu_mask_count == 0 || compute.cu_mask),
+          "the mask is null, or its number of bits is not a multiple of 32");
+  hsa_queue_t* queue = nullptr;
+  const hsa_status_t status = simulated::hsa_queue_create(
+      gpu, wanted.queue_size_bytes / sizeof(Packet), compute.type, wanted.callback,
+      wanted.callback_data, compute.private_segment_size, UINT32_MAX, &queue);
+  if (status != HSA_STATUS_SUCCESS) return status;
+  try {
+    simulated::hsa_amd_queue_cu_set_mask(queue, compute.cu_mask_count, compute.cu_mask);
+  } catch (const Refusal&) {
+    simulated::hsa_queue_destroy(queue);
+    throw;
+  }
+  wanted.queue = queue;
+  return HSA_STATUS_SUCCESS;
+}
+
+}  // namespace
+
+// Each queue succeeds or fails by itself, and the call returns the first failure.
+hsa_status_t simulated::hsa_amd_queue_create(hsa_agent_t gpu, hsa_amd_queue_create_desc_t* list,
+                                             uint32_t count) {
+  require_open();
+  require(list && count != 0, "there are no descriptions");
+  Locked()->objects.get<Agent>(gpu);
+  hsa_status_t first_failure = HSA_STATUS_SUCCESS;
+  for (hsa_amd_queue_create_desc_t& wanted : std::span(list, count)) {
+    wanted.queue = nullptr;
+    const hsa_status_t status =
+        as_call(current_call, [&] { return create_described(gpu, wanted); });
+    if (first_failure == HSA_STATUS_SUCCESS) first_failure = status;
+  }
+  return first_failure;
+}
+#endif
+
+#ifdef HSARR_HAS_hsa_amd_external_semaphore_handle_open
+// ROCr has graphics drivers' semaphores only on Windows.
+hsa_status_t simulated::hsa_amd_external_semaphore_handle_open(
+    hsa_agent_t gpu, const hsa_amd_external_semaphore_handle_descriptor_t* descriptor,
+    hsa_amd_external_semaphore_t* semaphore) {
+  get_gpu(*Locked(), gpu);
+  require(descriptor && semaphore, "a pointer is null");
+  return static_cast<hsa_status_t>(HSA_STATUS_ERROR_NOT_SUPPORTED);
+}
+
+hsa_status_t simulated::hsa_amd_external_semaphore_handle_close(hsa_amd_external_semaphore_t) {
+  require_open();
+  refuse(HSA_STATUS_ERROR_INVALID_ARGUMENT, "no semaphore is open");
+}
+#endif
+
+#ifdef HSARR_HAS_hsa_amd_queue_wait_external_semaphore
+hsa_status_t simulated::hsa_amd_queue_wait_external_semaphore(hsa_queue_t* handle,
+                                                              hsa_amd_external_semaphore_t,
+                                                              uint64_t) {
+  get_hardware(*Locked(), handle);
+  return static_cast<hsa_status_t>(HSA_STATUS_ERROR_NOT_SUPPORTED);
+}
+
+hsa_status_t simulated::hsa_amd_queue_signal_external_semaphore(
+    hsa_queue_t* handle, hsa_amd_external_semaphore_t semaphore, uint64_t value) {
+  return simulated::hsa_amd_queue_wait_external_semaphore(handle, semaphore, value);
 }
 #endif
 

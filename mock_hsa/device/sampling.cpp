@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "mock_hsa/device/clock.h"
+#include "mock_hsa/queries/clock.h"
 #include "mock_hsa/runtime/simulated.h"
 #include "mock_hsa/sampling_modes.h"
 
@@ -172,11 +172,11 @@ void sample_dispatch(Runtime& runtime, const HardwareQueue& queue, const Job& jo
   Sampler* sampler = Sampler::of(runtime, queue.gpu());
   if (!sampler || !sampler->is_started()) return;
   const uint64_t count = runtime.settings().samples_per_dispatch.value_or(
-      std::max<uint64_t>(job.work.duration / sampler->interval(), 1));
+      std::max<uint64_t>(job.task.duration / sampler->interval(), 1));
   const uint64_t stored = std::min<uint64_t>(count, sampler->room());
   Sample sample = take_sample(queue, {job.index, job.packet.kernel_object}, 0, 0);
   for (uint64_t at = 0; at < stored; ++at) {
-    sample.timestamp = runtime.part<Clock>().to_ticks(job.start + job.work.duration / count * at);
+    sample.timestamp = runtime.part<Clock>().to_ticks(job.start + job.task.duration / count * at);
     sampler->produce(sample);
   }
   sampler->lose(count - stored);

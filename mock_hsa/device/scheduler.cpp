@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <random>
 
-#include "mock_hsa/device/clock.h"
 #include "mock_hsa/device/signal.h"
+#include "mock_hsa/queries/clock.h"
 
 namespace hsarr::mock {
 
@@ -59,13 +59,13 @@ Callbacks::Id Scheduler::post(std::string description, Callbacks::Task task, Eve
   return callbacks.post(kind, std::move(description), std::move(task));
 }
 
-void submit_copy(Runtime& runtime, const std::string& engine, Work work) {
+void submit_copy(Runtime& runtime, const std::string& engine, Task task) {
   auto& scheduler = runtime.part<Scheduler>();
-  for (const Condition& dependency : work.dependencies) Signal::get(runtime, dependency.signal);
-  if (work.completion.handle != 0) {
-    Signal::get(runtime, work.completion).has_copy_times |= scheduler.profile_copies;
+  for (const Condition& dependency : task.dependencies) Signal::get(runtime, dependency.signal);
+  if (task.completion.handle != 0) {
+    Signal::get(runtime, task.completion).has_copy_times |= scheduler.profile_copies;
   }
-  scheduler.add_copy(engine, {.work = std::move(work), .timed = scheduler.profile_copies});
+  scheduler.add_copy(engine, {.task = std::move(task), .timed = scheduler.profile_copies});
 }
 
 std::string Scheduler::user_of(hsa_signal_t signal) const {
@@ -125,10 +125,10 @@ void Scheduler::submitted() {
   advance();
   while (runtime_.settings().policy == Policy::seeded && random_() % 2 == 0) {
     // Not callbacks: the submitting thread may hold a lock that they need.
-    std::vector<Choice> work = ready();
-    std::erase_if(work, [](const Choice& choice) { return !choice.engine; });
-    if (work.empty()) break;
-    carry_out(choose(work));
+    std::vector<Choice> task = ready();
+    std::erase_if(task, [](const Choice& choice) { return !choice.engine; });
+    if (task.empty()) break;
+    carry_out(choose(task));
   }
   changed_.notify_all();
 }
@@ -152,7 +152,7 @@ std::vector<Scheduler::Choice> Scheduler::ready() {
 Event Scheduler::describe(const Choice& choice) const {
   if (!choice.engine) return callbacks.describe(runtime_, choice.callback);
   const Job& job = *choice.engine->head();
-  return {job.work.kind, choice.engine->describe(job)};
+  return {job.task.kind, choice.engine->describe(job)};
 }
 
 void Scheduler::carry_out(const Choice& choice) {

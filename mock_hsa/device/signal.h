@@ -7,7 +7,7 @@
 
 #include <atomic>
 
-#include "mock_hsa/device/work.h"
+#include "mock_hsa/device/task.h"
 #include "mock_hsa/runtime/segment.h"
 
 namespace hsarr::mock {

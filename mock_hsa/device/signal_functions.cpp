@@ -4,9 +4,9 @@
 #include <algorithm>
 #include <span>
 
-#include "mock_hsa/device/clock.h"
 #include "mock_hsa/device/scheduler.h"
 #include "mock_hsa/device/signal.h"
+#include "mock_hsa/queries/clock.h"
 #include "mock_hsa/queries/topology.h"
 #include "mock_hsa/runtime/simulated.h"
 
@@ -248,13 +248,33 @@ uint32_t simulated::hsa_amd_signal_wait_any(uint32_t count, hsa_signal_t* signal
   Locked runtime(kOpenOrNot);
   if (!runtime->is_open()) return 0;
   Value value = 0;
-  const uint32_t index =
-      wait_for_any(runtime, zip(count, signals, comparisons, values), ticks, value);
-  if (satisfying && index != UINT32_MAX) *satisfying = value;
-  return index;
+  std::vector<Condition> conditions = zip(count, signals, comparisons, values);
+  std::vector<uint32_t> positions;
+  // From ROCm 7 on, null signals are passed over.
+  const auto is_skipped = [](const Condition& each) {
+    return HSARR_ROCM >= 70 && each.signal.handle == 0;
+  };
+  for (uint32_t at = 0; at < count; ++at) {
+    if (!is_skipped(conditions[at])) positions.push_back(at);
+  }
+  if (std::erase_if(conditions, is_skipped) != 0 && conditions.empty()) return UINT32_MAX;
+  const uint32_t index = wait_for_any(runtime, conditions, ticks, value);
+  if (index == UINT32_MAX) return index;
+  if (satisfying) *satisfying = value;
+  return positions[index];
 }
 
-#if HSA_API_TABLE_MAJOR_VERSION >= 3 && HSA_AMD_EXT_API_TABLE_STEP_VERSION >= 5
+#ifdef HSARR_HAS_hsa_amd_signal_get_event_id
+// No signal has a driver's event behind it, and 0 says so.
+hsa_status_t simulated::hsa_amd_signal_get_event_id(hsa_signal_t signal, uint32_t* id) {
+  Signal::get(*Locked(), signal);
+  require(id, "the pointer for the id is null");
+  *id = 0;
+  return HSA_STATUS_SUCCESS;
+}
+#endif
+
+#ifdef HSARR_HAS_hsa_amd_signal_wait_all
 // Each condition has to hold at some moment, not all of them at once.
 uint32_t simulated::hsa_amd_signal_wait_all(uint32_t count, hsa_signal_t* signals,
                                             hsa_signal_condition_t* comparisons, Value* values,

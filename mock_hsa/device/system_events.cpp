@@ -36,6 +36,15 @@ bool has_system_event_handler(Runtime& runtime) {
   return !runtime.part<SystemEvents>().handlers.empty();
 }
 
+void announce_shutdown([[maybe_unused]] Locked& runtime) {
+#if HSA_AMD_INTERFACE_VERSION_MINOR >= 15
+  const hsa_amd_event_t event{HSA_AMD_SYSTEM_SHUTDOWN_EVENT};
+  runtime.while_unlocked([&, handlers = runtime->part<SystemEvents>().handlers] {
+    for (const auto& [handler, data] : handlers) handler(&event, data);
+  });
+#endif
+}
+
 void post_memory_fault(Runtime& runtime, const Agent& gpu, uint64_t address, uint32_t reasons,
                        std::string what) {
   hsa_amd_event_t event{};

@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
-#include "mock_hsa/device/clock.h"
 #include "mock_hsa/device/monitor.h"
 #include "mock_hsa/device/scheduler.h"
 #include "mock_hsa/device/threads.h"
+#include "mock_hsa/queries/clock.h"
 #include "mock_hsa/runtime/segment.h"
 
 namespace hsarr::mock {

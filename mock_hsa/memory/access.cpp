@@ -51,11 +51,53 @@ hsa_status_t lock(Runtime& runtime, void* host, size_t size, const hsa_agent_t* 
 
 struct PointerFacts {
   hsa_amd_pointer_info_t info{};
-  std::vector<hsa_agent_t> gpus;
+  std::vector<hsa_agent_t> agents;  // that may use it
 };
+
+#if HSARR_ROCM >= 72
+PointerFacts facts_of_reserved(Runtime& runtime, const Reservation& reservation,
+                               const void* pointer) {
+  PointerFacts facts;
+  hsa_amd_pointer_info_t& info = facts.info;
+  info.registered = !reservation.is_ordinary;
+  const Allocation* mapping = runtime.part<Memory>().allocation_at(address_of(pointer));
+  if (!mapping) {
+    info.type = HSA_EXT_POINTER_TYPE_RESERVED_ADDR;
+    info.hostBaseAddress = reservation.as<void*>();
+    info.sizeInBytes = reservation.size;
+    return facts;
+  }
+  info.type = HSA_EXT_POINTER_TYPE_HSA_VMEM;
+  info.agentBaseAddress = info.hostBaseAddress = const_cast<void*>(pointer);
+  info.sizeInBytes = mapping->size;
+  info.agentOwner = mapping->pool().owner->as<hsa_agent_t>();
+  for (const Agent* agent : runtime.part<Topology>().agents()) {
+    if (mapping->open_to(*agent)) facts.agents.push_back(agent->as<hsa_agent_t>());
+  }
+  return facts;
+}
+#else
+// ROCm 6.4 reports the reservation, whether or not memory is mapped there.
+PointerFacts facts_of_reserved(Runtime& runtime, const Reservation& reservation, const void*) {
+  constexpr uint32_t kReservedAddress = 5;
+  return {{.type = api::from_word<hsa_amd_pointer_type_t>(kReservedAddress),
+           .agentBaseAddress = reservation.as<void*>(),
+           .sizeInBytes = reservation.size,
+           .agentOwner = first_cpu(runtime).as<hsa_agent_t>(),
+           .global_flags = HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_FINE_GRAINED}};
+}
+#endif
+
+// From ROCm 7.2 on, memory is shared as a DMA-BUF unless the program asks for the older way.
+hsa_amd_pointer_type_t type_of_attachments() {
+  const bool is_dma_buf = HSARR_ROCM >= 72 && variable("HSA_ENABLE_IPC_MODE_LEGACY") != "1";
+  return is_dma_buf ? HSA_EXT_POINTER_TYPE_GRAPHICS : HSA_EXT_POINTER_TYPE_IPC;
+}
 
 PointerFacts facts_of(Runtime& runtime, const void* pointer) {
   auto& memory = runtime.part<Memory>();
+  const Reservation* reservation = memory.reservation_at(address_of(pointer));
+  if (reservation && HSARR_ROCM >= 64) return facts_of_reserved(runtime, *reservation, pointer);
   const Range* range = memory.range_at(address_of(pointer));
   const Allocation* allocation = memory.allocation_at(address_of(pointer));
   PointerFacts facts;
@@ -70,7 +112,7 @@ PointerFacts facts_of(Runtime& runtime, const void* pointer) {
   info.agentBaseAddress = info.hostBaseAddress = range->as<void*>();
   if (allocation) {
     const bool attached = allocation->origin == Allocation::Origin::attachment;
-    info.type = attached ? HSA_EXT_POINTER_TYPE_IPC : HSA_EXT_POINTER_TYPE_HSA;
+    info.type = attached ? type_of_attachments() : HSA_EXT_POINTER_TYPE_HSA;
   } else {
     info.type = HSA_EXT_POINTER_TYPE_LOCKED;
     info.agentBaseAddress = pointer_to(static_cast<const Lock*>(range)->device_address);
@@ -79,8 +121,11 @@ PointerFacts facts_of(Runtime& runtime, const void* pointer) {
   info.userData = range->user_data;
   info.agentOwner = (allocation ? *allocation->pool().owner : first_cpu(runtime)).as<hsa_agent_t>();
   info.global_flags = range->global_flags;
+#if HSARR_ROCM >= 72
+  info.registered = true;
+#endif
   for (const Agent* gpu : all_gpus(runtime)) {
-    if (range->open_to(*gpu)) facts.gpus.push_back(gpu->as<hsa_agent_t>());
+    if (range->open_to(*gpu)) facts.agents.push_back(gpu->as<hsa_agent_t>());
   }
   return facts;
 }
@@ -133,7 +178,7 @@ hsa_status_t simulated::hsa_amd_memory_lock_to_pool(void* host, size_t size, hsa
                                                     int count, hsa_amd_memory_pool_t handle,
                                                     uint32_t flags, void** result) {
   const Locked runtime;
-  require(flags == 0, "the flags are not 0");
+  require(flags == 0 || HSARR_ROCM >= 72, "the flags are not 0");
   check_lock(host, size, agents, count, result);
   const auto& pool = runtime->objects.get<Pool>(handle);
   require(pool.owner->device == HSA_DEVICE_TYPE_CPU, "the pool is not a CPU's",
@@ -162,10 +207,10 @@ hsa_status_t simulated::hsa_amd_pointer_info(const void* pointer, hsa_amd_pointe
   std::memcpy(info, &facts.info, facts.info.size);
   if (!allocate || !count || !agents) return HSA_STATUS_SUCCESS;
   if (kRocm6 && facts.info.type == HSA_EXT_POINTER_TYPE_UNKNOWN) return HSA_STATUS_SUCCESS;
-  *agents = static_cast<hsa_agent_t*>(allocate(facts.gpus.size() * sizeof(hsa_agent_t)));
+  *agents = static_cast<hsa_agent_t*>(allocate(facts.agents.size() * sizeof(hsa_agent_t)));
   if (!*agents) return HSA_STATUS_ERROR_OUT_OF_RESOURCES;
-  *count = facts.gpus.size();
-  std::copy(facts.gpus.begin(), facts.gpus.end(), *agents);
+  *count = facts.agents.size();
+  std::copy(facts.agents.begin(), facts.agents.end(), *agents);
   return HSA_STATUS_SUCCESS;
 }
 

@@ -3,8 +3,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <atomic>
 #include <bit>
 
+#include "core/model/batch_copy.h"
 #include "mock_hsa/device/signal.h"
 #include "mock_hsa/memory/transfer.h"
 #include "mock_hsa/runtime/simulated.h"
@@ -33,9 +35,10 @@ struct Route {
     return to.is_gpu() ? &to : nullptr;
   }
   bool is_local() const { return &to == &from && to.is_gpu(); }
+  uint64_t speed() const { return is_local() ? kLocalBytesPerNanosecond : kBytesPerNanosecond; }
 
-  std::string engine(Runtime& runtime, Work& work) const {
-    if (!gpu()) return host_engine(runtime, work);
+  std::string engine(Runtime& runtime, Task& task) const {
+    if (!gpu()) return host_engine(runtime, task);
     if (!from.is_gpu()) return sdma_engine(to, kHostToDeviceEngine);
     if (!to.is_gpu()) return sdma_engine(from, kDeviceToHostEngine);
     return from.name() + (is_local() ? ".blit" : ".to-" + to.name());
@@ -49,16 +52,16 @@ void require_dependencies(uint32_t count, const hsa_signal_t* signals) {
   require((count == 0) == (signals == nullptr), "the dependencies and their count disagree");
 }
 
-Work work_after(Runtime& runtime, uint32_t count, const hsa_signal_t* dependencies,
+Task task_after(Runtime& runtime, uint32_t count, const hsa_signal_t* dependencies,
                 hsa_signal_t completion) {
   for (const hsa_signal_t signal : std::span(dependencies, count)) Signal::get(runtime, signal);
   Signal::get(runtime, completion);
   return {.dependencies = {dependencies, dependencies + count}, .completion = completion};
 }
 
-void set_effect(Work& work, const Agent* gpu, Rows to, Rows from, Box extent, uint64_t speed) {
-  work.duration += extent.width * extent.height * extent.depth / speed;
-  work.effect = [=](Runtime& runtime) {
+void set_effect(Task& task, const Agent* gpu, Rows to, Rows from, Box extent, uint64_t speed) {
+  task.duration += extent.width * extent.height * extent.depth / speed;
+  task.effect = [=](Runtime& runtime) {
     Mover{runtime, gpu, "an asynchronous copy", false}.copy(to, from, extent);
   };
 }
@@ -72,13 +75,12 @@ hsa_status_t copy_linear(void* to, hsa_agent_t to_agent, const void* from, hsa_a
   require_dependencies(count, dependencies);
   const Locked runtime;
   const Route route(*runtime, to_agent, from_agent);
-  Work work = work_after(*runtime, count, dependencies, completion);
+  Task task = task_after(*runtime, count, dependencies, completion);
   if (size == 0) return HSA_STATUS_SUCCESS;
-  work.identity = {.destination = to, .source = from};
-  set_effect(work, route.gpu(), {address_of(to)}, {address_of(from)}, {size},
-             route.is_local() ? kLocalBytesPerNanosecond : kBytesPerNanosecond);
-  const std::string engine = choose_engine(*runtime, route, work);
-  submit_copy(*runtime, engine, std::move(work));
+  task.identity = {.destination = to, .source = from};
+  set_effect(task, route.gpu(), {address_of(to)}, {address_of(from)}, {size}, route.speed());
+  const std::string engine = choose_engine(*runtime, route, task);
+  submit_copy(*runtime, engine, std::move(task));
   return HSA_STATUS_SUCCESS;
 }
 
@@ -127,7 +129,7 @@ hsa_status_t simulated::hsa_amd_memory_async_copy(void* to, hsa_agent_t to_agent
                                                   hsa_signal_t completion) {
   return copy_linear(
       to, to_agent, from, from_agent, size, count, dependencies, completion,
-      [](Runtime& runtime, const Route& route, Work& work) { return route.engine(runtime, work); });
+      [](Runtime& runtime, const Route& route, Task& task) { return route.engine(runtime, task); });
 }
 
 hsa_status_t simulated::hsa_amd_memory_async_copy_rect(
@@ -140,17 +142,17 @@ hsa_status_t simulated::hsa_amd_memory_async_copy_rect(
   require(direction != hsaHostToHost, "a GPU does not copy from host to host");
   const Locked runtime;
   const Agent& gpu = get_gpu(*runtime, agent);
-  Work work = work_after(*runtime, count, dependencies, completion);
+  Task task = task_after(*runtime, count, dependencies, completion);
   if (range->x == 0 || range->y == 0 || range->z == 0) return HSA_STATUS_SUCCESS;
-  work.identity = {.destination = to->base, .source = from->base};
-  set_effect(work, &gpu, corner_of(*to, *to_offset, *range), corner_of(*from, *from_offset, *range),
+  task.identity = {.destination = to->base, .source = from->base};
+  set_effect(task, &gpu, corner_of(*to, *to_offset, *range), corner_of(*from, *from_offset, *range),
              {range->x, range->y, range->z}, kBytesPerNanosecond);
   const unsigned engine = direction == hsaHostToDevice ? kHostToDeviceEngine : kDeviceToHostEngine;
-  submit_copy(*runtime, sdma_engine(gpu, engine), std::move(work));
+  submit_copy(*runtime, sdma_engine(gpu, engine), std::move(task));
   return HSA_STATUS_SUCCESS;
 }
 
-#if HSA_API_TABLE_MAJOR_VERSION >= 2
+#ifdef HSARR_HAS_hsa_amd_memory_async_copy_on_engine
 namespace {
 
 bool over_xgmi(const Route& route) {
@@ -173,7 +175,7 @@ uint32_t engines_for(const Route& route) {
   if (xgmi > 0 && over_xgmi(route)) return all & ~lowest_bits(ordinary);
   // On this processor, engine 0 only copies to the device.
   const bool restricted = gpu.description->attributes.text(HSA_AGENT_INFO_NAME) == "gfx90a";
-  return restricted && route.from.is_gpu() && !route.is_local() && all != 1 ? all & ~1U : all;
+  return restricted && route.from.is_gpu() && all != 1 ? all & ~1U : all;
 }
 
 }  // namespace
@@ -183,7 +185,8 @@ hsa_status_t simulated::hsa_amd_memory_copy_engine_status(hsa_agent_t to, hsa_ag
                                                           uint32_t* mask) {
   const Locked runtime;
   const Route route(*runtime, to, from);
-  require(&route.to != &route.from, "the agents are the same", HSA_STATUS_ERROR_INVALID_AGENT);
+  require(&route.to != &route.from || HSARR_ROCM >= 70, "the agents are the same",
+          HSA_STATUS_ERROR_INVALID_AGENT);
   require(mask, "the pointer for the mask is null");
   *mask = engines_for(route);
   return *mask != 0 ? HSA_STATUS_SUCCESS : HSA_STATUS_ERROR_OUT_OF_RESOURCES;
@@ -194,18 +197,19 @@ hsa_status_t simulated::hsa_amd_memory_async_copy_on_engine(
     uint32_t count, const hsa_signal_t* dependencies, hsa_signal_t completion,
     hsa_amd_sdma_engine_id_t engine, bool force_sdma) {
   const auto bit = static_cast<uint32_t>(api::to_word(engine));
-  const auto choose = [&](Runtime& runtime, const Route& route, Work& work) {
+  const auto choose = [&](Runtime& runtime, const Route& route, Task& task) {
     require(std::has_single_bit(bit), "that is not one engine");
     require(route.gpu(), "neither agent is a GPU", HSA_STATUS_ERROR);
-    require(engines_for(route) & bit, "that engine does not copy between these agents");
-    if (route.is_local() && !force_sdma) return route.engine(runtime, work);
+    require((engines_for(route) | uint32_t{route.is_local()}) & bit,
+            "that engine does not copy between these agents");
+    if (route.is_local() && !force_sdma) return route.engine(runtime, task);
     return sdma_engine(*route.gpu(), std::countr_zero(bit));
   };
   return copy_linear(to, to_agent, from, from_agent, size, count, dependencies, completion, choose);
 }
 #endif
 
-#if HSA_AMD_EXT_API_TABLE_STEP_VERSION >= 6
+#ifdef HSARR_HAS_hsa_amd_memory_get_preferred_copy_engine
 // As with a driver that recommends none.
 hsa_status_t simulated::hsa_amd_memory_get_preferred_copy_engine(hsa_agent_t to, hsa_agent_t from,
                                                                  uint32_t* mask) {
@@ -213,6 +217,134 @@ hsa_status_t simulated::hsa_amd_memory_get_preferred_copy_engine(hsa_agent_t to,
   const Route route(*runtime, to, from);
   require(mask, "the pointer for the mask is null");
   *mask = 0;
+  return HSA_STATUS_SUCCESS;
+}
+#endif
+
+#ifdef HSARR_HAS_hsa_amd_memory_async_batch_copy
+namespace {
+
+using model::CopyOperation;
+static_assert(offsetof(CopyOperation, size) == offsetof(hsa_amd_memory_copy_op_t, size));
+static_assert(offsetof(CopyOperation, destination) == offsetof(hsa_amd_memory_copy_op_t, dst));
+static_assert(offsetof(CopyOperation, wait.mask) == offsetof(hsa_amd_memory_copy_op_t, wait.mask));
+static_assert(offsetof(CopyOperation, signal.value) ==
+              offsetof(hsa_amd_memory_copy_op_t, signal.data));
+
+Mover batch_mover(Runtime& runtime, const Agent* gpu) {
+  return {runtime, gpu, "a batch copy", false};
+}
+
+uint64_t* word_at(std::byte* bytes) { return reinterpret_cast<uint64_t*>(bytes); }
+
+bool wait_is_over(const Mover& mover, const CopyOperation& operation) {
+  uint64_t* word = word_at(mover.to_read({operation.wait.address}, {sizeof(uint64_t)}));
+  if (!word) return true;
+  const auto order = (std::atomic_ref(*word) & operation.wait.mask) <=> operation.wait.value;
+  const bool outcomes[] = {true, order<0, order <= 0, order == 0, order != 0, order >= 0, order> 0};
+  return outcomes[operation.wait.comparison];
+}
+
+void send_signal(const Mover& mover, const CopyOperation& operation) {
+  const auto [kind, scope, address, value] = operation.signal;
+  uint64_t* word = kind == 0 ? nullptr : word_at(mover.to_write({address}, {sizeof value}));
+  if (!word) return;
+  if (kind == HSA_AMD_MEMORY_COPY_SIGNAL_WRITE) return std::atomic_ref(*word).store(value);
+  std::atomic_ref(*word).fetch_add(kind == HSA_AMD_MEMORY_COPY_SIGNAL_ADD ? value : -value);
+}
+
+void move_entry(const Mover& mover, const CopyOperation& operation, CopyOperation::Entry entry) {
+  const auto follow = [&](uint64_t& address) {
+    const uint64_t* pointer = word_at(mover.to_read({address}, {sizeof address}));
+    if (pointer) address = *pointer;
+    return pointer != nullptr;
+  };
+  if (operation.has_indirect_source() && !follow(entry.source)) return;
+  if (operation.has_indirect_destination() && !follow(entry.destination)) return;
+  if (operation.type != CopyOperation::Type::swap) {
+    mover.copy({entry.destination}, {entry.source}, {entry.size});
+    return;
+  }
+  std::byte* first = mover.to_write({entry.source}, {entry.size});
+  std::byte* second = mover.to_write({entry.destination}, {entry.size});
+  if (first && second) std::swap_ranges(first, first + entry.size, second);
+}
+
+std::vector<CopyOperation::Entry> checked_entries(Runtime& runtime,
+                                                  const CopyOperation& operation) {
+  require(operation.version == HSA_AMD_MEMORY_COPY_OP_VERSION, "there is no such version");
+  require(operation.type <= CopyOperation::Type::indirect_both &&
+              operation.wait.comparison <= HSA_AMD_MEMORY_COPY_WAIT_GT &&
+              operation.signal.operation <= HSA_AMD_MEMORY_COPY_SIGNAL_SUB,
+          "there is no such type of operation, wait or signal");
+  require((operation.wait.comparison == 0 || operation.wait.address != 0) &&
+              (operation.signal.operation == 0 || operation.signal.address != 0),
+          "the address to wait on or to signal is null");
+  const bool is_single = operation.entry_count == 0;
+  require(!is_single || operation.type != CopyOperation::Type::broadcast,
+          "a broadcast has no list");
+  const bool has_two_sizes = is_single && operation.type == CopyOperation::Type::swap;
+  require(
+      operation.reserved == 0 && operation.destination_size == (has_two_sizes ? operation.size : 0),
+      "a reserved field is not 0, or the sizes of a swap differ");
+  Signal::get(runtime, operation.completion_signal);
+  std::vector<CopyOperation::Entry> entries = operation.entries();
+  require(!entries.empty(), "a list is null");
+  for (const CopyOperation::Entry& entry : entries) {
+    require(entry.destination != 0 && entry.source != 0, "an address is null");
+    runtime.objects.get<Agent>(entry.destination_agent);
+    runtime.objects.get<Agent>(entry.source_agent);
+  }
+  return entries;
+}
+
+// The entries share the first one's engine, so that the last to be queued is the last to finish.
+void submit_operation(Runtime& runtime, const CopyOperation& operation,
+                      std::span<const CopyOperation::Entry> entries,
+                      std::span<const hsa_signal_t> dependencies) {
+  std::string engine;
+  for (const CopyOperation::Entry& entry : entries) {
+    const Route route(runtime, entry.destination_agent, entry.source_agent);
+    const bool is_last = &entry == &entries.back();
+    Task task{.completion = is_last ? operation.completion_signal : hsa_signal_t{}};
+    task.duration += entry.size / route.speed();
+    task.identity = {.destination = pointer_to(entry.destination),
+                     .source = pointer_to(entry.source)};
+    task.effect = [=, gpu = route.gpu()](Runtime& state) {
+      move_entry(batch_mover(state, gpu), operation, entry);
+      if (is_last) send_signal(batch_mover(state, gpu), operation);
+    };
+    if (engine.empty()) {
+      task.dependencies = {dependencies.begin(), dependencies.end()};
+      if (operation.wait.comparison != 0) {
+        task.gate = [mover = batch_mover(runtime, route.gpu()), operation] {
+          return wait_is_over(mover, operation);
+        };
+      }
+      engine = route.engine(runtime, task);
+    }
+    submit_copy(runtime, engine, std::move(task));
+  }
+}
+
+}  // namespace
+
+// Nothing is queued unless every operation is valid.
+hsa_status_t simulated::hsa_amd_memory_async_batch_copy(const hsa_amd_memory_copy_op_t* list,
+                                                        uint32_t length, uint32_t count,
+                                                        const hsa_signal_t* dependencies) {
+  require(list && length != 0, "there are no operations");
+  require_dependencies(count, dependencies);
+  const Locked runtime;
+  for (const hsa_signal_t signal : std::span(dependencies, count)) Signal::get(*runtime, signal);
+  std::vector<std::pair<CopyOperation, std::vector<CopyOperation::Entry>>> operations;
+  for (const hsa_amd_memory_copy_op_t& given : std::span(list, length)) {
+    const auto operation = api::load<CopyOperation>(api::bytes_of(given));
+    operations.emplace_back(operation, checked_entries(*runtime, operation));
+  }
+  for (const auto& [operation, entries] : operations) {
+    submit_operation(*runtime, operation, entries, {dependencies, count});
+  }
   return HSA_STATUS_SUCCESS;
 }
 #endif

@@ -75,6 +75,11 @@ DeviceView::~DeviceView() {
 
 Lock::~Lock() { memory.locks_.erase(base()); }
 
+Reservation::~Reservation() {
+  memory.reservations_.erase(handle());
+  memory.runtime_.address_space.release(as<void*>());
+}
+
 void* Memory::place(size_t size) {
   const uint64_t wanted = std::exchange(next_placement, 0);
   void* base = wanted != 0 ? runtime_.address_space.allocate_at(wanted, size) : nullptr;
@@ -99,11 +104,16 @@ Allocation& Memory::adopt(uint64_t address, size_t size, std::shared_ptr<Charge>
   made->size = kRocm6 ? size : made->extent;
   made->global_flags = global_flags_of(charge->pool());
   made->charge = std::move(charge);
-  allocations_[address] = made.get();
+  allocations_.insert(address, made->extent, made.get());
   // The runtime's own have names of another kind, so that they do not disturb the program's count.
   const bool internal = origin == Allocation::Origin::runtime;
   Birth birth{.handle = address, .size = made->extent, .internal = internal};
-  if (internal) birth.name = fmt::format("code#{}", ++internal_count_);
+  if (internal) birth.name = model::numbered_name(model::kCodeNoun, ++internal_count_);
+  if (origin == Allocation::Origin::mapping) {
+    const Reservation& holder = *reservation_at(address);
+    birth.name = model::name_within(holder.name(), address - holder.handle());
+    birth.size = 0;  // so that the addresses within it count from the reservation's start
+  }
   return runtime_.objects.add(std::move(made), std::move(birth));
 }
 
@@ -117,10 +127,11 @@ Lock* Memory::lock(uint64_t address, size_t size) {
   const uint64_t reserved = needs_view ? address_of(runtime_.address_space.reserve(pages)) : 0;
   if (needs_view && reserved == 0) return nullptr;
 
-  if (!lock) {
+  if (lock) {
+    objects.renumber(*lock);
+  } else {
     lock = &objects.add(std::make_unique<Lock>(*this), {.handle = address, .size = size});
     lock->device_address = address;
-    locks_[address] = lock;
   }
   if (needs_view) {
     auto& view = objects.add(
@@ -128,12 +139,13 @@ Lock* Memory::lock(uint64_t address, size_t size) {
         {.handle = reserved, .size = pages, .name = lock->name() + ".device", .internal = true});
     view.host = address - offset;
     view.size = pages;
-    views_[reserved] = &view;
+    views_.insert(reserved, pages, &view);
     lock->views.push_back(&view);
     lock->device_address = reserved + offset;
   }
   ++lock->count;
   lock->size = std::max(lock->size, size);
+  locks_.insert(address, lock->size, lock);
   longest_lock_ = std::max(longest_lock_, size);
   return lock;
 }
@@ -144,9 +156,29 @@ void Memory::unlock(Lock& lock) {
   runtime_.objects.destroy(lock);
 }
 
-const DeviceView* Memory::view_at(uint64_t address) const {
-  const DeviceView* candidate = last_from(views_, address);
-  return candidate && address - candidate->handle() < candidate->size ? candidate : nullptr;
+const DeviceView* Memory::view_at(uint64_t address) const { return object_at(views_, address); }
+
+Reservation* Memory::reserve(size_t size, size_t alignment, bool is_ordinary) {
+  AddressSpace& space = runtime_.address_space;
+  const uint64_t wanted = std::exchange(next_placement, 0);
+  void* base = wanted != 0 ? space.allocate_at(wanted, size) : nullptr;
+  if (base && !is_ordinary) AddressSpace::discard(base, size);
+  if (!base) base = is_ordinary ? space.allocate(size, alignment) : space.reserve(size, alignment);
+  if (!base) return nullptr;
+  auto& made = runtime_.objects.add(std::make_unique<Reservation>(*this),
+                                    {.handle = address_of(base), .size = size});
+  made.size = size;
+  made.is_ordinary = is_ordinary;
+  return reservations_.insert(made.handle(), size, &made);
+}
+
+const Reservation* Memory::reservation_at(uint64_t address) const {
+  return object_at(reservations_, address);
+}
+
+bool Memory::is_ordinary_reservation(uint64_t address, size_t size) const {
+  const Reservation* holder = reservation_at(address);
+  return holder && holder->is_ordinary && size <= holder->handle() + holder->size - address;
 }
 
 uint64_t Memory::host_address(uint64_t address) const {
@@ -155,14 +187,13 @@ uint64_t Memory::host_address(uint64_t address) const {
 }
 
 Allocation* Memory::allocation_at(uint64_t address) const {
-  Allocation* candidate = last_from(allocations_, address);
-  return candidate && address - candidate->base() < candidate->extent ? candidate : nullptr;
+  return object_at(allocations_, address);
 }
 
 Lock* Memory::lock_at(uint64_t address) const {
-  for (auto at = std::make_reverse_iterator(locks_.upper_bound(address));
-       at != locks_.rend() && address - at->first < longest_lock_; ++at) {
-    if (address - at->first < at->second->size) return at->second;
+  for (const auto* at = locks_.at_or_before(address); at && address - at->base < longest_lock_;
+       at = locks_.at_or_before(at->base - 1)) {
+    if (address - at->base < at->size) return at->value;
   }
   return nullptr;
 }
@@ -174,8 +205,8 @@ Range* Memory::range_at(uint64_t address) const {
 }
 
 bool Memory::any_allocation_in(uint64_t address, size_t size) const {
-  const auto next = allocations_.lower_bound(address);
-  return allocation_at(address) || (next != allocations_.end() && next->first - address < size);
+  const auto* last = allocations_.at_or_before(address + size - 1);
+  return last && last->base + last->size > address;
 }
 
 uint32_t global_flags_of(const Pool& pool) {

@@ -7,6 +7,7 @@
 
 #include <map>
 
+#include "core/base/address_map.h"
 #include "mock_hsa/queries/topology.h"
 
 namespace hsarr::mock {
@@ -76,7 +77,7 @@ struct Range : Object {
 };
 
 struct Allocation : Range {
-  static constexpr ObjectKind kKind{api::Type::address, "alloc",
+  static constexpr ObjectKind kKind{api::Type::address, model::kAllocationNoun,
                                     HSA_STATUS_ERROR_INVALID_ALLOCATION, true};
   enum class Origin : uint8_t {
     program,     // hsa_memory_free takes it back
@@ -117,8 +118,8 @@ struct DeviceView : Object {
 };
 
 struct Lock : Range {
-  static constexpr ObjectKind kKind{api::Type::address, "lock", HSA_STATUS_ERROR_INVALID_ARGUMENT,
-                                    true};
+  static constexpr ObjectKind kKind{api::Type::address, model::kLockNoun,
+                                    HSA_STATUS_ERROR_INVALID_ARGUMENT, true};
   explicit Lock(Memory& owner) : memory(owner) {}
   ~Lock() override;
 
@@ -126,6 +127,19 @@ struct Lock : Range {
   unsigned count = 0;
   uint64_t device_address = 0;
   std::vector<DeviceView*> views;  // locking more bytes from the same address adds one
+};
+
+// Addresses that are set aside for virtual memory.
+struct Reservation : Object {
+  static constexpr ObjectKind kKind{api::Type::address, model::kReservationNoun,
+                                    HSA_STATUS_ERROR_INVALID_ALLOCATION, true};
+  explicit Reservation(Memory& owner) : memory(owner) {}
+  ~Reservation() override;
+
+  Memory& memory;
+  size_t size = 0;
+  // It is ordinary memory, which the driver is not told of. HIP 7 makes managed memory from it.
+  bool is_ordinary = false;
 };
 
 class Memory : public Part {
@@ -142,27 +156,34 @@ class Memory : public Part {
   // Null if there is no room.
   Lock* lock(uint64_t address, size_t size);
   void unlock(Lock& lock);
+  // Null if there is no room.
+  Reservation* reserve(size_t size, size_t alignment, bool is_ordinary);
 
   // What holds an address, or null.
   Allocation* allocation_at(uint64_t address) const;
   Lock* lock_at(uint64_t address) const;
   const DeviceView* view_at(uint64_t address) const;
+  const Reservation* reservation_at(uint64_t address) const;
   // As the program sees it: by either address of a lock, and within the size that pointer info
   // reports.
   Range* range_at(uint64_t address) const;
   // The address itself, unless it is in a view.
   uint64_t host_address(uint64_t address) const;
   bool any_allocation_in(uint64_t address, size_t size) const;
+  // Whether one reservation of ordinary memory holds all these bytes.
+  bool is_ordinary_reservation(uint64_t address, size_t size) const;
 
  private:
   friend Allocation;
   friend DeviceView;
   friend Lock;
+  friend Reservation;
 
   Runtime& runtime_;
-  std::map<uint64_t, Allocation*> allocations_;
-  std::map<uint64_t, Lock*> locks_;  // these may overlap
-  std::map<uint64_t, DeviceView*> views_;
+  AddressMap<Allocation*> allocations_;
+  AddressMap<Lock*> locks_;  // these may overlap
+  AddressMap<DeviceView*> views_;
+  AddressMap<Reservation*> reservations_;
   size_t longest_lock_ = 0;
   uint64_t internal_count_ = 0;
 };
@@ -173,11 +194,11 @@ Pool* main_pool(const Agent& agent);
 Agent& first_cpu(Runtime& runtime);
 uint32_t global_flags_of(const Pool& pool);
 
-// The entry at `address` or nearest below it, or null.
+// Null if nothing holds the address.
 template <class T>
-T* last_from(const std::map<uint64_t, T*>& by_address, uint64_t address) {
-  const auto after = by_address.upper_bound(address);
-  return after == by_address.begin() ? nullptr : std::prev(after)->second;
+T* object_at(const AddressMap<T*>& objects, uint64_t address) {
+  const auto* range = objects.holding(address);
+  return range ? range->value : nullptr;
 }
 
 template <class Handle, class T>

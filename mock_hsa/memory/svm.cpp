@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <set>
 
-#include "mock_hsa/device/work.h"
+#include "mock_hsa/device/task.h"
 #include "mock_hsa/memory/transfer.h"
 #include "mock_hsa/runtime/simulated.h"
 
@@ -173,13 +173,33 @@ hsa_status_t simulated::hsa_amd_svm_prefetch_async(void* pointer, size_t size, h
   const auto& agent = runtime->objects.get<Agent>(handle);
   require(dependencies || count == 0, "the dependencies are null");
   require_range(pointer, size);
-  Work work{.dependencies = {dependencies, dependencies + count}, .completion = completion};
-  const std::string engine = host_engine(*runtime, work);
-  submit_copy(*runtime, engine, std::move(work));
+  Task task{.dependencies = {dependencies, dependencies + count}, .completion = completion};
+  const std::string engine = host_engine(*runtime, task);
+  submit_copy(*runtime, engine, std::move(task));
   // A prefetch that is still waiting already counts.
   runtime->part<SvmAttributes>().set(HSA_AMD_SVM_ATTRIB_PREFETCH_LOCATION, pointer, size,
                                      (agent.is_gpu() ? agent : first_cpu(*runtime)).handle());
   return HSA_STATUS_SUCCESS;
 }
+
+#ifdef HSARR_HAS_hsa_amd_svm_discard_batch_async
+// Discarded pages may hold anything, so they keep what they had.
+hsa_status_t simulated::hsa_amd_svm_discard_batch_async(void** pointers, size_t* sizes,
+                                                        uint32_t ranges, uint32_t count,
+                                                        const hsa_signal_t* dependencies,
+                                                        hsa_signal_t completion) {
+  const Locked runtime;
+  require(pointers && sizes && ranges != 0, "there are no ranges");
+  require((count == 0) == (dependencies == nullptr), "the dependencies and their count disagree");
+  if (!system_has(*runtime, HSA_AMD_SYSTEM_INFO_XNACK_ENABLED)) {
+    return static_cast<hsa_status_t>(HSA_STATUS_ERROR_XNACK_DISABLED);
+  }
+  for (uint32_t i = 0; i < ranges; ++i) require_range(pointers[i], sizes[i]);
+  Task task{.dependencies = {dependencies, dependencies + count}, .completion = completion};
+  const std::string engine = host_engine(*runtime, task);
+  submit_copy(*runtime, engine, std::move(task));
+  return HSA_STATUS_SUCCESS;
+}
+#endif
 
 }  // namespace hsarr::mock

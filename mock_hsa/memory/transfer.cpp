@@ -53,7 +53,10 @@ bool with_own_memory(uint64_t address, uint64_t size, const std::function<void(c
   while (const Allocation* next = end - host < size ? memory.allocation_at(end) : nullptr) {
     end = next->base() + next->extent;
   }
-  if (end - host < size && !is_in_confinement(host, size)) return false;
+  if (end - host < size && !memory.is_ordinary_reservation(host, size) &&
+      !is_in_confinement(host, size)) {
+    return false;
+  }
   use(api::from_word<char*>(host));
   return true;
 }
@@ -80,11 +83,15 @@ bool Mover::may(hsa_access_permission_t access, const Rows& rows, const Box& ext
     return overrun(view->handle() + view->size);
   Allocation* allocation = memory.allocation_at(rows.address);
   if (!allocation) {
+    if (memory.is_ordinary_reservation(rows.address, size)) return true;
     const uint64_t host = memory.host_address(rows.address);
     if (is_confined && confinement_size != UINT64_MAX && !is_in_confinement(host, size)) {
       return complain(Misuse::Kind::fatal, ", outside the memory that was made for the log", false);
     }
     if (size <= UINT64_MAX - host && exists(host) && exists(host + size - 1)) return true;
+    if (memory.reservation_at(rows.address)) {
+      return complain(Misuse::Kind::use_after_destroy, ", where nothing is mapped", false);
+    }
     const bool known = !runtime.objects.name_of(api::Type::address, rows.address).empty();
     if (!known && gpu && has_system_event_handler(runtime)) {
       post_memory_fault(
@@ -154,13 +161,13 @@ bool Mover::fill(const Rows& to, const Box& extent, std::string_view pattern) co
   return true;
 }
 
-std::string host_engine(Runtime& runtime, Work& work) {
+std::string host_engine(Runtime& runtime, Task& task) {
   auto& tokens = runtime.part<HostEngines>().tokens;
   auto idle = std::find_if(tokens.begin(), tokens.end(), [](auto& one) { return one.expired(); });
   if (idle == tokens.end()) idle = tokens.emplace(idle);
   const auto token = std::make_shared<bool>();
   *idle = token;
-  work.effect = [token, effect = std::move(work.effect)](Runtime& state) {
+  task.effect = [token, effect = std::move(task.effect)](Runtime& state) {
     if (effect) effect(state);
   };
   return fmt::format("host{}", idle - tokens.begin());

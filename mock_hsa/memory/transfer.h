@@ -8,7 +8,7 @@
 #pragma once
 
 #include "core/code/transfer.h"
-#include "mock_hsa/device/work.h"
+#include "mock_hsa/device/task.h"
 #include "mock_hsa/memory/memory.h"
 
 namespace hsarr::mock {
@@ -36,6 +36,6 @@ struct Mover {
 };
 
 // Sets aside an idle engine for work that ROCr leaves to the host, where none waits behind another.
-std::string host_engine(Runtime& runtime, Work& work);
+std::string host_engine(Runtime& runtime, Task& task);
 
 }  // namespace hsarr::mock

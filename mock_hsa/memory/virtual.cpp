@@ -7,15 +7,9 @@
 #include "mock_hsa/memory/memory.h"
 #include "mock_hsa/runtime/simulated.h"
 
-#if HSA_API_TABLE_MAJOR_VERSION >= 2
+#ifdef HSARR_HAS_hsa_amd_vmem_map
 namespace hsarr::mock {
 namespace {
-
-struct Reservation : Object {
-  static constexpr ObjectKind kKind{api::Type::address, "reservation",
-                                    HSA_STATUS_ERROR_INVALID_ALLOCATION, true};
-  size_t size = 0;
-};
 
 // It lives until it has been released as often as retained, and is mapped nowhere.
 struct Physical : Object {
@@ -28,7 +22,6 @@ struct Physical : Object {
 };
 
 struct VirtualMemory : Part {
-  std::map<uint64_t, size_t> reservations;
   std::map<uint64_t, Physical*> mappings;
   std::map<std::pair<dev_t, ino_t>, hsa_amd_vmem_alloc_handle_t> exported;
 };
@@ -40,11 +33,9 @@ void require_supported(Runtime& runtime) {
 }
 
 void require_reserved(Runtime& runtime, uint64_t address, size_t size) {
-  const auto& reservations = runtime.part<VirtualMemory>().reservations;
-  auto found = reservations.upper_bound(address);
-  const bool within = found != reservations.begin() && size <= (--found)->second &&
-                      address - found->first <= found->second - size;
-  require(within, "the addresses are not within one reservation");
+  const Reservation* holder = runtime.part<Memory>().reservation_at(address);
+  require(holder && size <= holder->handle() + holder->size - address,
+          "the addresses are not within one reservation");
 }
 
 Allocation& get_mapping(Runtime& runtime, uint64_t address) {
@@ -54,38 +45,46 @@ Allocation& get_mapping(Runtime& runtime, uint64_t address) {
   return *mapping;
 }
 
+// Refuses a range that has a gap.
+std::vector<Allocation*> mappings_in(Runtime& runtime, uint64_t address, size_t size) {
+  std::vector<Allocation*> mappings;
+  for (size_t done = 0; done < size; done += mappings.back()->size) {
+    mappings.push_back(&get_mapping(runtime, address + done));
+  }
+  return mappings;
+}
+
 void destroy_if_unused(Runtime& runtime, Physical& physical) {
   if (physical.references == 0 && physical.mappings == 0) runtime.objects.destroy(physical);
 }
 
 // The address that the caller would like is only a hint, and is not taken.
-hsa_status_t reserve(void** result, size_t size, uint64_t alignment) {
+hsa_status_t reserve(void** result, size_t size, uint64_t alignment, uint64_t flags) {
+  constexpr uint64_t kNoRegister = 1;  // HSA_AMD_VMEM_ADDRESS_NO_REGISTER
+  const bool is_ordinary = HSARR_ROCM >= 70 && (flags & kNoRegister) != 0;
   const Locked runtime;
   require(result && size != 0, "the pointer for the result is null, or the size is 0");
-  require_supported(*runtime);
-  if (size % kPageSize != 0 || (alignment & (alignment - 1)) != 0) {
+  if (!is_ordinary) require_supported(*runtime);
+  if ((!is_ordinary && size % kPageSize != 0) || (alignment & (alignment - 1)) != 0) {
     return HSA_STATUS_ERROR_OUT_OF_RESOURCES;
   }
-  void* base = runtime->address_space.reserve(size, alignment);
-  if (!base) return HSA_STATUS_ERROR_OUT_OF_RESOURCES;
-  runtime->objects.add(std::make_unique<Reservation>(), {.handle = address_of(base), .size = size})
-      .size = size;
-  runtime->part<VirtualMemory>().reservations[address_of(base)] = size;
-  *result = base;
+  const Reservation* made = runtime->part<Memory>().reserve(size, alignment, is_ordinary);
+  if (!made) return HSA_STATUS_ERROR_OUT_OF_RESOURCES;
+  *result = made->as<void*>();
   return HSA_STATUS_SUCCESS;
 }
 
 }  // namespace
 
 hsa_status_t simulated::hsa_amd_vmem_address_reserve(void** result, size_t size, uint64_t,
-                                                     uint64_t) {
-  return reserve(result, size, kPageSize);
+                                                     uint64_t flags) {
+  return reserve(result, size, kPageSize, flags);
 }
 
-#if HSA_AMD_EXT_API_TABLE_STEP_VERSION >= 3
+#ifdef HSARR_HAS_hsa_amd_vmem_address_reserve_align
 hsa_status_t simulated::hsa_amd_vmem_address_reserve_align(void** result, size_t size, uint64_t,
-                                                           uint64_t alignment, uint64_t) {
-  return reserve(result, size, alignment);
+                                                           uint64_t alignment, uint64_t flags) {
+  return reserve(result, size, alignment, flags);
 }
 #endif
 
@@ -96,8 +95,7 @@ hsa_status_t simulated::hsa_amd_vmem_address_free(void* base, size_t size) {
   require(size == reservation.size, "the size is not the reservation's");
   require(!runtime->part<Memory>().any_allocation_in(address_of(base), size),
           "memory is still mapped there", HSA_STATUS_ERROR_RESOURCE_FREE);
-  runtime->part<VirtualMemory>().reservations.erase(address_of(base));
-  runtime->address_space.release(base);
+
   runtime->objects.destroy(reservation);
   return HSA_STATUS_SUCCESS;
 }
@@ -154,12 +152,18 @@ hsa_status_t simulated::hsa_amd_vmem_map(void* base, size_t size, size_t,
 hsa_status_t simulated::hsa_amd_vmem_unmap(void* base, size_t size) {
   const Locked runtime;
   require(base && size != 0, "the address is null, or the size is 0");
-  Allocation& mapping = get_mapping(*runtime, address_of(base));
-  require(size == mapping.size, "the size is not the mapping's");
-  Physical& physical = *runtime->part<VirtualMemory>().mappings.extract(address_of(base)).mapped();
-  runtime->objects.destroy(mapping);
-  --physical.mappings;
-  destroy_if_unused(*runtime, physical);
+  // From ROCm 7 on, one call can undo several neighbours.
+  require(HSARR_ROCM >= 70 || size == get_mapping(*runtime, address_of(base)).size,
+          "the size is not the mapping's");
+  const std::vector<Allocation*> mappings = mappings_in(*runtime, address_of(base), size);
+  require(mappings.back()->base() + mappings.back()->size == address_of(base) + size,
+          "the range ends within a mapping", HSA_STATUS_ERROR_INVALID_ALLOCATION);
+  for (Allocation* mapping : mappings) {
+    Physical& physical = *runtime->part<VirtualMemory>().mappings.extract(mapping->base()).mapped();
+    runtime->objects.destroy(*mapping);
+    --physical.mappings;
+    destroy_if_unused(*runtime, physical);
+  }
   return HSA_STATUS_SUCCESS;
 }
 
@@ -171,11 +175,7 @@ hsa_status_t simulated::hsa_amd_vmem_set_access(void* base, size_t size,
   const std::span wishes(list, count);
   for (const auto& wish : wishes) runtime->objects.get<Agent>(wish.agent_handle);
   require_reserved(*runtime, address_of(base), size);
-  std::vector<Allocation*> mappings;
-  for (size_t done = 0; done < size; done += mappings.back()->size) {
-    mappings.push_back(&get_mapping(*runtime, address_of(base) + done));
-  }
-  for (Allocation* mapping : mappings) {
+  for (Allocation* mapping : mappings_in(*runtime, address_of(base), size)) {
     for (const auto& wish : wishes) {
       const size_t agent = runtime->objects.get<Agent>(wish.agent_handle).index;
       mapping->rights.erase(agent);
@@ -225,6 +225,7 @@ hsa_status_t simulated::hsa_amd_vmem_import_shareable_handle(int file,
   require(physical, "the descriptor stands for no living memory of this process",
           HSA_STATUS_ERROR_INCOMPATIBLE_ARGUMENTS);
   ++physical->references;
+  runtime->objects.renumber(*physical);
   *handle = found->second;
   return HSA_STATUS_SUCCESS;
 }
@@ -236,6 +237,7 @@ hsa_status_t simulated::hsa_amd_vmem_retain_alloc_handle(hsa_amd_vmem_alloc_hand
   const uint64_t address = get_mapping(*runtime, address_of(base)).base();
   Physical& physical = *runtime->part<VirtualMemory>().mappings.at(address);
   ++physical.references;
+  runtime->objects.renumber(physical);
   *handle = physical.as<hsa_amd_vmem_alloc_handle_t>();
   return HSA_STATUS_SUCCESS;
 }
@@ -249,6 +251,24 @@ hsa_status_t simulated::hsa_amd_vmem_get_alloc_properties_from_handle(
   *type = physical.type;
   return HSA_STATUS_SUCCESS;
 }
+
+#ifdef HSARR_HAS_hsa_amd_vmem_export_fabric_handle
+// As with a driver that has no fabric between machines.
+hsa_status_t simulated::hsa_amd_vmem_export_fabric_handle(hsa_fabric_handle_t* exported,
+                                                          hsa_amd_vmem_alloc_handle_t handle,
+                                                          uint64_t) {
+  Locked()->objects.get<Physical>(handle);
+  require(exported, "the pointer for the handle is null");
+  return HSA_STATUS_ERROR;
+}
+
+hsa_status_t simulated::hsa_amd_vmem_import_fabric_handle(hsa_fabric_handle_t,
+                                                          hsa_amd_vmem_alloc_handle_t* handle) {
+  require_open();
+  require(handle, "the pointer for the handle is null");
+  return HSA_STATUS_ERROR;
+}
+#endif
 
 }  // namespace hsarr::mock
 #endif

@@ -5,7 +5,8 @@
 #include <algorithm>
 #include <cctype>
 
-#include "mock_hsa/device/clock.h"
+#include "mock_hsa/queries/clock.h"
+#include "mock_hsa/queries/image_limits.h"
 #include "mock_hsa/queries/topology.h"
 #include "mock_hsa/runtime/simulated.h"
 #include "mock_hsa/runtime/table.h"
@@ -76,7 +77,7 @@ hsa_status_t simulated::hsa_agent_get_info(hsa_agent_t handle, hsa_agent_info_t 
   if (status == HSA_STATUS_SUCCESS && number == kMemoryAvailable) {
     auto& available = *static_cast<uint64_t*>(value);
     available -= std::min(available, agent.allocated_bytes);
-  } else if (status == HSA_STATUS_SUCCESS && number == kClockCounters) {
+  } else if (status == HSA_STATUS_SUCCESS && number == kClockCounters && agent.is_gpu()) {
     auto& clock = runtime->part<Clock>();
     std::fill_n(static_cast<uint64_t*>(value), 3, clock.to_ticks(clock.read()));
   } else if (status == HSA_STATUS_SUCCESS && number <= HSA_AGENT_INFO_VENDOR_NAME &&

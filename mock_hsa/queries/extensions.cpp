@@ -225,7 +225,7 @@ hsa_status_t simulated::hsa_ext_program_finalize(hsa_ext_program_t, hsa_isa_t, i
   return HSA_STATUS_ERROR_NOT_INITIALIZED;
 }
 
-#if HSA_API_TABLE_MAJOR_VERSION >= 2
+#ifdef HSARR_HAS_hsa_amd_spm_acquire
 namespace {
 
 // As with a driver that has no streaming performance monitor.
@@ -246,7 +246,7 @@ hsa_status_t simulated::hsa_amd_spm_set_dest_buffer(hsa_agent_t agent, size_t, u
 }
 #endif
 
-#if HSA_API_TABLE_MAJOR_VERSION >= 3
+#ifdef HSARR_HAS_hsa_amd_agent_set_async_scratch_limit
 // As with firmware that cannot reclaim scratch memory asynchronously.
 hsa_status_t simulated::hsa_amd_agent_set_async_scratch_limit(hsa_agent_t agent, size_t) {
   get_gpu(*Locked(), agent);
@@ -254,7 +254,15 @@ hsa_status_t simulated::hsa_amd_agent_set_async_scratch_limit(hsa_agent_t agent,
 }
 #endif
 
-#if HSA_API_TABLE_MAJOR_VERSION >= 3 && HSA_AMD_EXT_API_TABLE_STEP_VERSION >= 4
+#ifdef HSARR_HAS_hsa_amd_agent_preload
+// The simulator has nothing to prepare.
+hsa_status_t simulated::hsa_amd_agent_preload(hsa_agent_t agent, uint64_t) {
+  get_gpu(*Locked(), agent);
+  return HSA_STATUS_SUCCESS;
+}
+#endif
+
+#ifdef HSARR_HAS_hsa_amd_enable_logging
 // The simulator has nothing to write to ROCr's debugging log.
 hsa_status_t simulated::hsa_amd_enable_logging(uint8_t* flags, void*) {
   require(flags, "the flags are null");

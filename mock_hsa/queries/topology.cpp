@@ -87,14 +87,14 @@ Topology::Topology(Runtime& runtime)
     agent.index = agents_.size();
     agent.device = description.device();
     for (const machine::Attributes& attributes : description.caches) {
-      auto& cache =
-          add_part<Cache>(objects_, fmt::format("{}.cache{}", agent_name, agent.caches.size()));
+      auto& cache = add_part<Cache>(
+          objects_, model::part_name(agent_name, api::Type::cache, agent.caches.size()));
       cache.attributes = &attributes;
       agent.caches.push_back(cache.as<hsa_cache_t>());
     }
     for (const machine::Pool& described : description.pools) {
-      auto& pool =
-          add_part<Pool>(objects_, fmt::format("{}.pool{}", agent_name, agent.pools.size()));
+      auto& pool = add_part<Pool>(
+          objects_, model::part_name(agent_name, api::Type::pool, agent.pools.size()));
       pool.description = &described;
       pool.owner = &agent;
       agent.pools.push_back(&pool);
@@ -110,11 +110,11 @@ Topology::Topology(Runtime& runtime)
 }
 
 Isa& Topology::register_isa(const machine::Isa& description) {
-  auto& isa = add_part<Isa>(objects_, fmt::format("isa{}", isas_.size()));
+  auto& isa = add_part<Isa>(objects_, model::part_name({}, api::Type::isa, isas_.size()));
   isa.attributes = &description.attributes;
   for (const machine::Attributes& attributes : description.wavefronts) {
     auto& wavefront = add_part<Wavefront>(
-        objects_, fmt::format("{}.wavefront{}", isa.name(), isa.wavefronts.size()));
+        objects_, model::part_name(isa.name(), api::Type::wavefront, isa.wavefronts.size()));
     wavefront.attributes = &attributes;
     isa.wavefronts.push_back(wavefront.as<hsa_wavefront_t>());
   }

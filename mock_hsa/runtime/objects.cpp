@@ -22,14 +22,11 @@ std::string_view call_name(api::Function function) {
 }  // namespace
 
 std::string Object::Identity::name() const {
-  return given_name.empty() ? fmt::format("{}#{}", kind->stem, number) : given_name;
+  return given_name.empty() ? model::numbered_name(kind->noun, number) : given_name;
 }
 
-uint64_t& Objects::count_of(const ObjectKind& kind) {
-  for (auto& [stem, count] : counts_) {
-    if (stem == kind.stem) return count;
-  }
-  return counts_.emplace_back(kind.stem, 0).second;
+void Objects::renumber(Object& object) {
+  object.identity_.number = counter_.next_number(object.identity_.kind->noun);
 }
 
 Object& Objects::add(const ObjectKind& kind, std::unique_ptr<Object> object, Birth birth) {
@@ -37,7 +34,7 @@ Object& Objects::add(const ObjectKind& kind, std::unique_ptr<Object> object, Bir
   identity.kind = &kind;
   identity.handle = birth.handle ? birth.handle : kFirstHandle + kHandleSpacing * fresh_handles_++;
   identity.size = birth.size;
-  identity.number = birth.name.empty() ? ++count_of(kind) : 0;
+  identity.number = birth.name.empty() ? counter_.next_number(kind.noun) : 0;
   identity.serial = ++serial_;
   identity.given_name = std::move(birth.name);
   identity.internal = birth.internal;
@@ -53,7 +50,7 @@ Object* Objects::find(const ObjectKind& kind, api::Word handle) const {
 }
 
 void Objects::refuse_handle(const ObjectKind& kind, api::Word handle) const {
-  if (handle == 0) refuse(kind.if_invalid, fmt::format("the {} is null", kind.stem));
+  if (handle == 0) refuse(kind.if_invalid, fmt::format("the {} is null", kind.noun));
   if (entries_.contains({&kind, handle})) {
     throw Refusal{kind.if_invalid, "use of " + describe(kind.type, handle),
                   Misuse::Kind::use_after_destroy, kind.rocr_checks};
@@ -65,8 +62,8 @@ void Objects::refuse_handle(const ObjectKind& kind, api::Word handle) const {
   const bool confused = other != entries_.end();
   uint64_t magic = 0;
   throw Refusal{kind.if_invalid,
-                confused ? fmt::format("{} is no {}", other->second.object->name(), kind.stem)
-                         : fmt::format("{:#x} is no {} of this runtime", handle, kind.stem),
+                confused ? fmt::format("{} is no {}", other->second.object->name(), kind.noun)
+                         : fmt::format("{:#x} is no {} of this runtime", handle, kind.noun),
                 Misuse::Kind::wild_handle,
                 confused || try_read(handle, &magic, sizeof magic) ||
                     (kind.rocr_checks && kind.type != api::Type::signal)};
@@ -132,8 +129,7 @@ const Objects::Entry* Objects::search(api::Type type, api::Word handle) const {
 std::string Objects::name_of(api::Type type, api::Word handle) const {
   const Entry* entry = search(type, handle);
   if (!entry) return {};
-  const api::Word offset = handle - entry->identity().handle;
-  return entry->identity().name() + (offset ? fmt::format("+{:#x}", offset) : "");
+  return model::name_within(entry->identity().name(), handle - entry->identity().handle);
 }
 
 std::string Objects::describe(api::Type type, api::Word handle) const {

@@ -13,12 +13,14 @@
 #include <unordered_map>
 #include <vector>
 
+#include "core/model/object_names.h"
+
 namespace hsarr::mock {
 
 // Each class of object has one, as `static constexpr ObjectKind kKind`.
 struct ObjectKind {
   api::Type type;           // Type::address for memory
-  std::string_view stem;    // of its names: "signal", "alloc"
+  std::string_view noun;    // of its names, as core/model/object_names.h has it
   hsa_status_t if_invalid;  // what ROCr returns for a bad handle
   // Whether ROCr reliably notices a stale or wild handle. If not, using one ends the process.
   bool rocr_checks = false;
@@ -94,6 +96,9 @@ class Objects {
     return objects;
   }
 
+  // For a call that hands out an object again. In a log that is a creation, with the next name.
+  void renumber(Object& object);
+
   // Deletes the object, and remembers its name and the call in progress.
   void destroy(Object& object);
   void destroy_all();
@@ -124,11 +129,10 @@ class Objects {
   Object* find(const ObjectKind& kind, api::Word handle) const;
   std::vector<Object*> living(const ObjectKind* kind) const;
   const Entry* search(api::Type type, api::Word handle) const;
-  uint64_t& count_of(const ObjectKind& kind);
 
   std::unordered_map<Key, Entry, Hash> entries_;
   std::deque<std::pair<Key, uint64_t>> graves_;  // with serials, oldest first
-  std::vector<std::pair<std::string_view, uint64_t>> counts_;
+  model::NameCounter counter_;
   uint64_t serial_ = 0;
   uint64_t fresh_handles_ = 0;
 };

@@ -41,10 +41,6 @@ HSARR_MOCK_API extern const Tables kBottomTables;
 // Undoes the tools' patches.
 void reset_live_tables();
 
-// ROCr exports this one function without giving it a slot.
-HSARR_MOCK_API hsa_status_t image_max_dim(hsa_agent_t agent, hsa_agent_info_t attribute,
-                                          void* value);
-
 // Points at `_amdgpu_r_debug`, the debuggers' list of code objects. Null without the drop-in.
 HSARR_MOCK_API extern r_debug* debugger_rendezvous;
 

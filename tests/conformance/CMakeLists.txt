@@ -1,17 +1,4 @@
-# One program, run on the real ROCr and then on the simulator; answers.h explains. What it expects
-# of ROCr, and docs/differences.md, hold for the two releases that CI has. A report from a GPU
-# is welcome with any later release too.
-set(release "")
-file(READ "${HSARR_HSA_INCLUDE_DIR}/hsa/hsa_api_trace.h" slots)
-if(slots MATCHES "hsa_amd_enable_logging_fn"
-   AND (HSARR_TEST_GPU OR NOT slots MATCHES "hsa_amd_signal_wait_all_fn"))
-  set(release 63)
-elseif(slots MATCHES "hsa_amd_queue_cu_get_mask_fn" AND NOT slots MATCHES "hsa_amd_spm_acquire_fn")
-  set(release 52)
-else()
-  message(STATUS "hsarr: the conformance suite needs ROCr 5.2 or 6.3, so it is left out")
-  return()
-endif()
+# One program, run on the real ROCr and then on the simulator; answers.h explains.
 
 add_library(conformance_counter MODULE counter.cpp)
 target_link_libraries(conformance_counter PRIVATE hsarr_api)
@@ -25,10 +12,13 @@ endforeach()
 add_executable(conformance
   answers.cpp runtime.cpp
   code_test.cpp copy_test.cpp image_test.cpp intercept_test.cpp memory_test.cpp queue_test.cpp
-  sharing_test.cpp signal_test.cpp system_test.cpp tool_test.cpp)
+  sharing_test.cpp signal_test.cpp system_test.cpp tool_test.cpp virtual_test.cpp)
 target_link_libraries(conformance PRIVATE hsarr_real_runtime hsarr_test_kernels hsarr_test_support)
 target_include_directories(conformance PRIVATE "${PROJECT_SOURCE_DIR}/core/api/include")
-target_compile_definitions(conformance PRIVATE HSARR_ROCR=${release})
+
+# Debian builds ROCr with its assertions, which end the process at some questions.
+file(STRINGS "${HSARR_HSA_LIBRARY}" assertions REGEX "^__assert_fail" LIMIT_COUNT 1)
+target_compile_definitions(conformance PRIVATE HSARR_ROCR_ASSERTS=$<NOT:$<STREQUAL:${assertions},>>)
 # The old functions are part of the API too.
 target_compile_options(conformance PRIVATE -O0 -Wno-deprecated-declarations)
 target_link_options(conformance PRIVATE "LINKER:--export-dynamic-symbol=conformance_tool_*")
@@ -45,10 +35,9 @@ set(run "${CMAKE_CURRENT_SOURCE_DIR}/run")
 set(HSARR_PLAIN_BUILD "" CACHE PATH "For a sanitizer build: a tested build of the same ROCm without one")
 if(NOT HSARR_SANITIZE)
   add_test(NAME Conformance.RealRocr COMMAND "${run}" "${PROJECT_BINARY_DIR}" rocr)
-  string(REGEX REPLACE "(.)(.)" "\\1.\\2" release_name ${release})
   add_test(NAME Conformance.Docs
-    COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/check-docs" "${PROJECT_BINARY_DIR}" ${release_name})
-  set_tests_properties(Conformance.Docs PROPERTIES FIXTURES_REQUIRED rocr_answers)
+    COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/check-docs" "${PROJECT_BINARY_DIR}")
+  set_tests_properties(Conformance.Docs PROPERTIES FIXTURES_REQUIRED rocr_answers SKIP_RETURN_CODE 77)
   set(answering Conformance.RealRocr)
 elseif(HSARR_PLAIN_BUILD)
   # ROCr itself breaks the sanitizers' rules, so its answers come from the other build.

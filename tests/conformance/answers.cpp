@@ -34,13 +34,17 @@ struct Judge {
 };
 Judge judge;
 
+std::string release() {
+  return std::to_string(HSARR_ROCM / 10) + "." + std::to_string(HSARR_ROCM % 10);
+}
+
 bool is_listed(const std::string& name) {
   static const std::string page = test::read_file(test::source_path("docs/differences.md"));
   const size_t row = page.find("\n| `" + name + "` |");
   if (row == std::string::npos) return false;
   const size_t start = page.find(" | ", row);
   const std::string releases = page.substr(start, page.find(" | ", start + 1) - start);
-  return releases.find(HSARR_ROCR == 52 ? "5.2" : "6.3") != std::string::npos;
+  return releases == " | all" || releases.find(release()) != std::string::npos;
 }
 
 int run_suite() {
@@ -52,6 +56,7 @@ int run_suite() {
     return RUN_ALL_TESTS();
   }
   const int result = RUN_ALL_TESTS();
+  std::ofstream("release.txt") << release() << '\n';
   std::ofstream file(kAnswersFile);
   for (const auto& [question, answer] : judge.rocr_answers) {
     file << std::quoted(question) << ' ' << std::quoted(answer) << '\n';

@@ -323,8 +323,8 @@ TEST_F(Code, TheOldCodeObjectFunctions) {
   AGREE(hsa_code_object_deserialize(nullptr, 1, nullptr, &object));
   AGREE(hsa_code_object_destroy({}));
   ASSERT_OK(hsa_code_object_deserialize(code.data(), code.size(), nullptr, &object));
-  // ROCr 5.2 fails an assertion on any attribute but the version.
-  for (int number = 0; number < (HSARR_ROCR == 52 ? 1 : 7); ++number) {
+  // ROCr has an assertion against any attribute but the version.
+  for (int number = 0; number < (HSARR_ROCR_ASSERTS ? 1 : 7); ++number) {
     AGREE_ON("attribute " + std::to_string(number), size_from([&](void* value) {
                return hsa_code_object_get_info(object, static_cast<hsa_code_object_info_t>(number),
                                                value);

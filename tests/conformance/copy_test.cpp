@@ -1,4 +1,7 @@
 // Copies and fills, and the fault when one goes astray.
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <array>
 #include <atomic>
@@ -153,7 +156,7 @@ TEST_F(Copies, AreTimedWhenAsked) {
     const uint64_t before = now();
     EXPECT_OK(hsa_amd_memory_async_copy(to, agent, in, cpu, kBytes, 0, nullptr, done));
     ASSERT_TRUE(reaches(done));
-    if (HSARR_ROCR == 52 && to == out) {
+    if (HSARR_ROCM == 52 && to == out) {
       AGREE_EXCEPT("host-copy-time", hsa_amd_profiling_get_async_copy_time(done, &time));
       continue;
     }
@@ -165,7 +168,7 @@ TEST_F(Copies, AreTimedWhenAsked) {
   EXPECT_OK(hsa_amd_profiling_async_copy_enable(false));
 }
 
-#if HSARR_ROCR >= 63
+#if HSARR_ROCM >= 63
 TEST_F(Copies, OnAChosenEngine) {
   for (const hsa_agent_t to : {cpu, gpu, other_gpu}) {
     for (const hsa_agent_t from : {cpu, gpu}) {
@@ -192,6 +195,45 @@ TEST_F(Copies, OnAChosenEngine) {
                                                 HSA_AMD_SDMA_ENGINE_1, true));
   ASSERT_TRUE(reaches(down));
   EXPECT_TRUE(arrived());
+}
+#endif
+
+#if HSARR_ROCM >= 70
+TEST_F(Copies, PreferredEngines) {
+  for (const hsa_agent_t to : {cpu, gpu, other_gpu, hsa_agent_t{}}) {
+    for (const hsa_agent_t from : {cpu, gpu}) {
+      if (to.handle == cpu.handle && from.handle == cpu.handle) continue;
+      AGREE_ON(name_of(from) + " to " + name_of(to), bytes_from([&](void* mask) {
+                 return hsa_amd_memory_get_preferred_copy_engine(to, from,
+                                                                 static_cast<uint32_t*>(mask));
+               }));
+    }
+  }
+}
+#endif
+
+#if HSARR_ROCM >= 72
+TEST_F(Copies, BetweenAFileAndAGpu) {
+  const hsa_amd_ais_file_handle_t file{.fd = memfd_create("data", 0)};
+  ASSERT_EQ(write(file.fd, "0123456789", 10), 10);
+  const auto outcome = [&](auto* move, hsa_amd_ais_file_handle_t which, void* memory,
+                           uint64_t size) {
+    uint64_t moved = 99;
+    int32_t error = 99;
+    const hsa_status_t status = move(which, memory, size, 4, &moved, &error);
+    return std::tuple(status, moved, error);
+  };
+  auto* bytes = allocate<char>(gpu_pool, 4096);
+  AGREE(outcome(hsa_amd_ais_file_read, file, bytes + 1, 100));
+  AGREE(outcome(hsa_amd_ais_file_write, file, bytes + 3, 2));
+  std::string text(10, '?');
+  EXPECT_EQ(pread(file.fd, text.data(), text.size(), 0), 10);
+  EXPECT_EQ(text, "0123676789");
+  AGREE(outcome(hsa_amd_ais_file_read, file, nullptr, 1));
+  AGREE(outcome(hsa_amd_ais_file_read, file, bytes, 0));
+  AGREE(outcome(hsa_amd_ais_file_read, file, not_an_object(), 1));
+  AGREE(outcome(hsa_amd_ais_file_read, {.fd = -1}, bytes, 1));
+  close(file.fd);
 }
 #endif
 
@@ -222,7 +264,7 @@ TEST_F(Copies, AFaultAbortsUnlessAHandlerAcceptsIt) {
   EXPECT_EQ(fate_of([&] { fault(nowhere, HSA_STATUS_SUCCESS); }), "exit 0");
   expect_fatal([&] { fault(nowhere, HSA_STATUS_ERROR); });
   AGREE_EXCEPT("unlocked-memory", fate_of([&] { fault(not_an_object(), HSA_STATUS_SUCCESS); }));
-  hsa_status_t accept = HSA_STATUS_SUCCESS;
+  static hsa_status_t accept = HSA_STATUS_SUCCESS;  // the handler may hear of the shutdown
   EXPECT_OK(hsa_amd_register_system_event_handler(handler, &accept));
   AGREE(hsa_amd_register_system_event_handler(handler, &accept));
 }

@@ -54,7 +54,7 @@ TEST_F(Images, Sizes) {
   };
   AGREE(linear(kSquare, 0));
   AGREE(linear(kSquare, 512));
-  if (HSARR_ROCR != 52) AGREE(linear(kSquare, 260));  // fails an assertion in 5.2
+  if (!HSARR_ROCR_ASSERTS) AGREE(linear(kSquare, 260));
   AGREE(linear({HSA_EXT_IMAGE_GEOMETRY_3D, 64, 4, 3, 0, kRgba8}, 0));
   AGREE(opaque({HSA_EXT_IMAGE_GEOMETRY_1DB, 100, 0, 0, 0, kRgba8}));
   AGREE(opaque({HSA_EXT_IMAGE_GEOMETRY_2D, 1 << 20, 64, 0, 0, kRgba8}));
@@ -113,6 +113,16 @@ TEST_F(Images, Samplers) {
   AGREE(hsa_ext_sampler_destroy({}, sampler));
   AGREE(hsa_ext_sampler_destroy(gpu, {}));
   EXPECT_OK(hsa_ext_sampler_destroy(gpu, sampler));
+#if HSARR_ROCM >= 64
+  const hsa_ext_sampler_descriptor_v2_t by_axis{
+      wanted.coordinate_mode,
+      wanted.filter_mode,
+      {HSA_EXT_SAMPLER_ADDRESSING_MODE_REPEAT, HSA_EXT_SAMPLER_ADDRESSING_MODE_CLAMP_TO_EDGE}};
+  AGREE(hsa_ext_sampler_create_v2({}, &by_axis, &sampler));
+  AGREE(hsa_ext_sampler_create_v2(gpu, nullptr, &sampler));
+  ASSERT_OK(hsa_ext_sampler_create_v2(gpu, &by_axis, &sampler));
+  EXPECT_OK(hsa_ext_sampler_destroy(gpu, sampler));
+#endif
 }
 
 }  // namespace

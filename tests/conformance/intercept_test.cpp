@@ -31,7 +31,7 @@ class Intercept : public Runtime {
     const auto call = [](const void* packets, uint64_t count, uint64_t index, void* data,
                          Writer write) {
       for (uint64_t i = 0; i < count; ++i) {
-        (*static_cast<Handler*>(data))(static_cast<const Packet*>(packets)[i], index, write);
+        (*static_cast<Handler*>(data))(static_cast<const Packet*>(packets)[i], index + i, write);
       }
     };
     EXPECT_OK(table->amd_ext_->hsa_amd_queue_intercept_register_fn(
@@ -82,10 +82,31 @@ TEST_F(Intercept, TheLastHandlerRunsFirstInsideTheDoorbellStore) {
   publish(queue, 0, &packet);
   publish(queue, 1, &packet);
   hsa_signal_store_screlease(queue->doorbell_signal, 0);  // the value does not matter
-  EXPECT_EQ(calls, (decltype(calls){{'b', 0}, {'a', 0}, {'b', 1}, {'a', 1}}));
+  AGREE(calls);
+  ASSERT_EQ(calls.size(), 4U);
+  EXPECT_EQ(calls[0].first, 'b');
+  EXPECT_EQ(calls[1].first, 'a');
   EXPECT_EQ(hsa_queue_load_read_index_scacquire(queue), 2U) << "it counts rewritten packets";
   hsa_signal_store_screlease(gate, 0);
   EXPECT_TRUE(reaches(packet.completion_signal));
+}
+
+TEST_F(Intercept, HowManyPacketsOneCallBrings) {
+  std::vector<std::pair<uint64_t, uint64_t>> batches;
+  const auto note = [](const void* packets, uint64_t count, uint64_t index, void* list,
+                       Writer write) {
+    static_cast<decltype(batches)*>(list)->emplace_back(index, count);
+    write(packets, count);
+  };
+  EXPECT_OK(table->amd_ext_->hsa_amd_queue_intercept_register_fn(queue, note, &batches));
+  for (int round = 0; round < 2; ++round) {  // the second wraps around the ring's end
+    const Packet packet = barrier(make_signal(40));
+    const uint64_t first = hsa_queue_add_write_index_relaxed(queue, 40);
+    for (uint64_t index = first; index < first + 40; ++index) publish(queue, index, &packet);
+    hsa_signal_store_screlease(queue->doorbell_signal, static_cast<int64_t>(first) + 39);
+    ASSERT_TRUE(reaches(packet.completion_signal));
+  }
+  AGREE(batches);
 }
 
 TEST_F(Intercept, AHandlerDropsAndAddsPackets) {
@@ -135,7 +156,7 @@ TEST_F(Intercept, ARingFromInsideAHandlerIsDeferred) {
 }
 
 // ROCr 5.2 has no markers, and fails its own assertions when the real ring overflows.
-#if HSARR_ROCR >= 63
+#if HSARR_ROCM >= 63
 TEST_F(Intercept, ARewriteOfAnySizeDrainsInOrder) {
   std::vector<Packet> rewrite;
   add_handler(

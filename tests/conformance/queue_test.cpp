@@ -63,7 +63,7 @@ TEST_F(Queues, WhatANewOneLooksLike) {
     AGREE(inside(queue).max_wave_id);
     const auto& doorbell = *reinterpret_cast<const amd_signal_t*>(queue->doorbell_signal.handle);
     EXPECT_EQ(doorbell.kind, AMD_SIGNAL_KIND_DOORBELL);
-    EXPECT_EQ(doorbell.queue_ptr, &inside(queue));
+    EXPECT_EQ(static_cast<const void*>(doorbell.queue_ptr), &inside(queue));
     EXPECT_OK(hsa_queue_destroy(queue));
   }
 }
@@ -143,14 +143,16 @@ TEST_F(Queues, PriorityAndComputeUnitMask) {
   };
   std::array<uint32_t, 5> wanted{0xff00, 3, 0, ~0U, ~0U};
   AGREE(mask());
+  std::vector<decltype(mask())> masks;
   for (const uint32_t bits : {64, 160, 33, 0}) {
     AGREE(hsa_amd_queue_cu_set_mask(queue, bits, wanted.data()));
-    AGREE(mask());
+    masks.push_back(mask());
   }
+  AGREE_EXCEPT("forgotten-cu-mask", masks);
   AGREE(hsa_amd_queue_cu_set_mask(queue, 32, nullptr));
   AGREE(hsa_amd_queue_cu_get_mask(queue, 0, wanted.data()));
   AGREE(hsa_amd_queue_cu_get_mask(queue, 32, nullptr));
-#if HSARR_ROCR >= 63
+#if HSARR_ROCM >= 63
   AGREE(name_of(get<hsa_agent_t>(hsa_amd_queue_get_info, queue, HSA_AMD_QUEUE_INFO_AGENT)));
   AGREE(size_from([&](void* value) {
     return hsa_amd_queue_get_info(queue, HSA_AMD_QUEUE_INFO_DOORBELL_ID, value);

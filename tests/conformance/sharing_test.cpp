@@ -112,7 +112,7 @@ TEST_F(Sharing, InteropRefusesWhatIsNoGraphicsBuffer) {
   AGREE(hsa_amd_interop_unmap_buffer(nullptr));
 }
 
-#if HSARR_ROCR >= 63
+#if HSARR_ROCM >= 63
 TEST_F(Sharing, DmaBufDescriptors) {
   char* memory = allocate(gpu_pool, kSize);
   int descriptor = -1;
@@ -134,96 +134,6 @@ TEST_F(Sharing, DmaBufDescriptors) {
   AGREE(hsa_amd_portable_close_dmabuf(descriptor));
 }
 
-using Handle = hsa_amd_vmem_alloc_handle_t;
-
-TEST_F(Sharing, ReservingAddresses) {
-  void* range = nullptr;
-  constexpr uint64_t kAlignment = 64 << 20;
-  AGREE(hsa_amd_vmem_address_reserve(&range, 0, 0, 0));
-  ASSERT_OK(hsa_amd_vmem_address_reserve_align(&range, kSize, 0, kAlignment, 0));
-  EXPECT_EQ(reinterpret_cast<uint64_t>(range) % kAlignment, 0U);
-  AGREE(type_of(range));
-  AGREE(hsa_amd_vmem_address_free(range, kSize / 2));
-  AGREE(hsa_amd_vmem_address_free(not_an_object(), kSize));
-  AGREE(hsa_amd_vmem_address_free(nullptr, kSize));
-  EXPECT_OK(hsa_amd_vmem_address_free(range, kSize));
-}
-
-TEST_F(Sharing, VirtualMemoryHandles) {
-  Handle handle{};
-  AGREE(hsa_amd_vmem_handle_create(gpu_pool, 0, MEMORY_TYPE_NONE, 0, &handle));
-  AGREE(hsa_amd_vmem_handle_create(gpu_pool, 100, MEMORY_TYPE_NONE, 0, &handle));
-  AGREE(hsa_amd_vmem_handle_create({}, kSize, MEMORY_TYPE_NONE, 0, &handle));
-  AGREE(hsa_amd_vmem_handle_create(gpu_pool, kSize, unknown<hsa_amd_memory_type_t>(), 0, &handle));
-  ASSERT_OK(hsa_amd_vmem_handle_create(gpu_pool, kSize, MEMORY_TYPE_PINNED, 0, &handle));
-  hsa_amd_memory_pool_t pool{};
-  hsa_amd_memory_type_t type{};
-  EXPECT_OK(hsa_amd_vmem_get_alloc_properties_from_handle(handle, &pool, &type));
-  EXPECT_EQ(pool.handle, gpu_pool.handle);
-  EXPECT_EQ(type, MEMORY_TYPE_PINNED);
-  AGREE(hsa_amd_vmem_get_alloc_properties_from_handle({}, &pool, &type));
-
-  int descriptor = -1;
-  Handle imported{};
-  AGREE(hsa_amd_vmem_export_shareable_handle(&descriptor, {}, 0));
-  AGREE(hsa_amd_vmem_import_shareable_handle(-1, &imported));
-  ASSERT_OK(hsa_amd_vmem_export_shareable_handle(&descriptor, handle, 0));
-  EXPECT_OK(hsa_amd_vmem_import_shareable_handle(descriptor, &imported));
-  EXPECT_EQ(close(descriptor), 0);
-  EXPECT_OK(hsa_amd_vmem_handle_release(imported));
-  EXPECT_OK(hsa_amd_vmem_handle_release(handle));
-  AGREE(hsa_amd_vmem_handle_release(handle));
-}
-
-TEST_F(Sharing, MappedMemoryOutlivesItsHandle) {
-  void* range = nullptr;
-  Handle handle{};
-  ASSERT_OK(hsa_amd_vmem_address_reserve(&range, 2 * kSize, 0, 0));
-  ASSERT_OK(hsa_amd_vmem_handle_create(gpu_pool, kSize, MEMORY_TYPE_NONE, 0, &handle));
-  void* upper = static_cast<char*>(range) + kSize;
-  AGREE(hsa_amd_vmem_map(not_an_object(), kSize, 0, handle, 0));
-  AGREE(hsa_amd_vmem_map(range, kSize, 0, {}, 0));
-  ASSERT_OK(hsa_amd_vmem_map(range, kSize, 0, handle, 0));
-  AGREE(hsa_amd_vmem_map(range, kSize, 0, handle, 0));
-
-  const auto access = [&](void* address, hsa_agent_t agent) {
-    hsa_access_permission_t rights{};
-    return std::pair(hsa_amd_vmem_get_access(address, &rights, agent), rights);
-  };
-  const std::array<hsa_amd_memory_access_desc_t, 3> grants{{{HSA_ACCESS_PERMISSION_RW, gpu},
-                                                            {HSA_ACCESS_PERMISSION_RW, cpu},
-                                                            {HSA_ACCESS_PERMISSION_RW, {}}}};
-  AGREE(access(range, gpu));
-  AGREE(hsa_amd_vmem_set_access(range, kSize, grants.data(), 3));
-  AGREE(hsa_amd_vmem_set_access(upper, kSize, grants.data(), 2));
-  ASSERT_OK(hsa_amd_vmem_set_access(range, kSize, grants.data(), 2));
-  for (const hsa_agent_t agent : {gpu, other_gpu, cpu}) AGREE(access(range, agent));
-  AGREE(access(not_an_object(), gpu));
-
-  Handle retained{};
-  AGREE(hsa_amd_vmem_retain_alloc_handle(&retained, upper));
-  EXPECT_OK(hsa_amd_vmem_retain_alloc_handle(&retained, range));
-  EXPECT_EQ(retained.handle, handle.handle);
-  ASSERT_OK(hsa_amd_vmem_map(upper, kSize, 0, handle, 0));
-  ASSERT_OK(hsa_amd_vmem_set_access(upper, kSize, grants.data(), 2));
-  EXPECT_OK(hsa_amd_vmem_handle_release(retained));
-  EXPECT_OK(hsa_amd_vmem_handle_release(handle));
-
-  // Written by the CPU through one mapping, and read by the GPU through the other.
-  *static_cast<uint32_t*>(range) = 77;
-  auto* seen = allocate<uint32_t>(host_pool, 1);
-  const hsa_signal_t done = make_signal();
-  EXPECT_OK(hsa_amd_memory_async_copy(seen, cpu, upper, gpu, 4, 0, nullptr, done));
-  ASSERT_TRUE(reaches(done));
-  EXPECT_EQ(*seen, 77U);
-
-  EXPECT_ERROR(hsa_amd_vmem_address_free(range, 2 * kSize), RESOURCE_FREE);
-  AGREE(hsa_amd_vmem_unmap(range, kSize / 2));
-  EXPECT_OK(hsa_amd_vmem_unmap(range, kSize));
-  AGREE(hsa_amd_vmem_unmap(range, kSize));
-  EXPECT_OK(hsa_amd_vmem_unmap(upper, kSize));
-  EXPECT_OK(hsa_amd_vmem_address_free(range, 2 * kSize));
-}
 #endif
 
 }  // namespace

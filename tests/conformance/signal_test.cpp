@@ -132,9 +132,12 @@ TEST_F(Signals, WaitAnyGivesTheFirstThatIsSatisfied) {
                                    kBlocked, out);
   };
   EXPECT_EQ(wait_any(3, UINT64_MAX, &seen), 1U);
-  EXPECT_EQ(seen, 2);
+  EXPECT_TRUE(seen == 2 || !on_simulator());
+  AGREE_EXCEPT("wait-any-value", seen);
   EXPECT_EQ(wait_any(3, UINT64_MAX, nullptr), 1U);
-  EXPECT_EQ(wait_any(1, ticks_in(2), &seen), UINT32_MAX);
+  AGREE_EXCEPT("wait-any-timeout", fate_of([&] {
+                 if (wait_any(1, ticks_in(2), &seen) != UINT32_MAX) _exit(1);
+               }));
   values = {0, 9, 9};
   std::thread later([&] {
     stays(signals[0]);
@@ -142,7 +145,40 @@ TEST_F(Signals, WaitAnyGivesTheFirstThatIsSatisfied) {
   });
   EXPECT_EQ(wait_any(3, UINT64_MAX, &seen), 2U);
   later.join();
+#if HSARR_ROCM >= 70
+  // ROCr closes the gap among the signals but not among the conditions, so those are all alike.
+  signals[0] = {};
+  conditions.fill(kEq);
+  values.fill(2);
+  EXPECT_EQ(wait_any(2, UINT64_MAX, &seen), 1U);
+  EXPECT_EQ(seen, 2);
+  AGREE(wait_any(1, UINT64_MAX, &seen));
+#endif
 }
+
+#if HSARR_ROCM >= 64
+TEST_F(Signals, WaitAllNeedsEachConditionOnce) {
+  std::array signals{make_signal(1), make_signal(2)};
+  std::array conditions{kEq, HSA_SIGNAL_CONDITION_GTE};
+  std::array<hsa_signal_value_t, 2> values{0, 2};
+  std::array<hsa_signal_value_t, 2> seen{-1, -1};
+  // A blocked wait in ROCr sleeps until every signal has changed, even one that was satisfied
+  // before.
+  const auto wait_all = [&](uint64_t timeout) {
+    return hsa_amd_signal_wait_all(2, signals.data(), conditions.data(), values.data(), timeout,
+                                   HSA_WAIT_STATE_ACTIVE, seen.data());
+  };
+  EXPECT_EQ(wait_all(ticks_in(2)), UINT32_MAX);
+  AGREE(seen);
+  std::thread later([&] {
+    stays(signals[0]);
+    hsa_signal_store_screlease(signals[0], 0);
+  });
+  EXPECT_EQ(wait_all(UINT64_MAX), 0U);
+  EXPECT_EQ(seen, values);
+  later.join();
+}
+#endif
 
 TEST_F(Signals, Groups) {
   const std::array signals{make_signal(1), make_signal(2)};
@@ -155,7 +191,7 @@ TEST_F(Signals, Groups) {
   for (auto* wait : {hsa_signal_group_wait_any_relaxed, hsa_signal_group_wait_any_scacquire}) {
     EXPECT_OK(wait(group, conditions.data(), values.data(), kBlocked, &which, &seen));
     EXPECT_EQ(which.handle, signals[1].handle);
-    EXPECT_EQ(seen, 2);
+    AGREE_EXCEPT("wait-any-value", seen);
     AGREE(wait({}, conditions.data(), values.data(), kBlocked, &which, &seen));
   }
   EXPECT_OK(hsa_signal_group_destroy(group));

@@ -27,8 +27,8 @@ void expect_iteration_rules(Iterate iterate, Owner... owner) {
   AGREE(iterate(owner..., stop<Item>, &visits));
   EXPECT_EQ(visits, 1);
   EXPECT_ERROR(iterate(owner..., nullptr, nullptr), INVALID_ARGUMENT);
-  // ROCr 5.2 fails an assertion where 6.3 turns the exception into a status.
-  if (HSARR_ROCR == 52) return;
+  // Without its assertions, ROCr turns the exception into a status.
+  if (HSARR_ROCR_ASSERTS) return;
   std::string outcome;
   try {
     outcome = testing::PrintToString(iterate(owner..., fail_by_throwing<Item>, nullptr));
@@ -71,6 +71,20 @@ TEST_F(System, InitialisationsAreCounted) {
   TearDown();
   EXPECT_ERROR(hsa_shut_down(), NOT_INITIALIZED);
   EXPECT_ERROR(hsa_iterate_agents(nullptr, nullptr), NOT_INITIALIZED);
+}
+
+TEST_F(System, EventHandlersHearOfTheLastShutDown) {
+  std::vector<int> events;
+  const auto note = [](const hsa_amd_event_t* event, void* list) {
+    static_cast<std::vector<int>*>(list)->push_back(event->event_type);
+    return HSA_STATUS_SUCCESS;
+  };
+  EXPECT_OK(hsa_amd_register_system_event_handler(note, &events));
+  EXPECT_OK(hsa_init());
+  EXPECT_OK(hsa_shut_down());
+  AGREE(events);
+  TearDown();
+  AGREE(events);
 }
 
 TEST_F(System, StatusesHaveNames) {
@@ -198,22 +212,30 @@ TEST_F(System, AgentAttributes) {
     };
   };
   AGREE_EXCEPT("row-pitch-alignment", bytes_from(query(gpu, kRowPitchAlignment)));
-  AGREE_EXCEPT("pc-sampling-on-5-2", bytes_from(query(gpu, HSA_AGENT_INFO_EXTENSIONS)));
+  auto extensions =
+      get<std::array<uint8_t, 128>>(hsa_agent_get_info, gpu, HSA_AGENT_INFO_EXTENSIONS);
+  // Debian's later builds of ROCr never list aqlprofile for an agent.
+  if (HSARR_ROCM >= 64)
+    extensions[HSA_EXTENSION_AMD_AQLPROFILE / 8] &= ~(1 << HSA_EXTENSION_AMD_AQLPROFILE % 8);
+  AGREE_EXCEPT("pc-sampling-on-5-2", std::string(extensions.begin(), extensions.end()));
 
   // Only the size counts for handles, addresses, and what rocminfo does not print: the revision,
-  // the firmware's versions, the xGMI engines and the driver's id.
-  const std::set<int> own_to_each_machine = {HSA_AGENT_INFO_ISA,
-                                             HSA_AMD_AGENT_INFO_HDP_FLUSH,
-                                             0xa113,
-                                             0xa012,
-                                             0xa108,
-                                             0xa109,
-                                             0xa10b,
-                                             0xa112};
+  // the firmware's versions, the xGMI engines, the driver's id and the clocks.
+  std::set<int> own_to_each_machine = {HSA_AGENT_INFO_ISA,
+                                       HSA_AMD_AGENT_INFO_HDP_FLUSH,
+                                       0xa113,
+                                       0xa012,
+                                       0xa108,
+                                       0xa109,
+                                       0xa10b,
+                                       0xa112,
+                                       0xa118};
+  // ROCr 7 takes some of a GPU's memory as it opens.
+  if (HSARR_ROCM >= 70) own_to_each_machine.insert(0xa015);
   const Difference newer("newer-attributes", "INVALID_ARGUMENT");
   for (const hsa_agent_t agent : {cpu, gpu, other_gpu}) {
     for (const int base : {0, 0x3000, 0xa000, 0xa100}) {
-      for (int number = base; number < base + 32; ++number) {
+      for (int number = base; number < base + 48; ++number) {
         const bool asked_above =
             number == kRowPitchAlignment || number == HSA_AGENT_INFO_EXTENSIONS;
         const bool only_size =
@@ -338,7 +360,7 @@ TEST_F(System, Coherency) {
   AGREE(hsa_amd_coherency_get_type(gpu, nullptr));
 }
 
-#if HSARR_ROCR >= 63
+#if HSARR_ROCM >= 63
 TEST_F(System, SettingsAndMonitors) {
   std::array<uint8_t, 8> no_logging{};
   AGREE(hsa_amd_enable_logging(no_logging.data(), stderr));

@@ -146,14 +146,20 @@ TEST_F(Tools, SeeNestedInitAndEveryShutDown) {
 
 TEST_F(Tools, TheApiWorksWhileTheyLoadAndUnload) {
   std::vector<size_t> agents_seen;
-  const auto look = [&] { agents_seen.push_back(collect<hsa_agent_t>(hsa_iterate_agents).size()); };
+  const auto look = [&] {
+    const auto count = [](hsa_agent_t, void* number) {
+      ++*static_cast<size_t*>(number);
+      return HSA_STATUS_SUCCESS;
+    };
+    hsa_iterate_agents(count, &agents_seen.emplace_back());
+  };
   on_load = [&](const std::string&, HsaApiTable*) { look(); };
   tool_hooks.on_unload = [&](const std::string&) { look(); };
   cycle(tool("a"));
   ASSERT_EQ(agents_seen.size(), 2U);
   EXPECT_GE(agents_seen[0], 2U);
-  EXPECT_EQ(agents_seen[1], agents_seen[0]);
-  AGREE(agents_seen);
+  AGREE(agents_seen[0]);
+  AGREE_EXCEPT("closed-at-unload", agents_seen[1]);
 }
 
 TEST_F(Tools, TablesStateTheirVersionAndSize) {
@@ -166,7 +172,7 @@ TEST_F(Tools, TablesStateTheirVersionAndSize) {
     AGREE(stated(table->amd_ext_->version));
     AGREE(stated(table->finalizer_ext_->version));
     AGREE(stated(table->image_ext_->version));
-#if HSARR_ROCR >= 63
+#if HSARR_ROCM >= 63
     AGREE(stated(table->tools_->version));
     AGREE(stated(table->pc_sampling_ext_->version));
     AGREE(table->tools_->hsa_amd_tool_scratch_event_alloc_start_fn == nullptr);

@@ -36,6 +36,29 @@ TEST_F(Kit, HandsToolsTheLiveTableAndUnloadsThemInReverse) {
   EXPECT_EQ(events, "ab~b~a");
 }
 
+TEST_F(Kit, NamesPoolsAndLockedMemoryAsLogsDo) {
+  runtime.init();
+  hsa_amd_memory_pool_t pool{};
+  const auto first = [](hsa_amd_memory_pool_t found, void* out) {
+    *static_cast<hsa_amd_memory_pool_t*>(out) = found;
+    return HSA_STATUS_INFO_BREAK;
+  };
+  hsa_amd_agent_iterate_memory_pools(runtime.gpu(), first, &pool);
+  EXPECT_CALL(runtime, hsa_amd_memory_pool_allocate(Named("gpu0.pool0"), 64, _, _));
+  void* memory = nullptr;
+  hsa_amd_memory_pool_allocate(pool, 64, 0, &memory);
+  hsa_amd_memory_pool_free(memory);
+
+  alignas(4096) static char host[64];
+  runtime.inject("hsa_amd_memory_unlock:host_ptr=locked#1:when=1");
+  runtime.inject("hsa_amd_memory_unlock:host_ptr=lock#2:when=1");  // the older spelling
+  for (int round = 0; round < 2; ++round) {
+    EXPECT_EQ(hsa_amd_memory_lock(host, sizeof host, nullptr, 0, &memory), HSA_STATUS_SUCCESS);
+    EXPECT_NE(hsa_amd_memory_unlock(host), HSA_STATUS_SUCCESS);
+    EXPECT_EQ(hsa_amd_memory_unlock(host), HSA_STATUS_SUCCESS);
+  }
+}
+
 TEST_F(Kit, ExpectationsFallThroughToTheBackEnd) {
   runtime.init();
   testing::InSequence in_order;

@@ -109,7 +109,12 @@ TEST_F(Searching, SaysWhenABoundCutItShort) {
     EXPECT_THAT(some.second, ElementsAre("abc", "bac", "cab", "acb"));
     EXPECT_FALSE(some.first.exhaustive);
   }
+  testing::internal::CaptureStderr();
   EXPECT_TRUE(orders_tried({.max_schedules = 6}).first.exhaustive);
+  orders_tried({.max_schedules = 5});
+  EXPECT_EQ(testing::internal::GetCapturedStderr(),
+            "hsarr: the search stopped at its limit, max_schedules = 5. The 5 schedules that it "
+            "tried pass, and others are untried\n");
 }
 
 TEST_F(Searching, SeedGivesTheSameRandomOrders) {

@@ -45,6 +45,30 @@ Packet marker(Numbers& indices) {
   return api::load<Packet>(api::bytes_of(packet));
 }
 
+TEST_F(Queues, ADoorbellPastTheWriteIndexIsReportedOnce) {
+  mock::collect_misuse(true);
+  for (const bool by_plain_store : {false, true}) {
+    hsa_queue_t* queue = make_queue();
+    ring(queue, UINT64_MAX);  // the index before the first
+    const hsa_signal_t done = make_signal(2);
+    submit(queue, dispatch(done));
+    ring(queue, 0);
+    EXPECT_EQ(misuse_messages(), Texts{});
+    publish(queue, hsa_queue_add_write_index_relaxed(queue, 1), dispatch(done));
+    if (by_plain_store) {
+      const auto* doorbell = api::from_word<amd_signal_t*>(queue->doorbell_signal.handle);
+      __atomic_store_n(doorbell->hardware_doorbell_ptr, 2, __ATOMIC_RELEASE);
+    } else {
+      ring(queue, 2);
+      ring(queue, 9);
+    }
+    EXPECT_EQ(wait_for_zero(done), 0);
+    const Texts said = misuse_messages();
+    ASSERT_EQ(said.size(), 1U);
+    EXPECT_NE(said[0].find("is rung with 2, but the write index is only 2"), std::string::npos);
+  }
+}
+
 TEST_F(Queues, TheLastHandlerRunsFirstAndEachMayDropOrAddPackets) {
   const KernelLog log;
   hsa_queue_t* queue = make_intercept_queue();

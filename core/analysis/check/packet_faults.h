@@ -1,15 +1,13 @@
-// The rules of the HSA specification for the fields of an AQL packet.
+// Which rules a log's packets are held to. The rules themselves are in core/model/packet.h.
 #pragma once
 
-#include "core/code/code_object.h"
 #include "core/log/header.h"
+#include "core/model/packet.h"
 
 namespace hsarr::analysis {
 
-struct QueueLimits {
-  bool is_on_a_gpu = false;  // a soft queue's packets mean whatever its program likes
-  uint64_t workgroup_size = UINT64_MAX;
-};
+// None for a soft queue, whose packets mean whatever its program likes.
+using QueueLimits = std::optional<model::GpuLimits>;
 
 // For a hardware queue of the agent with this name.
 QueueLimits limits_of(const log::Header& header, std::string_view agent);

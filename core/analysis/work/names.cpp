@@ -1,149 +1,80 @@
 #include "core/analysis/work/names.h"
 
-#include <fmt/core.h>
-
-#include "core/model/region.h"
+#include "core/log/events.h"
 
 namespace hsarr::analysis {
-namespace {
 
 using api::Role;
 using api::Type;
 using api::Word;
 
-// No call creates these: they are found in an executable or a code object.
-bool is_discovered(Type type) {
-  return type == Type::symbol || type == Type::code_symbol || type == Type::loaded_code_object;
-}
-
-bool is_about_code(const log::Record& record, log::Event event, size_t kind_param) {
-  return record.entry->event == event && record.args[kind_param] == Word(model::RegionKind::code);
-}
-
-}  // namespace
-
 std::string_view noun_of_new_memory(const log::Record& record) {
-  const api::FunctionInfo& info = record.info();
-  const std::span<const api::Param> params = info.params();
-  for (size_t i = 0; i < params.size(); ++i) {
-    if (params[i].role != Role::creates || params[i].type != Type::address) continue;
-    if (!record.succeeded() || api::load<Word>(record.bytes(log::output_of(i))) == 0) break;
-    return info.find_param("host_ptr") ? "locked" : "alloc";
+  const std::optional<size_t> created = record.info().find_param(Role::creates);
+  if (!created || !record.succeeded() ||
+      api::load<Word>(record.bytes(log::output_of(*created))) == 0) {
+    return {};
   }
-  return {};
-}
-
-std::string name_within(const std::string& name, uint64_t offset) {
-  return offset == 0 ? name : fmt::format("{}+{:#x}", name, offset);
+  return model::noun_of_memory_from(record.info());
 }
 
 void Names::advance(const log::Record& record) {
-  if (just_destroyed_) remove(just_destroyed_->first, just_destroyed_->second);
+  if (just_destroyed_) names_.remove(just_destroyed_->first, just_destroyed_->second);
   just_destroyed_.reset();
   just_created_.clear();
   while (!unborn_.empty() && unborn_.begin()->first <= record.start) {
-    add(unborn_.extract(unborn_.begin()).mapped());
+    names_.add(unborn_.extract(unborn_.begin()).mapped());
   }
 
-  if (record.entry->event == log::Event::runtime_opened) {
+  constexpr auto kCode = model::RegionKind::code;
+  if (record.as<log::event::RuntimeOpened>()) {
     machine_objects_.clear();
-    memory_.clear();
-  } else if (record.entry->event == log::Event::machine_object) {
-    machine_objects_[record.args[0]] = record.bytes(log::input_of(1));
-  } else if (is_about_code(record, log::Event::region, 2)) {
-    add({Type::address, record.args[0], record.args[1], next_name("code")});
-  } else if (is_about_code(record, log::Event::region_end, 1)) {
-    remove(Type::address, record.args[0]);
+    names_.forget_memory();
+  } else if (const auto object = record.as<log::event::ObjectName>()) {
+    machine_objects_[object->handle] = object->name;
+  } else if (const auto start = record.as<log::event::RegionStart>();
+             start && start->kind == kCode) {
+    names_.add({Type::address, start->base, names_.next_name(model::kCodeNoun), 0, start->size});
+  } else if (const auto end = record.as<log::event::RegionEnd>(); end && end->kind == kCode) {
+    names_.remove(Type::address, end->base);
   }
   discover(record);
   if (!record.succeeded()) return;
-  const std::span<const api::Param> params = record.info().params();
-  for (size_t i = 0; i < params.size(); ++i) {
-    if (params[i].role == Role::creates) create(record, i);
-    if (params[i].role == Role::destroys) just_destroyed_ = {params[i].type, record.args[i]};
+  const api::FunctionInfo& info = record.info();
+  if (const auto at = info.find_param(Role::destroys)) {
+    just_destroyed_ = {info.params()[*at].type, record.args[*at]};
   }
-  for (const Object& object : just_created_) unborn_.emplace(record.end, object);
-}
-
-void Names::create(const log::Record& record, size_t param) {
-  const api::Param& described = record.info().params()[param];
-  const Word value = api::load<Word>(record.bytes(log::output_of(param)));
-  if (value == 0) return;
-  if (described.type != Type::address) {
-    const std::string name = next_name(api::info(described.type).name);
-    just_created_.push_back({described.type, value, 0, name});
-    if (is_discovered(described.type)) just_created_.back().parent = record.args[0];
-    // A soft queue's doorbell is the program's own signal, and keeps that name.
-    const Word doorbell = api::load<Word>(record.bytes(log::Piece::doorbell));
-    if (doorbell != 0 && !record.info().find_param("doorbell_signal")) {
-      just_created_.push_back({Type::signal, doorbell, 0, name + ".doorbell"});
-    }
-    return;
-  }
-  const Word size = record.info().params()[described.related].is_input()
-                        ? record.args[described.related]
-                        : api::load<Word>(record.bytes(log::output_of(described.related)));
-  const std::optional<size_t> host = record.info().find_param("host_ptr");
-  const std::string name = next_name(noun_of_new_memory(record));
-  just_created_.push_back({Type::address, value, size, name});
-  if (host && record.args[*host] != value) {
-    just_created_.push_back({Type::address, record.args[*host], size, name, value});
-  }
+  if (!info.find_param(Role::creates) && !info.does(api::Effect::makes_queue)) return;
+  const std::string_view doorbells = record.bytes(log::Piece::doorbell);
+  just_created_ = names_.name_creations(
+      info, record.args.data(), [&](size_t param) { return record.bytes(log::output_of(param)); },
+      [&](size_t nth, Word) {
+        return api::load<Word>(doorbells.substr(std::min(nth * sizeof(Word), doorbells.size())));
+      });
+  for (const model::NamedObject& object : just_created_) unborn_.emplace(record.end, object);
 }
 
 void Names::discover(const log::Record& record) {
   const std::span<const api::Param> params = record.info().params();
   for (size_t i = 0; i < params.size(); ++i) {
-    if (!is_discovered(params[i].type) || params[i].role == Role::creates) continue;
+    const Type type = params[i].type;
+    if (!model::is_part_of_code(type) || params[i].role == Role::creates) continue;
     const bool is_argument = record.entry->kind == log::EntryKind::callback;
     const Word value =
         is_argument ? record.args[i] : api::load<Word>(record.bytes(log::output_of(i)));
-    if (value == 0 || handles_.contains({params[i].type, value})) continue;
-    add({params[i].type, value, 0, next_name(api::info(params[i].type).name), 0, record.args[0]});
+    if (value == 0 || !names_.name_of(type, value).empty()) continue;
+    names_.add({type, value, names_.next_name(api::info(type).name), record.args[0]});
   }
-}
-
-void Names::add(const Object& object) {
-  if (object.type == Type::address) {
-    memory_.emplace(object.value, object);
-  } else {
-    handles_.insert_or_assign({object.type, object.value}, object);
-  }
-}
-
-void Names::remove(Type type, Word value) {
-  if (type == Type::executable || type == Type::code_object) {
-    std::erase_if(handles_, [&](const auto& entry) { return entry.second.parent == value; });
-  }
-  const auto found = type == Type::address ? memory_.find(value) : memory_.end();
-  if (found == memory_.end()) return;
-  const Word twin = found->second.twin;
-  memory_.erase(found);
-  if (twin != 0) remove(type, twin);
-}
-
-std::string Names::next_name(std::string_view kind) {
-  return fmt::format("{}#{}", kind, ++counts_[kind]);
 }
 
 std::string Names::input_name(Type type, Word value) const {
-  if (type == Type::address) {
-    auto after = memory_.upper_bound(value);
-    if (after == memory_.begin()) return {};
-    const Object& object = (--after)->second;
-    return value - object.value < object.size ? name_within(object.name, value - object.value) : "";
-  }
-  if (belongs_to_machine(type)) {
-    const auto found = machine_objects_.find(value);
-    return found == machine_objects_.end() ? "" : found->second;
-  }
-  const auto found = handles_.find({type, value});
-  return found == handles_.end() ? "" : found->second.name;
+  if (!belongs_to_machine(type)) return names_.name_of(type, value);
+  const auto found = machine_objects_.find(value);
+  return found == machine_objects_.end() ? "" : found->second;
 }
 
 std::string Names::output_name(Type type, Word value) const {
-  for (const Object& object : just_created_) {
-    if (object.type == type && object.value == value) return object.name;
+  for (const model::NamedObject& object : just_created_) {
+    if (object.type == type && object.handle == value) return object.name;
   }
   return input_name(type, value);
 }

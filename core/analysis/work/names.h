@@ -1,4 +1,4 @@
-// Gives a log's objects names that hold from run to run: `gpu0`, `signal#7`, `alloc#3+0x40`.
+// Gives a log's objects their names (core/model/object_names.h).
 //
 // The recorder stores raw handles, which keeps its hot path short, and names are worked out as the
 // log is read. A handle value that is reused names a new object. A creation takes effect when its
@@ -11,14 +11,14 @@
 #include <map>
 
 #include "core/log/record.h"
+#include "core/model/object_names.h"
 
 namespace hsarr::analysis {
 
-// `alloc` or `locked` for a call that made memory, and otherwise empty.
+// The noun for the memory that a call made, and otherwise empty.
 std::string_view noun_of_new_memory(const log::Record& record);
 
-// `alloc#3+0x40`
-std::string name_within(const std::string& name, uint64_t offset);
+using model::name_within;
 
 class Names {
  public:
@@ -30,29 +30,13 @@ class Names {
   std::string output_name(api::Type type, api::Word value) const;
 
  private:
-  struct Object {
-    api::Type type;
-    api::Word value;
-    uint64_t size;  // of memory
-    std::string name;
-    api::Word twin = 0;    // locked memory has a host and a device address
-    api::Word parent = 0;  // a symbol's executable or code object
-  };
-
-  void create(const log::Record& record, size_t param);
   void discover(const log::Record& record);
-  void add(const Object& object);
-  void remove(api::Type type, api::Word value);
-  std::string next_name(std::string_view kind);
 
-  std::map<api::Word, std::string> machine_objects_;
-  // A destroyed object keeps its name until its handle is reused.
-  std::map<std::pair<api::Type, api::Word>, Object> handles_;
-  std::multimap<api::Word, Object> memory_;
-  std::multimap<uint64_t, Object> unborn_;  // by the end of the call that creates them
-  std::vector<Object> just_created_;
+  model::ObjectNames names_;
+  std::map<api::Word, std::string> machine_objects_;    // a log does not give their types
+  std::multimap<uint64_t, model::NamedObject> unborn_;  // by the end of the call that creates them
+  std::vector<model::NamedObject> just_created_;
   std::optional<std::pair<api::Type, api::Word>> just_destroyed_;
-  std::map<std::string_view, uint64_t> counts_;
 };
 
 }  // namespace hsarr::analysis

@@ -53,7 +53,8 @@ enum class Effect : uint8_t {
   reserves_slots,     // moves a queue's write index on, and returns the old one
   makes_queue,
   ends_queue,
-  allocates,  // memory or address space that devices can be pointed at
+  allocates,           // memory or address space that devices can be pointed at
+  reserves_addresses,  // what it allocates is address space for virtual memory
   frees,
   claims_memory,  // says that a range is the program's ordinary memory
   loads_code,

@@ -1,4 +1,4 @@
-#include "mock_hsa/runtime/tools.h"
+#include "mock_hsa/lifecycle/tools.h"
 
 #include <dlfcn.h>
 #include <fmt/core.h>

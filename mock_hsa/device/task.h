@@ -2,42 +2,19 @@
 // need in order to give it work.
 #pragma once
 
+#include "core/model/packet.h"
 #include "mock_hsa/runtime/runtime.h"
 
 namespace hsarr::mock {
 
 struct Agent;
 
-struct Condition {
-  Condition(hsa_signal_t on, hsa_signal_condition_t how = HSA_SIGNAL_CONDITION_EQ,
-            hsa_signal_value_t with = 0)
-      : signal(on), comparison(how), value(with) {}
-
-  bool holds_for(hsa_signal_value_t current) const {
-    current &= mask;
-    switch (comparison) {
-      case HSA_SIGNAL_CONDITION_EQ:
-        return current == value;
-      case HSA_SIGNAL_CONDITION_NE:
-        return current != value;
-      case HSA_SIGNAL_CONDITION_LT:
-        return current < value;
-      case HSA_SIGNAL_CONDITION_GTE:
-        return current >= value;
-    }
-    return false;
-  }
-
-  hsa_signal_t signal;
-  hsa_signal_condition_t comparison;
-  hsa_signal_value_t value;
-  hsa_signal_value_t mask = -1;
-};
+using model::Condition;
 
 // A packet, a copy or a prefetch. When its dependencies hold and its engine is free it starts. When
 // the scheduler picks it, its effect runs, its times are noted, and its completion signal falls
 // by 1.
-struct Work {
+struct Task {
   Event::Kind kind = Event::Kind::copy;
   std::vector<Condition> dependencies;
   bool any_dependency = false;  // one of them is enough
@@ -55,7 +32,7 @@ struct Work {
 // Queues a copy or a prefetch on an engine, which is made on first use and works in order:
 // "gpu0.sdma1". Under the automatic policy it may be complete when this returns. Refuses a bad
 // signal among the dependencies, or as the completion unless that is null.
-void submit_copy(Runtime& runtime, const std::string& engine, Work work);
+void submit_copy(Runtime& runtime, const std::string& engine, Task task);
 
 // Has the runtime's thread tell the system event handlers. If none returns success, ROCr aborts,
 // and the simulator reports `what` as fatal misuse.
@@ -63,12 +40,14 @@ void post_memory_fault(Runtime& runtime, const Agent& gpu, uint64_t address, uin
                        std::string what);
 bool has_system_event_handler(Runtime& runtime);
 
-// Called with the lock held as each dispatch retires. A program's own kernels do not execute, but
-// the code subsystem defines this to carry out the copy and fill kernels that HIP brings along.
-void run_builtin_kernel(Runtime& runtime, const Agent& gpu,
-                        const hsa_kernel_dispatch_packet_t& packet);
-// The Work::gate of a dispatch. Empty unless it is of HIP's kernel that waits for a word of memory.
-std::function<bool()> builtin_kernel_gate(Runtime& runtime, const Agent& gpu,
-                                          const hsa_kernel_dispatch_packet_t& packet);
+// Tells the system event handlers that the runtime is about to close, as ROCr does from 7.2 on.
+void announce_shutdown(Locked& runtime);
+
+// A queue knows nothing of code, so the loader says here what its kernels do.
+struct KernelEffects : Part {
+  // Gives a dispatch's task its gate and its effect. Null until code has been loaded.
+  void (*add_to)(Task& task, Runtime& runtime, const Agent& gpu,
+                 const hsa_kernel_dispatch_packet_t& packet) = nullptr;
+};
 
 }  // namespace hsarr::mock

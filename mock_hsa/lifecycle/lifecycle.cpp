@@ -5,10 +5,11 @@
 
 #include <utility>
 
+#include "mock_hsa/device/task.h"
+#include "mock_hsa/lifecycle/tools.h"
 #include "mock_hsa/queries/topology.h"
 #include "mock_hsa/runtime/simulated.h"
 #include "mock_hsa/runtime/table.h"
-#include "mock_hsa/runtime/tools.h"
 
 namespace hsarr::mock {
 namespace {
@@ -69,6 +70,7 @@ void open_runtime(Tools& tools) {
 
 void close_runtime(Lifecycle& state) {
   Locked runtime;
+  announce_shutdown(runtime);
   runtime->begin_closing();
   runtime.unlock();
   state.tools.unload();

@@ -1,4 +1,4 @@
-#include "mock_hsa/device/clock.h"
+#include "mock_hsa/queries/clock.h"
 
 #include <algorithm>
 #include <ctime>
