@@ -1,6 +1,8 @@
-add_test(NAME Architecture.IncludesFollowTheTable
-         COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/check-includes" "${PROJECT_SOURCE_DIR}")
-add_test(NAME Architecture.TheCheckFindsWhatBreaksTheRules
-         COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/check-the-check")
-set_tests_properties(Architecture.IncludesFollowTheTable Architecture.TheCheckFindsWhatBreaksTheRules
-                     PROPERTIES LABELS "architecture;once" TIMEOUT 60)
+function(hsarr_architecture_test name script)
+  add_test(NAME Architecture.${name} COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/${script}" ${ARGN})
+  set_tests_properties(Architecture.${name} PROPERTIES LABELS "architecture;once" TIMEOUT 60)
+endfunction()
+
+hsarr_architecture_test(IncludesFollowTheTable check-includes "${PROJECT_SOURCE_DIR}")
+hsarr_architecture_test(TheSimulatorsFoldersFormNoCycle check-cycles "${PROJECT_SOURCE_DIR}" mock_hsa)
+hsarr_architecture_test(TheChecksFindWhatBreaksTheRules check-the-check)
