@@ -30,7 +30,13 @@ struct SimulatorOptions {
   bool paced = false;
   Words program;
 };
-int replay(const std::string& log, bool exact, const SimulatorOptions& options);
+struct ReplayRequest {
+  std::string log;
+  bool exact = false;
+  bool strict = false;
+  Words suppressions;
+};
+int replay(const ReplayRequest& request, const SimulatorOptions& options);
 int play(const std::string& log, const SimulatorOptions& options);
 int run(const std::optional<std::string>& machine, const SimulatorOptions& options);
 
@@ -60,6 +66,7 @@ struct DiffOptions {
   std::string second;
   bool json = false;
   Words ignored;
+  Words suppressions;
 };
 int diff(const DiffOptions& options);
 

@@ -109,11 +109,11 @@ std::optional<fs::path> newer_cxx_library(const Words& command) {
 
 }  // namespace
 
-void keep_programs_cxx_library(const Words& command, const fs::path& scratch) {
+void keep_programs_cxx_library(const Words& command, const std::function<fs::path()>& scratch) {
   const std::optional<fs::path> newer = newer_cxx_library(command);
   if (!newer) return;
   const fs::path& library = *newer;
-  const fs::path folder = scratch / "libstdc++";
+  const fs::path folder = scratch() / "libstdc++";
   std::error_code error;
   fs::create_directory(folder, error);
   if (const fs::path unwinder = library.parent_path() / "libgcc_s.so.1";

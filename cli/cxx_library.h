@@ -6,15 +6,17 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 
 #include "cli/commands.h"
 
 namespace hsarr::cli {
 
 // If a program that the command names loads a newer libstdc++ than this process's when it runs
-// alone, links that into a folder under `scratch`, and puts the folder on LD_LIBRARY_PATH. Any word
-// may be the program, as after `env` or `mpirun`. Preloading the library instead would put its
+// alone, links that into a folder under `scratch()`, and puts the folder on LD_LIBRARY_PATH. Any
+// word may be the program, as after `env` or `mpirun`. Preloading the library instead would put its
 // operator new ahead of the program's.
-void keep_programs_cxx_library(const Words& command, const std::filesystem::path& scratch);
+void keep_programs_cxx_library(const Words& command,
+                               const std::function<std::filesystem::path()>& scratch);
 
 }  // namespace hsarr::cli

@@ -46,6 +46,9 @@ void print_difference(const Difference& difference) {
   if (const auto& field = difference.field) {
     print(fmt::format("  first difference: {} is {} in A, and {} in B\n", field->field,
                       field->expected, field->actual));
+    if (!difference.is_certain && !field->suppression.empty()) {
+      print(fmt::format("  for --suppress FILE: {}\n", field->suppression));
+    }
   }
 }
 
@@ -71,10 +74,11 @@ int diff(const DiffOptions& options) {
   const auto is_ignored = [&](const char* part) {
     return std::ranges::count(options.ignored, part) != 0;
   };
+  analysis::DiffScope scope{!is_ignored("calls"), !is_ignored("data")};
+  for (const std::string& file : options.suppressions) scope.suppressions.add_file(file);
   ProgressBar progress;
   const Comparison found =
-      analysis::compare_logs({options.first, options.second},
-                             {!is_ignored("calls"), !is_ignored("data")}, progress.callback());
+      analysis::compare_logs({options.first, options.second}, scope, progress.callback());
   const bool is_equal = std::ranges::none_of(found.differences, &Difference::is_certain);
   const auto rule = static_cast<size_t>(found.calls_compared);
   if (options.json) {
@@ -84,9 +88,9 @@ int diff(const DiffOptions& options) {
         {{"equal", is_equal}, {"calls", kCallRuleNames[rule]}, {"differences", differences}});
   } else {
     const size_t certain = std::ranges::count_if(found.differences, &Difference::is_certain);
-    const size_t shown = is_equal ? !found.differences.empty() : std::min(certain, kMostShown);
-    std::for_each_n(found.differences.begin(), shown, print_difference);
-    if (shown < certain) print(fmt::format("--json lists {} more.\n", certain - shown));
+    const size_t shown = is_equal ? found.differences.size() : certain;
+    std::for_each_n(found.differences.begin(), std::min(shown, kMostShown), print_difference);
+    if (shown > kMostShown) print(fmt::format("--json lists {} more.\n", shown - kMostShown));
     if (is_equal) {
       print(fmt::format("The runs are equal: {} of work{} were compared.\n",
                         count_text(found.works, "piece"), kCallRuleTexts[rule]));

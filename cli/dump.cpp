@@ -83,7 +83,7 @@ api::Value Dump::describe_packets(const Record& record) {
         api::load<hsa_kernel_dispatch_packet_t>(api::bytes_of(packet.bytes)).kernel_object);
     if (!loaded) continue;
     fields.items.push_back(
-        {api::Value::Form::text, analysis::kernel_text(loaded->kernel.name()), {}, "kernel"});
+        {api::Value::Form::text, analysis::whole_kernel_text(loaded->kernel.name()), {}, "kernel"});
   }
   return packets;
 }

@@ -4,6 +4,8 @@
 #include <fmt/core.h>
 #include <hsarr/api/process.h>
 #include <hsarr/api/value.h>
+#include <sys/file.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -12,6 +14,7 @@
 #include <fstream>
 #include <iostream>
 
+#include "cli/cxx_library.h"
 #include "core/base/messages.h"
 #include "core/base/variables.h"
 
@@ -62,9 +65,13 @@ std::string escaped_tool(std::string_view path) {
   _exit(kExitCannotExecute);
 }
 
+// Orphans come to the launcher, so it collects them too.
 int wait_passing_on_signals(pid_t child, const sigset_t& signals) {
-  int status = 0;
-  while (waitpid(child, &status, WNOHANG) != child) {
+  while (true) {
+    int status = 0;
+    const pid_t ended = waitpid(-1, &status, WNOHANG);
+    if (ended == child) return status;
+    if (ended > 0) continue;
     siginfo_t info{};
     const int signal = sigwaitinfo(&signals, &info);
     // What the terminal sends reaches the program by itself.
@@ -72,15 +79,35 @@ int wait_passing_on_signals(pid_t child, const sigset_t& signals) {
       kill(child, signal);
     }
   }
-  return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
 }
 
-// An empty file with room set aside, since it may have to tell of a full disk.
-void make_mailbox(const char* variable, const fs::path& path) {
-  const int file = open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
-  fallocate(file, FALLOC_FL_KEEP_SIZE, 0, 1);
-  close(file);
-  Launcher::set(variable, path);
+// See hold_launcher().
+bool is_held(const SharedFile& verdicts) {
+  return flock(verdicts.descriptor(), LOCK_EX | LOCK_NB) != 0 ||
+         flock(verdicts.descriptor(), LOCK_UN) != 0;
+}
+
+// Returns the signal that ended the wait, or 0.
+int wait_for_daemons(const SharedFile& verdicts, const sigset_t& signals,
+                     const std::function<bool()>& expects_more) {
+  constexpr int kNapsInASecond = 50;
+  const timespec nap{0, 1'000'000'000 / kNapsInASecond};
+  for (int naps = 0, idle_naps = 0;; ++naps) {
+    pid_t ended = 0;
+    while ((ended = waitpid(-1, nullptr, WNOHANG)) > 0) {
+    }
+    idle_naps = is_held(verdicts) ? 0 : idle_naps + 1;
+    const int seconds = expects_more && expects_more() ? 10 : 2;
+    if (ended < 0 || idle_naps > seconds * kNapsInASecond) return 0;
+    if (naps == 30 * kNapsInASecond) {
+      report(
+          "the program has ended, but a process that it left still has the runtime open. Its "
+          "verdict counts too, so hsarr waits for it.");
+    }
+    const int signal = sigtimedwait(&signals, nullptr, &nap);
+    if (signal == SIGINT || signal == SIGTERM || signal == SIGHUP || signal == SIGQUIT)
+      return signal;
+  }
 }
 
 Ending could_not_start(const std::string& program, int error) {
@@ -108,9 +135,25 @@ PrivateFolder::~PrivateFolder() {
   fs::remove_all(path_, ignored);
 }
 
+SharedFile::SharedFile(const char* variable, std::string_view contents) {
+  // The launcher's standard streams may be closed, and this must not become one.
+  const kj::AutoCloseFd first(memfd_create("hsarr", MFD_CLOEXEC));
+  file_ = kj::AutoCloseFd(fcntl(first.get(), F_DUPFD_CLOEXEC, STDERR_FILENO + 1));
+  if (file_.get() < 0 || (!contents.empty() && write(file_.get(), contents.data(),
+                                                     contents.size()) != std::ssize(contents))) {
+    throw std::system_error(errno, std::generic_category(), "cannot make a file in memory");
+  }
+  path_ = fmt::format("/proc/{}/fd/{}", fs::read_symlink("/proc/self").string(), file_.get());
+  Launcher::set(variable, path_);
+}
+
+const fs::path& Launcher::scratch() {
+  if (!scratch_) scratch_.emplace(scratch_prefix());
+  return scratch_->path();
+}
+
 Launcher::Launcher()
-    : scratch_(scratch_prefix()),
-      libraries_(fs::read_symlink("/proc/self/exe").parent_path().parent_path() /
+    : libraries_(fs::read_symlink("/proc/self/exe").parent_path().parent_path() /
                  HSARR_LIBRARY_SUBDIR) {
   if (!fits_in_a_list(libraries_)) {
     fs::create_directory_symlink(libraries_, scratch() / "lib");
@@ -162,12 +205,12 @@ void Launcher::add_tools(const Words& inner, const Words& outer) {
   if (!list.empty()) set("HSA_TOOLS_LIB", list);
 }
 
-Ending Launcher::run(const Words& program) const {
-  const fs::path verdicts = scratch() / "verdicts";
-  const fs::path messages = scratch() / "messages";
+Ending Launcher::run(const Words& program, const std::function<bool()>& expects_more) {
+  keep_programs_cxx_library(program, [this] { return scratch(); });
+  const SharedFile verdicts(kVerdictVariable);
+  const SharedFile messages(kMessagesVariable);
+  prctl(PR_SET_CHILD_SUBREAPER, 1);
   const auto original_size_handler = std::signal(SIGXFSZ, SIG_IGN);
-  make_mailbox(kVerdictVariable, verdicts);
-  make_mailbox(kMessagesVariable, messages);
 
   sigset_t signals;
   sigset_t original_mask;
@@ -190,13 +233,17 @@ Ending Launcher::run(const Words& program) const {
   int error = 0;
   std::ignore = read(error_pipe[0], &error, sizeof error);
   close(error_pipe[0]);
-  const int status = wait_passing_on_signals(child, signals);
+  const int how = wait_passing_on_signals(child, signals);
   if (error != 0) return could_not_start(program.front(), error);
 
-  std::ifstream left(messages);
+  int status = WIFEXITED(how) ? WEXITSTATUS(how) : 128 + WTERMSIG(how);
+  const int interruption = WIFEXITED(how) ? wait_for_daemons(verdicts, signals, expects_more) : 0;
+  if (interruption != 0) status = 128 + interruption;
+
+  std::ifstream left(messages.path());
   for (std::string line; std::getline(left, line);) std::cerr << line + '\n';
-  const int verdict = std::ifstream(verdicts).get();
-  return verdict > 0 ? Ending{true, verdict, true} : Ending{true, status};
+  const int verdict = std::ifstream(verdicts.path()).get();
+  return verdict > 0 ? Ending{true, verdict, true} : Ending{true, status, false, !WIFEXITED(how)};
 }
 
 }  // namespace hsarr::cli

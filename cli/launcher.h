@@ -1,7 +1,10 @@
 // Starts a program with hsarr's libraries in it, and stands in for it until it ends.
 #pragma once
 
+#include <kj/io.h>
+
 #include <filesystem>
+#include <functional>
 
 #include "cli/commands.h"
 
@@ -22,11 +25,27 @@ class PrivateFolder {
   std::filesystem::path path_;
 };
 
+// A file in memory that the program's processes reach by a path in /proc. It needs no room on any
+// disk, and a daemon that has closed its descriptors can still open it.
+class SharedFile {
+ public:
+  // Sets a variable to its path. Throws std::system_error.
+  explicit SharedFile(const char* variable, std::string_view contents = {});
+
+  int descriptor() const { return file_.get(); }
+  const std::string& path() const { return path_; }
+
+ private:
+  kj::AutoCloseFd file_;
+  std::string path_;
+};
+
 struct Ending {
   bool started = false;
   int status =
       0;  // a library's verdict if there is one; otherwise the program's, as a shell has it
   bool is_verdict = false;
+  bool was_killed = false;
 };
 
 // The program's environment is the launcher's own, which these functions change.
@@ -34,8 +53,8 @@ class Launcher {
  public:
   Launcher();
 
-  // A scratch folder that lasts as long as the launcher.
-  const std::filesystem::path& scratch() const { return scratch_.path(); }
+  // A scratch folder that lasts as long as the launcher. Most runs need none.
+  const std::filesystem::path& scratch();
 
   // One of hsarr's own files, by a path that LD_PRELOAD and PATH can hold.
   std::string installed(const std::string& name) const;
@@ -53,11 +72,13 @@ class Launcher {
   // Puts tools around those of the user's HSA_TOOLS_LIB.
   static void add_tools(const Words& inner, const Words& outer);
 
-  // Passes on signals, and returns when the program has ended.
-  Ending run(const Words& program) const;
+  // Passes on signals, and returns when the program has ended, and every process that it left
+  // behind with the runtime open. One that has yet to open it gets a moment, or a while if
+  // `expects_more`.
+  Ending run(const Words& program, const std::function<bool()>& expects_more = {});
 
  private:
-  PrivateFolder scratch_;
+  std::optional<PrivateFolder> scratch_;
   std::filesystem::path libraries_;
 };
 

@@ -138,11 +138,17 @@ class CommandLine {
   }
 
   void add_replay() {
-    CLI::App& command = add_launcher("replay", "Run a program with no GPU, answered from a log",
-                                     "replay LOG -- PROGRAM...",
-                                     [this] { return replay(log_, exact_, simulator_); });
-    command.add_option("LOG", log_, "The log to answer from")->required();
-    command.add_flag("--exact", exact_,
+    CLI::App& command =
+        add_launcher("replay", "Run a program with no GPU, answered from a log",
+                     "replay LOG -- PROGRAM...", [this] { return replay(replay_, simulator_); });
+    command.add_option("LOG", replay_.log, "The log to answer from")->required();
+    command.add_flag("--strict", replay_.strict, "Make every doubt about the results a divergence");
+    command
+        .add_option("--suppress", replay_.suppressions,
+                    "Excuse the differences that this file lists")
+        ->type_name("FILE")
+        ->allow_extra_args(false);
+    command.add_flag("--exact", replay_.exact,
                      "Repeat the recorded turns, polls and times, call for call");
     add_simulator_options(command);
   }
@@ -203,6 +209,10 @@ class CommandLine {
     add_list(command, "--ignore", "PART", diff_.ignored,
              "Leave out the calls, or the data that was sent and written")
         ->transform(CLI::IsMember({"calls", "data"}, CLI::ignore_case));
+    command
+        .add_option("--suppress", diff_.suppressions, "Excuse the differences that this file lists")
+        ->type_name("FILE")
+        ->allow_extra_args(false);
   }
 
   void add_check() {
@@ -254,7 +264,7 @@ class CommandLine {
   std::vector<Command> commands_;
   Words program_;
   std::string log_;
-  bool exact_ = false;
+  ReplayRequest replay_;
   bool json_ = false;
   std::optional<std::string> machine_;
   RecordOptions record_;

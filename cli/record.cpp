@@ -108,7 +108,7 @@ int record(const RecordOptions& options) {
   const PrivateFolder staging = staging_folder_for(log);
   const std::string raw = staging.path() / "log";
 
-  const Launcher launcher;
+  Launcher launcher;
   Launcher::set(kOutputVariable, raw);
   Launcher::set(kPublishVariable, log);
   if (options.memory) Launcher::set(kMemoryVariable, *options.memory);
@@ -119,7 +119,7 @@ int record(const RecordOptions& options) {
   Launcher::add_tools(
       {launcher.installed("libhsarr-recorder-tap.so")},
       kMustListRecorder ? Words{launcher.installed("libhsarr-recorder.so")} : Words{});
-  const Ending ending = launcher.run(options.program);
+  const Ending ending = launcher.run(options.program, [&] { return !fs::exists(raw); });
   if (!ending.started) return ending.status;
 
   const std::vector<RawLog> logs = find_raw_logs(raw, log);

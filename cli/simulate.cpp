@@ -9,9 +9,12 @@
 
 #include "cli/launcher.h"
 #include "cli/machines.h"
+#include "core/analysis/work/work_suppressions.h"
 #include "core/base/variables.h"
 #include "core/log/family.h"
 #include "core/log/process_identity.h"
+#include "core/log/progress.h"
+#include "core/log/rocm_variables.h"
 #include "core/machine/load.h"
 
 namespace hsarr::cli {
@@ -61,62 +64,125 @@ void use_simulator(const Launcher& launcher, const SimulatorOptions& options) {
   if (options.paced) Launcher::set("HSARR_PACED", "1");
 }
 
-// A process that never opens the runtime cannot report the work that it left out.
-int check_all_replayed(const std::vector<log::FamilyMember>& family, const fs::path& claims) {
-  const int32_t rank = log::rank_of_this_process();
-  for (const log::FamilyMember& log : family) {
-    const bool is_another_launchers = rank >= 0 && log.header.rank != rank;
-    if (!log.header.has_work || is_another_launchers) continue;
-    if (fs::exists(claims / fs::path(log.path).filename())) continue;
-    report(fmt::format(
-        "divergence: no process replayed the work that '{}' did in the log '{}'. Replay the "
-        "command that was recorded, or record again.",
-        api::printable(log.header.program), api::printable(log.path)));
-    return kExitDiverged;
-  }
-  return 0;
+// For processes that read the driver's files, as rocm-smi does, with or without opening the
+// runtime.
+SharedFile share_machine(const machine::Machine& machine) {
+  return SharedFile("HSARR_MACHINE", machine::to_json(machine));
 }
+
+// Adds to those that are already in the environment, and refuses a bad one of either kind.
+void set_suppressions(const Words& files) {
+  analysis::WorkSuppressions suppressions;
+  if (const char* inherited = std::getenv(kSuppressionsVariable)) {
+    suppressions.add_text(inherited, kSuppressionsVariable);
+  }
+  for (const std::string& file : files) suppressions.add_file(file);
+  if (!files.empty()) Launcher::set(kSuppressionsVariable, suppressions.text());
+}
+
+// What the processes of a replay have done with their logs.
+class ReplayedLogs {
+ public:
+  explicit ReplayedLogs(const std::vector<log::FamilyMember>& family)
+      : family_(family),
+        file_(log::kProgressVariable,
+              std::string(family.size() * sizeof(log::ReplayProgress), '\0')),
+        progress_(log::map_progress(file_.path().c_str())) {
+    if (progress_.empty())
+      throw std::system_error(errno, std::generic_category(), "cannot open " + file_.path());
+    for (size_t i = 0; i < family.size(); ++i) {
+      new (&progress_[i]) log::ReplayProgress{log::name_in_progress(family[i].path)};
+    }
+  }
+
+  // Empty if no work is missing.
+  std::string missing_work() const {
+    const int32_t rank = log::rank_of_this_process();
+    // One launcher may have recorded every rank, and each rank may have its own here.
+    const bool is_shared =
+        rank >= 0 && std::ranges::none_of(progress_, [&](const auto& one) {
+          return one.is_claimed != 0 && family_[&one - progress_.data()].header.rank != rank;
+        });
+    for (size_t i = 0; i < family_.size(); ++i) {
+      const log::Header& header = family_[i].header;
+      const log::ReplayProgress& progress = progress_[i];
+      if (!header.has_work || progress.work_left == 0 ||
+          (is_shared && header.rank >= 0 && header.rank != rank))
+        continue;
+      const std::string program = api::printable(header.program);
+      const std::string path = api::printable(family_[i].path);
+      const std::string variables = log::differing_rocm_variables(header.environment);
+      if (progress.next_call == 0) {
+        return fmt::format(
+            "divergence: no process replayed the work that '{}' did in the log '{}'. Replay the "
+            "command that was recorded, or record again.{}",
+            program, path, variables);
+      }
+      return fmt::format(
+          "divergence at call {0}: missing work. '{1}' ended with {2} of the dispatches and copies "
+          "in "
+          "'{3}' not done. `hsarr dump --calls {0}-` shows them. If the program has changed, "
+          "record it "
+          "again.{4}",
+          progress.next_call.load(), program, progress.work_left.load(), path, variables);
+    }
+    return {};
+  }
+
+  // A program that died in the recording may well die again, with no word.
+  void report_early_end() const {
+    const auto found =
+        std::ranges::find_if(progress_, [](const auto& one) { return one.last_call != 0; });
+    if (found != progress_.end()) report(log::early_end_text(found->last_call));
+  }
+
+ private:
+  const std::vector<log::FamilyMember>& family_;
+  SharedFile file_;
+  std::span<log::ReplayProgress> progress_;
+};
 
 }  // namespace
 
 int run(const std::optional<std::string>& machine, const SimulatorOptions& options) {
-  const Launcher launcher;
+  Launcher launcher;
   const char* inherited = std::getenv("HSARR_MACHINE");
+  // Read once, here: it may be a log or a pipe, and a bad one is refused before the program starts.
+  std::optional<SharedFile> file;
   if (machine || (inherited && *inherited != '\0')) {
-    // Read once, here: it may be a log or a pipe, and a bad one is refused before the program
-    // starts.
-    const fs::path file = launcher.scratch() / "machine.json";
-    if (!(std::ofstream(file) << machine::to_json(
-                                     load_machine_or_log(machine ? *machine : inherited))
-                              << std::flush)) {
-      throw std::runtime_error("cannot write a temporary file. Make room, or set TMPDIR.");
-    }
-    Launcher::set("HSARR_MACHINE", file);
+    file = share_machine(load_machine_or_log(machine ? *machine : inherited));
   }
   use_simulator(launcher, options);
   return launcher.run(options.program).status;
 }
 
-int replay(const std::string& log, bool exact, const SimulatorOptions& options) {
-  const std::vector<log::FamilyMember> family = log::read_family(log);
-  log::machine_of(family.front().header, log);
-  exact = exact || wants_turns();
+int replay(const ReplayRequest& request, const SimulatorOptions& options) {
+  const std::string& log = request.log;
+  const std::vector<log::FamilyMember> family =
+      log::read_family_for_rank(log, log::rank_of_this_process());
+  const SharedFile machine = share_machine(log::machine_of(family.front().header, log));
+  const bool exact = request.exact || wants_turns();
   if (exact) log::require_exact(family.front().header, log);
+  set_suppressions(request.suppressions);
+  if (request.strict) Launcher::set(kStrictVariable, "1");
 
-  const Launcher launcher;
-  const fs::path claims = launcher.scratch() / "claims";
-  fs::create_directory(claims);
+  Launcher launcher;
+  const ReplayedLogs logs(family);
   Launcher::set(kLogVariable, fs::absolute(log));
-  Launcher::set(kClaimsVariable, claims);
   if (exact) launcher.take_turns();
   use_simulator(launcher, options);
   launcher.preload("libhsarr-replayer.so");
-  const int status = launcher.run(options.program).status;
-  return status == 0 ? check_all_replayed(family, claims) : status;
+  const Ending ending = launcher.run(options.program, [&] { return !logs.missing_work().empty(); });
+  if (ending.was_killed) logs.report_early_end();
+  // A program that fails has its own story to tell, and keeps its status.
+  const std::string missing = ending.status == 0 ? logs.missing_work() : "";
+  if (missing.empty()) return ending.status;
+  report(missing);
+  return kExitDiverged;
 }
 
 int play(const std::string& log, const SimulatorOptions& options) {
-  const Launcher launcher;
+  Launcher launcher;
   use_simulator(launcher, options);
   return launcher.run({launcher.installed("hsarr-player"), log}).status;
 }

@@ -33,8 +33,12 @@ Words timed_cells(const Tally& tally, const std::string& second) {
   const auto time = [&](uint64_t nanoseconds) {
     return tally.timed == 0 ? "-" : (tally.estimated != 0 ? "~" : "") + time_text(nanoseconds);
   };
-  return {std::to_string(tally.count), second,    time(tally.time), time(tally.mean()),
-          time(tally.longest),         tally.name};
+  return {std::to_string(tally.count),
+          second,
+          time(tally.time),
+          time(tally.mean()),
+          time(tally.longest),
+          tally.short_name.empty() ? tally.name : tally.short_name};
 }
 
 void print_tables(const log::Header& header, const Statistics& all) {

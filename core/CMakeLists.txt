@@ -1,5 +1,6 @@
 add_subdirectory(api)
 add_subdirectory(base)
+add_subdirectory(gpu)
 add_subdirectory(code)
 add_subdirectory(machine)
 add_subdirectory(model)

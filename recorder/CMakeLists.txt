@@ -1,7 +1,7 @@
 hsarr_shared_library(hsarr_recorder OUTPUT_NAME hsarr-recorder EXPORTS recorder.map SOURCES
   calls/call_recorder.cpp calls/contents.cpp calls/late_calls.cpp device/completions.cpp
-  device/device_recorder.cpp device/memory_watch.cpp device/shadow.cpp device/write_set.cpp
-  entry_points.cpp exact/exact.cpp process_header.cpp recording.cpp snapshot/snapshot_process.cpp)
+  device/device_recorder.cpp device/memory_watch.cpp device/reach.cpp device/shadow.cpp device/write_set.cpp
+  endings.cpp entry_points.cpp exact/exact.cpp process_header.cpp recording.cpp snapshot/snapshot_process.cpp)
 target_link_libraries(hsarr_recorder PRIVATE hsarr_threads)
 
 hsarr_shared_library(hsarr_recorder_tap OUTPUT_NAME hsarr-recorder-tap EXPORTS tap.map SOURCES tap.cpp)

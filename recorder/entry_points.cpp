@@ -47,7 +47,7 @@ bool attach(HsaApiTable& table) {
   if (!can_record(table)) return false;
   const interpose::Nested inside_init(interpose::Owner::tool);
   try {
-    open_runtime(table, attachment.unpatched.value_or(interpose::FunctionTable(table)));
+    process().open_runtime(table, attachment.unpatched.value_or(interpose::FunctionTable(table)));
   } catch (const log::Error& error) {
     return refuse(error.what());
   }
@@ -61,7 +61,7 @@ void detach() {
   auto& attachment = immortal<Attachment>();
   attachment.unpatched.reset();
   if (!std::exchange(attachment.is_attached, false)) return;
-  close_runtime();
+  process().close_runtime();
   expect_late_calls();
 }
 

@@ -5,35 +5,16 @@
 
 #include <filesystem>
 
+#include "core/base/libraries.h"
 #include "core/log/process_identity.h"
+#include "core/log/rocm_variables.h"
 #include "recorder/snapshot/snapshot_process.h"
 
 namespace hsarr::recorder {
-namespace {
 
-// The only variables that a log stores. They change what ROCr and HIP do, and hold no secrets.
-constexpr const char* kStoredVariables[] = {
-    "AMD_DIRECT_DISPATCH",      "GPU_MAX_HW_QUEUES", "HIP_VISIBLE_DEVICES",
-    "HSA_ENABLE_INTERRUPT",     "HSA_ENABLE_SDMA",   "HSA_FORCE_FINE_GRAIN_PCIE",
-    "HSA_OVERRIDE_GFX_VERSION", "HSA_XNACK",         "ROCR_VISIBLE_DEVICES"};
-
-std::string runtime_path() {
-  std::string path;
-  dl_iterate_phdr(
-      [](dl_phdr_info* library, size_t /*size*/, void* found) {
-        if (!std::strstr(library->dlpi_name, "libhsa-runtime64.so")) return 0;
-        *static_cast<std::string*>(found) = library->dlpi_name;
-        return 1;
-      },
-      &path);
-  return path;
-}
-
-}  // namespace
-
-log::Header describe_process(const HsaApiTable& table, const std::string& output,
-                             std::string& snapshot_failure) {
-  const std::string runtime = runtime_path();
+log::Header describe_process(const HsaApiTable& table, const interpose::FunctionTable& unpatched,
+                             const std::string& output, std::string& snapshot_failure) {
+  const std::string runtime = path_of_rocr(unpatched[api::Function::hsa_init]);
   std::error_code ignored;
   const log::ProcessIdentity identity = log::this_process();
 
@@ -45,11 +26,7 @@ log::Header describe_process(const HsaApiTable& table, const std::string& output
   header.command_hash = identity.command_hash;
   header.rank = identity.rank;
   header.recording = log::hash_of(output).low;
-  for (const char* name : kStoredVariables) {
-    if (const char* value = std::getenv(name)) {
-      header.environment.push_back(fmt::format("{}={}", name, value));
-    }
-  }
+  header.environment = log::rocm_variables();
   try {
     header.machine = snapshot_in_another_process(runtime);
   } catch (const log::Error& error) {

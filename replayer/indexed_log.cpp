@@ -17,9 +17,8 @@ void read_with_keys(log::Reader& reader, DeviceLog& device, const Visit& visit) 
   const auto keys =
       std::make_unique<CallKeys>([&](Word address) { return device.region_at(address); });
   while (const log::Record* record = reader.next()) {
-    if (record->entry->event == log::Event::machine_object) {
-      keys->name(record->args[0], record->bytes(log::input_of(1)));
-    }
+    if (const auto object = record->as<log::event::ObjectName>())
+      keys->name(object->handle, object->name);
     device.add(*record);
     const bool has_key = record->entry->function != Function::count &&
                          record->info().kind != Kind::live && record->returned() &&
@@ -53,20 +52,18 @@ std::set<std::pair<Domain, uint32_t>> attributes_of(const machine::Machine& mach
 
 }  // namespace
 
-IndexedLog::IndexedLog(const std::string& log_path) : path(log_path) {
+IndexedLog::IndexedLog(const std::string& log_path)
+    : path(log_path), header(log::Reader(log_path).header()) {
   log::Reader reader(log_path);
-  header = reader.header();
   described_ = attributes_of(log::machine_of(header, log_path));
   read_with_keys(reader, device, [&](const log::Record& record, std::optional<CallKey> key) {
     calls = record.number + record.repeat - 1;
-    if (record.entry->event == log::Event::gap) {
-      gaps.push_back(api::printable(record.bytes(log::input_of(0))));
-    }
+    if (const auto gap = record.as<log::event::Gap>()) gaps.push_back(api::printable(gap->reason));
     if (!key) return;
     if (record.info().kind == Kind::action) return failures.survey(*key, record);
     answers.add(*key, record);
   });
-  blobs = reader.blobs();
+  blob_positions = reader.blobs();
   problems = reader.problems();
   ends_early = !header.exited || !problems.empty();
   if (reader.is_damaged()) {

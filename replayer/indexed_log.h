@@ -4,6 +4,7 @@
 
 #include <set>
 
+#include "core/log/blob_store.h"
 #include "core/log/reader.h"
 #include "replayer/answers/answers.h"
 #include "replayer/answers/failures.h"
@@ -27,8 +28,10 @@ struct IndexedLog {
   log::Header header;
   Answers answers;
   Failures failures;
-  DeviceLog device;
-  std::map<log::Hash, log::Position> blobs;
+  std::map<log::Hash, log::Position> blob_positions;
+  log::BlobStore blobs{path, blob_positions};
+  DeviceLog device{DeviceLog::History::kept,
+                   [this](std::string_view piece) { return blobs.joined(piece); }};
   std::vector<std::string> gaps;
   std::vector<std::string> problems;  // of the file
   uint64_t calls = 0;

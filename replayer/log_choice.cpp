@@ -7,34 +7,30 @@
 
 #include "core/log/family.h"
 #include "core/log/process_identity.h"
-#include "core/log/reader.h"
 
 namespace hsarr::replayer {
 
-std::string choose_log(const std::string& path, const std::string& claims_folder) {
+ChosenLog choose_log(const std::string& path, const Claims& claims) {
   const log::ProcessIdentity self = log::this_process();
-  std::vector<log::FamilyMember> family = log::read_family(path);
-  const auto has_own_rank = [&](const log::FamilyMember& log) {
-    return log.header.rank == self.rank;
-  };
-  const std::string ranks_own = log::path_for_rank(path, self.rank);
-  if (std::none_of(family.begin(), family.end(), has_own_rank) && log::is_log(ranks_own)) {
-    family = log::read_family(ranks_own);
-  }
-
+  std::vector<log::FamilyMember> family = log::read_family_for_rank(path, self.rank);
   const auto likeness = [&](const log::FamilyMember& log) {
-    return std::tuple(has_own_rank(log), log.header.program == self.program,
+    return std::tuple(log.header.rank == self.rank, log.header.program == self.program,
                       log.header.forks == self.forks, log.header.command_hash == self.command_hash);
   };
   std::stable_sort(family.begin(), family.end(),
                    [&](const auto& a, const auto& b) { return likeness(a) > likeness(b); });
-  if (claims_folder.empty()) return family.front().path;
   for (const log::FamilyMember& log : family) {
     if (likeness(log) != likeness(family.front())) break;
-    const auto claim = claims_folder / std::filesystem::path(log.path).filename();
-    if (mkdir(claim.c_str(), 0700) == 0) return log.path;
+    const auto progress = std::ranges::find(claims.progress, log::name_in_progress(log.path),
+                                            &log::ReplayProgress::name);
+    if (progress != claims.progress.end()) {
+      if (progress->is_claimed.exchange(1) == 0) return {log.path, &*progress};
+    } else if (!claims.folder.empty()) {
+      const auto claim = claims.folder / std::filesystem::path(log.path).filename();
+      if (mkdir(claim.c_str(), 0700) == 0) return {log.path};
+    }
   }
-  return family.front().path;
+  return {family.front().path};
 }
 
 }  // namespace hsarr::replayer

@@ -1,12 +1,24 @@
 // Finds this process's own log among those of a recording (core/log/family.h).
 #pragma once
 
-#include <string>
+#include "core/log/progress.h"
 
 namespace hsarr::replayer {
 
+// Where processes note which logs they have taken: with the launcher, or else in a folder, if any.
+struct Claims {
+  std::span<log::ReplayProgress> progress;
+  std::string folder;
+};
+
+struct ChosenLog {
+  std::string path;
+  log::ReplayProgress* progress =
+      nullptr;  // unless there is no launcher, or another process has it
+};
+
 // The log whose process was most like this one. Of several that were alike, it is the first that no
-// other process has claimed in `claims_folder`, which may be empty. Throws log::Error.
-std::string choose_log(const std::string& path, const std::string& claims_folder);
+// other process has claimed. Throws log::Error.
+ChosenLog choose_log(const std::string& path, const Claims& claims);
 
 }  // namespace hsarr::replayer

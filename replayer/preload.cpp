@@ -13,6 +13,7 @@
 #include "mock_hsa/setup.h"
 #include "replayer/exact/exact.h"
 #include "replayer/log_choice.h"
+#include "replayer/process.h"
 #include "replayer/session.h"
 
 namespace hsarr::replayer {
@@ -26,40 +27,40 @@ struct Preloaded : mock::Plugin {
 
   // A forked child that opens the runtime has a log of its own.
   void opening() override {
-    if (process == getpid()) return;
+    if (opener == getpid()) return;
     try {
-      session = new Session(own_log(), OnDivergence::exit);
-      session->tell_launcher_of_early_end();
-      if (exact) exact->runtime_opening();
-    } catch (const log::Error& error) {
+      session = new Session(own_log(), VerdictRules(OnDivergence::exit));
+      if (chosen.progress) session->report_progress_to(*chosen.progress);
+      if (process.exact) process.exact->runtime_opening();
+    } catch (const std::runtime_error& error) {
       report_and_exit(kExitTrouble, error.what());
     }
-    process = getpid();
+    opener = getpid();
     session->on_opening = [this] { opening(); };
     mock::attach(mock::Stage::log, session);
   }
 
   const std::string& own_log() {
-    if (chosen_path.empty() || chooser != getpid())
-      chosen_path = choose_log(log_path, claims_folder);
+    if (chooser != getpid()) chosen = choose_log(log_path, claims);
     chooser = getpid();
-    return chosen_path;
+    return chosen.path;
   }
 
   std::string log_path;
-  std::string chosen_path;
+  ChosenLog chosen;
   pid_t chooser = 0;
-  std::string claims_folder;
+  Claims claims;
   Session* session = nullptr;  // never deleted: programs call HSA from their exit handlers
-  pid_t process = 0;
+  pid_t opener = 0;
 };
 
 // Runs after the program's exit handlers, and after the destructors of the libraries that use HSA.
 void at_last_exit(int status, void* /*unused*/) {
   auto& preloaded = immortal<Preloaded>();
-  // A program that fails has its own story to tell, and keeps its status.
-  if (preloaded.process != getpid() || status != 0) return;
-  if (exact) exact->expect_end();
+  // A program that fails has its own story to tell, so what it left undone is no divergence.
+  if (preloaded.opener != getpid()) return;
+  if (status != 0) return preloaded.session->note_early_end();
+  if (process.exact) process.exact->expect_end();
   preloaded.session->expect_end();
 }
 
@@ -70,7 +71,8 @@ void at_last_exit(int status, void* /*unused*/) {
   auto& preloaded = immortal<Preloaded>();
   std::error_code ignored;
   preloaded.log_path = std::filesystem::absolute(path, ignored);
-  if (const char* claims = std::getenv(kClaimsVariable)) preloaded.claims_folder = claims;
+  if (const char* folder = std::getenv(kClaimsVariable)) preloaded.claims.folder = folder;
+  preloaded.claims.progress = log::map_progress(std::getenv(log::kProgressVariable));
   try {
     // Tools read the driver's topology before they open the runtime.
     mock::use_machine(log::Reader(preloaded.log_path).header().machine);
@@ -80,7 +82,8 @@ void at_last_exit(int status, void* /*unused*/) {
   log::start_counting_forks();
   pthread_atfork(nullptr, nullptr, interpose::become_main_thread);
   if (wants_turns()) {
-    exact = new ExactReplay(preloaded.log_path, [] { return immortal<Preloaded>().own_log(); });
+    process.exact =
+        new ExactReplay(preloaded.log_path, [] { return immortal<Preloaded>().own_log(); });
   }
   mock::attach(mock::Stage::log, &preloaded);
   on_exit(at_last_exit, nullptr);

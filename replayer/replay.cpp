@@ -6,8 +6,13 @@
 
 namespace hsarr {
 
-Replay::Replay(const std::string& log_path)
-    : session_(std::make_unique<replayer::Session>(log_path, replayer::OnDivergence::collect)) {
+Replay::Replay(const std::string& log_path) : Replay(log_path, {}) {}
+
+Replay::Replay(const std::string& log_path, const ReplayOptions& options) {
+  replayer::VerdictRules rules(replayer::OnDivergence::collect);
+  rules.is_strict |= options.strict;
+  if (!options.suppressions.empty()) rules.suppressions.add_file(options.suppressions);
+  session_ = std::make_unique<replayer::Session>(log_path, std::move(rules));
   mock::attach(mock::Stage::log, session_.get());
 }
 
@@ -16,14 +21,14 @@ Replay::~Replay() { mock::attach(mock::Stage::log, nullptr); }
 std::vector<std::string> Replay::divergences() const { return session_->verdicts().divergences(); }
 
 void Replay::play() {
-  // These are about the program's data, and there is none.
-  session_->verdicts().mute_warnings();
+  session_->verdicts().ignore_doubts();
   if (const size_t left_out = replayer::play(session_->log_path())) {
     report(std::to_string(left_out) +
            " calls were left out: they never returned, or name objects that "
            "this run lacks, or functions that this build lacks.");
   }
   session_->expect_end();
+  if (const uint64_t last_call = session_->early_end()) report(log::early_end_text(last_call));
 }
 
 void Replay::expect_end() { session_->expect_end(); }

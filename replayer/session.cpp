@@ -6,14 +6,17 @@
 #include <hsarr/api/value.h>
 #include <hsarr/mock/control.h>
 
-#include "core/base/messages.h"
+#include "mock_hsa/ipc/blank.h"
 #include "mock_hsa/setup.h"
 #include "replayer/exact/exact.h"
+#include "replayer/process.h"
 
 namespace hsarr::replayer {
 namespace {
 
 using api::Kind;
+
+constinit thread_local const Session* recognised_by = nullptr;
 
 Word simulate(Function function, Word* args) {
   return mock::pass_on(mock::Stage::log, function, args);
@@ -59,29 +62,47 @@ struct Session::ProgramCall {
   bool has_arrived = false;
 };
 
-Session::Session(const std::string& log_path, OnDivergence policy)
-    : indexed_(log_path), verdicts_(policy) {
+Session::Session(const std::string& log_path, VerdictRules rules)
+    : indexed_(log_path), verdicts_(std::move(rules), indexed_.header.environment) {
   mock::use_machine(indexed_.header.machine);
-  for (const std::string& problem : indexed_.problems) verdicts_.warn(problem, problem);
+
+  for (const std::string& problem : indexed_.problems) verdicts_.doubt(problem);
   for (const std::string& gap : indexed_.gaps) {
-    verdicts_.warn(gap, fmt::format("the log has a gap, so results may be wrong: {}.", gap));
+    if (verdicts_.suppressions().covers_gap(gap)) continue;
+    verdicts_.doubt(fmt::format("the log has a gap, so results may be wrong: {}.", gap));
   }
   for (const Function function : api::served_functions()) {
-    device_functions_[api::index_of(function)] = DeviceReplay::concerns(function);
+    device_functions_[api::index_of(function)] = DeviceReplay::concerns(api::info(function));
   }
-  active = this;
+  [[maybe_unused]] static const int kOnce = pthread_atfork(nullptr, nullptr, become_inherited);
+  process.session = this;
 }
 
 Session::~Session() {
-  active = nullptr;
+  process.session = nullptr;
   mock::use_machine(nullptr);
 }
 
+void Session::become_inherited() {
+  if (!process.session) return;
+  process.session->is_inherited_ = true;
+  process.session->verdicts_.forget_all();
+}
+
+// A thread that starts where a recorded one did is that one, whatever other threads came between.
+void Session::recognise_this_thread() const {
+  const uint64_t origin = interpose::this_thread.origin;
+  if (origin == 0 || process.exact || std::exchange(recognised_by, this) == this) return;
+  const auto found = indexed_.device.origins().find(origin);
+  if (found != indexed_.device.origins().end())
+    interpose::set_lineage_of_this_thread(found->second);
+}
+
 void Session::opened() {
+  is_inherited_ = false;
   facts_.open(interpose::FunctionTable(mock::simulator_table()));
   devices_.open(facts_);
-  for (const interpose::MachineObject& object : facts_.objects())
-    keys_.name(object.handle, object.name);
+  for (const model::NamedObject& object : facts_.objects()) keys_.name(object.handle, object.name);
 }
 
 void Session::tools_loaded(HsaApiTable& table) {
@@ -93,25 +114,27 @@ void Session::tools_loaded(HsaApiTable& table) {
     live_queries_[function] =
         is_live_query && !mock::is_wrapped(function) ? facts_.unpatched()[function] : nullptr;
   }
-  if (exact) exact->runtime_opened(facts_, call_back);
+  if (process.exact) process.exact->runtime_opened(facts_, call_back);
   interpose::install_layer(table, {api::thunk_for<enter>, [](const interpose::Callback& callback) {
-                                     return exact ? exact->around_callback(callback)
-                                                  : call_back(callback);
+                                     return process.exact ? process.exact->around_callback(callback)
+                                                          : call_back(callback);
                                    }});
 }
 
 Word Session::call_back(const interpose::Callback& callback) {
-  if (active && callback.function == Function::signal_handler) active->devices_.before_handler();
+  if (process.session && !process.session->is_inherited_ &&
+      callback.function == Function::signal_handler)
+    process.session->devices_.before_handler();
   return callback.run();
 }
 
 Word Session::enter(Function function, Word* args) {
-  if (exact) return exact->around_call(function, args, match);
+  if (process.exact) return process.exact->around_call(function, args, match);
   // With no tool and no other plug-in to see a query on its way down, it takes a short cut.
-  if (active && interpose::this_thread.owner == interpose::Owner::program &&
+  if (process.session && interpose::this_thread.owner == interpose::Owner::program &&
       mock::is_only_plugin(mock::Stage::log)) {
-    if (active->steady_answers_.answer(function, args)) return HSA_STATUS_SUCCESS;
-    if (void* simulators = active->live_queries_[function])
+    if (process.session->steady_answers_.answer(function, args)) return HSA_STATUS_SUCCESS;
+    if (void* simulators = process.session->live_queries_[function])
       return api::invoke(function, simulators, args);
   }
   return match(function, args);
@@ -119,13 +142,17 @@ Word Session::enter(Function function, Word* args) {
 
 [[gnu::noinline]] Word Session::match(Function function, Word* args) {
   ProgramCall call(function, args);
-  if (active && program_call && active->indexed_.failures.ever_failed(function)) {
+  Session* const session = process.session;
+  if (!session) return interpose::forward(function, args);
+  session->recognise_this_thread();
+  if (program_call && session->indexed_.failures.ever_failed(function)) {
     call.recorded_failure =
-        active->indexed_.failures.take(active->keys_.of(function, args, active->facts_));
+        session->indexed_.failures.take(session->keys_.of(function, args, session->facts_));
   }
-  if (active && active->device_functions_[api::index_of(function)])
-    return active->devices_.forward(function, args);
-  return interpose::forward(function, args);
+  const bool is_for_devices =
+      session->device_functions_[api::index_of(function)] && !session->is_inherited_;
+  return is_for_devices ? session->devices_.forward(function, args)
+                        : interpose::forward(function, args);
 }
 
 Word Session::intercept(Function function, Word* args) {
@@ -165,8 +192,8 @@ Word Session::answer_query(Function function, Word* args, bool is_programs) {
 
 Word Session::carry_out(Function function, Word* args, const ProgramCall& call) {
   if (call.recorded_failure) return *call.recorded_failure;
-  const bool allocates = function == Function::hsa_memory_allocate ||
-                         function == Function::hsa_amd_memory_pool_allocate;
+  const bool allocates = !is_inherited_ && api::info(function).does(api::Effect::allocates) &&
+                         !api::info(function).does(api::Effect::claims_memory);
   if (allocates) mock::place_next_allocation(devices_.recorded_address(function, args));
   const Word result = simulate(function, args);
   if (allocates) mock::place_next_allocation(0);
@@ -174,10 +201,31 @@ Word Session::carry_out(Function function, Word* args, const ProgramCall& call) 
       !indexed_.failures.always_succeeded(keys_.of(function, args, facts_))) {
     return result;
   }
+  if (function == Function::hsa_amd_ipc_memory_attach ||
+      function == Function::hsa_amd_ipc_signal_attach) {
+    return attach_without_exporter(function, {function, args});
+  }
   return diverge(function, args,
                  fmt::format("It succeeded in the recording, and here gives {}. Either the program "
                              "has changed, or the simulator does not model this.",
                              api::enum_name(api::Type::status, result)));
+}
+
+Word Session::attach_without_exporter(Function function, const api::Args& args) {
+  const bool is_memory = function == Function::hsa_amd_ipc_memory_attach;
+  verdicts_.doubt(
+      is_memory ? "ipc memory" : "ipc signal",
+      fmt::format("results may be wrong: the process that exported {}. Replay the command "
+                  "that starts both processes.",
+                  is_memory ? "some memory is absent, so its pages are blank"
+                            : "a signal is absent, so nothing else changes that signal"));
+  if (!is_memory) {
+    return facts_.unpatched()(Function::hsa_amd_signal_create, 0, 0, 0, HSA_AMD_SIGNAL_IPC,
+                              args["signal"]);
+  }
+  return mock::attach_blank_memory(args["len"], args["num_agents"],
+                                   args.get<const hsa_agent_t*>("mapping_agents"),
+                                   args.get<void**>("mapped_ptr"));
 }
 
 Word Session::diverge(Function function, const Word* args, std::string_view reason) {
@@ -188,20 +236,18 @@ Word Session::diverge(Function function, const Word* args, std::string_view reas
   return HSA_STATUS_ERROR;
 }
 
-std::string Session::early_end() const {
-  return fmt::format(
-      "the log ended early, after call {}: the recorded process died, or its log was cut. From "
-      "there on, the simulator alone has answered.",
-      indexed_.calls);
+void Session::report_progress_to(log::ReplayProgress& progress) {
+  progress.last_call = early_end();
+  devices_.report_progress_to(progress);
 }
 
-void Session::tell_launcher_of_early_end() {
-  launcher_tells_early_end_ = indexed_.ends_early && report_at_end(early_end());
+void Session::note_early_end() {
+  if (indexed_.ends_early) verdicts_.doubt("early end", log::early_end_text(indexed_.calls));
 }
 
 void Session::expect_end() {
   devices_.expect_end();
-  if (indexed_.ends_early && !launcher_tells_early_end_) report(early_end());
+  note_early_end();
 }
 
 }  // namespace hsarr::replayer

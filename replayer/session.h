@@ -19,14 +19,18 @@ namespace hsarr::replayer {
 class Session final : public mock::Plugin {
  public:
   // Gives the simulator the log's machine. Throws log::Error.
-  Session(const std::string& log_path, OnDivergence policy);
+  Session(const std::string& log_path, VerdictRules rules);
   ~Session() override;
 
   Verdicts& verdicts() { return verdicts_; }
   const std::string& log_path() const { return indexed_.path; }
   void expect_end();
-  // A program that died in the recording may well die again, and never come to expect_end().
-  void tell_launcher_of_early_end();
+  void report_progress_to(log::ReplayProgress& progress);
+  // The number of its last call, if the log ends early; otherwise 0.
+  uint64_t early_end() const {
+    return indexed_.ends_early ? std::max<uint64_t>(indexed_.calls, 1) : 0;
+  }
+  void note_early_end();
 
   // Runs in each hsa_init that opens the runtime, and may attach another plug-in in its place.
   std::function<void()> on_opening = [] {};
@@ -49,9 +53,10 @@ class Session final : public mock::Plugin {
   Word answer_query(Function function, Word* args, bool is_programs);
   Word carry_out(Function function, Word* args, const ProgramCall& call);
   Word diverge(Function function, const Word* args, std::string_view reason);
-  std::string early_end() const;
+  Word attach_without_exporter(Function function, const api::Args& args);
+  void recognise_this_thread() const;
+  static void become_inherited();
 
-  static inline Session* active = nullptr;
   [[gnu::tls_model(
       "initial-exec")]] static inline constinit thread_local ProgramCall* program_call = nullptr;
 
@@ -60,10 +65,11 @@ class Session final : public mock::Plugin {
   interpose::FunctionTable live_queries_;  // the simulator's, of those that no tool wraps
   Verdicts verdicts_;
   interpose::RuntimeFacts facts_;
-  CallKeys keys_{[this](Word address) { return devices_.region_at(address); }};
+  CallKeys keys_{
+      [this](Word address) { return is_inherited_ ? std::nullopt : devices_.region_at(address); }};
   DeviceReplay devices_{indexed_, verdicts_};
   std::bitset<api::kFunctionCount> device_functions_;
-  bool launcher_tells_early_end_ = false;
+  bool is_inherited_ = false;  // by a forked child
 };
 
 }  // namespace hsarr::replayer

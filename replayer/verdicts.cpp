@@ -2,22 +2,38 @@
 
 #include <hsarr/api/process.h>
 
+#include "core/base/variables.h"
+#include "core/log/rocm_variables.h"
+
 namespace hsarr::replayer {
 
+VerdictRules::VerdictRules(OnDivergence policy)
+    : on_divergence(policy), is_strict(is_switched_on(kStrictVariable)) {
+  if (const char* lines = std::getenv(kSuppressionsVariable)) {
+    suppressions.add_text(lines, kSuppressionsVariable);
+  }
+}
+
 void Verdicts::diverge(const std::string& message) {
-  const std::lock_guard guard(lock_);
-  if (policy_ == OnDivergence::exit) report_and_exit(kExitDiverged, "divergence " + message);
-  divergences_.push_back("divergence " + message);
+  const std::string text = "divergence " + message + log::differing_rocm_variables(variables_);
+  const std::lock_guard guard(found_.mutex);
+  if (rules_.on_divergence == OnDivergence::exit) report_and_exit(kExitDiverged, text);
+  found_.divergences.push_back(text);
 }
 
 std::vector<std::string> Verdicts::divergences() const {
-  const std::lock_guard guard(lock_);
-  return divergences_;
+  const std::lock_guard guard(found_.mutex);
+  return found_.divergences;
 }
 
-void Verdicts::warn(const std::string& topic, const std::string& message) {
-  const std::lock_guard guard(lock_);
-  if (!is_muted_ && topics_.insert(topic).second) report("warning: " + message);
+bool Verdicts::is_new(const std::string& topic) {
+  const std::lock_guard guard(found_.mutex);
+  return found_.topics.insert(topic).second;
+}
+
+void Verdicts::doubt(const std::string& message) {
+  if (ignores_doubts_) return;
+  rules_.is_strict ? diverge("under --strict: " + message) : report("warning: " + message);
 }
 
 }  // namespace hsarr::replayer

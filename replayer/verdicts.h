@@ -1,4 +1,7 @@
-// Where a replay's divergences and warnings go.
+// Where a replay's divergences and doubts go.
+//
+// A divergence is a proven difference from the recording. A doubt means that the results may be
+// wrong: it is a warning, and under --strict a divergence.
 #pragma once
 
 #include <mutex>
@@ -6,28 +9,56 @@
 #include <string>
 #include <vector>
 
+#include "core/analysis/work/work_suppressions.h"
+
 namespace hsarr::replayer {
 
 enum class OnDivergence { exit, collect };
 
+struct VerdictRules {
+  // With what HSARR_STRICT and HSARR_SUPPRESSIONS say. Throws std::runtime_error.
+  explicit VerdictRules(OnDivergence policy);
+
+  OnDivergence on_divergence;
+  bool is_strict;
+  analysis::WorkSuppressions suppressions;
+};
+
 class Verdicts {
  public:
-  explicit Verdicts(OnDivergence policy) : policy_(policy) {}
+  // `variables` are the log's.
+  Verdicts(VerdictRules rules, const std::vector<std::string>& variables)
+      : rules_(std::move(rules)), variables_(variables) {}
+
+  const analysis::WorkSuppressions& suppressions() const { return rules_.suppressions; }
 
   // Ends the process with status 120, unless divergences are being collected.
   void diverge(const std::string& message);
   std::vector<std::string> divergences() const;
 
-  // The replay goes on, but may be wrong. Only the first warning on each topic is printed.
-  void warn(const std::string& topic, const std::string& message);
-  void mute_warnings() { is_muted_ = true; }
+  // Only the first doubt on each topic counts. is_new() uses the topic up.
+  void doubt(const std::string& topic, const std::string& message) {
+    if (is_new(topic)) doubt(message);
+  }
+  bool is_new(const std::string& topic);
+  void doubt(const std::string& message);
+  // For a play, in which there is no program, and so no data to be wrong.
+  void ignore_doubts() { ignores_doubts_ = true; }
+
+  // In a forked child, where no thread is left to unlock what was locked.
+  void forget_all() { new (&found_) Found; }
 
  private:
-  bool is_muted_ = false;
-  OnDivergence policy_;
-  mutable std::mutex lock_;
-  std::vector<std::string> divergences_;
-  std::set<std::string> topics_;
+  struct Found {
+    mutable std::mutex mutex;
+    std::vector<std::string> divergences;
+    std::set<std::string> topics;
+  };
+
+  VerdictRules rules_;
+  const std::vector<std::string>& variables_;
+  bool ignores_doubts_ = false;
+  Found found_;
 };
 
 }  // namespace hsarr::replayer

@@ -1,13 +1,15 @@
 # What the replayer needs too.
 add_library(hsarr_analysis STATIC
-  work/call_text.cpp work/context.cpp work/filter.cpp work/input.cpp work/names.cpp
-  work/recorded_work.cpp work/work_comparison.cpp work/work_text.cpp)
+  work/argument_comparison.cpp work/call_text.cpp work/context.cpp work/filter.cpp work/input.cpp work/names.cpp
+  work/recorded_work.cpp work/work_comparison.cpp work/work_suppressions.cpp
+  work/work_text.cpp)
 target_link_libraries(hsarr_analysis PUBLIC hsarr_log)
 
 add_library(hsarr_readers STATIC
   check/findings.cpp check/hip_memory.cpp
   check/packet_faults.cpp check/suppressions.cpp diff/call_difference.cpp
-  diff/difference.cpp diff/results.cpp diff/work_difference.cpp stats/statistics.cpp
+  diff/difference.cpp diff/results.cpp diff/thread_comparison.cpp
+  diff/work_census.cpp diff/work_difference.cpp diff/work_pair.cpp stats/statistics.cpp
   timeline/timeline.cpp trim/scrub.cpp trim/trim.cpp)
 target_link_libraries(hsarr_readers PUBLIC hsarr_analysis PRIVATE PkgConfig::HSARR_ELF)
 

@@ -3,6 +3,8 @@
 
 #include <utility>
 
+#include <set>
+
 namespace hsarr::api {
 namespace {
 
@@ -141,6 +143,23 @@ std::optional<std::string> layout_mismatch(const HsaApiTable& root) {
     }
   }
   return std::nullopt;
+}
+
+size_t count_unknown_slots(const HsaApiTable& root) {
+  const auto pointers_in = [](const ApiTableVersion& table) {
+    const size_t size = std::max<size_t>(table.minor_id, sizeof table) - sizeof table;
+    return std::span(reinterpret_cast<void* const*>(&table + 1), size / sizeof(void*));
+  };
+  std::set<const void*> known;
+  for (const Function function : kServed) known.insert(find_slot(root, function));
+  size_t unknown = 0;
+  for (void* const& entry : pointers_in(root.version)) {
+    // The tools table holds what the runtime calls, and not what programs do.
+    const auto* table = static_cast<const ApiTableVersion*>(entry);
+    if (!table || table->major_id == 0 || table == find_table(root, Table::tools)) continue;
+    for (void* const& slot : pointers_in(*table)) unknown += slot && !known.contains(&slot) ? 1 : 0;
+  }
+  return unknown;
 }
 
 Word invoke(Function function, void* target, const Word* args) {

@@ -36,7 +36,10 @@ size_t printable_length(std::string_view text) {
   }
   constexpr uint32_t kLowest[] = {0, 0, 0xa0, 0x800, 0x10000};
   const bool surrogate = code >= 0xd800 && code <= 0xdfff;
-  return code >= kLowest[length] && code <= 0x10ffff && !surrogate ? length : 0;
+  // These reorder or break the text around them, so that a terminal shows what is not there.
+  const bool is_control = code == 0x61c || code == 0x200e || code == 0x200f ||
+                          (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
+  return code >= kLowest[length] && code <= 0x10ffff && !surrogate && !is_control ? length : 0;
 }
 
 }  // namespace

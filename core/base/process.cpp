@@ -1,8 +1,11 @@
 #include <fcntl.h>
 #include <hsarr/api/process.h>
+#include <sys/file.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cerrno>
 #include <csignal>
 #include <cstdio>
@@ -64,6 +67,21 @@ std::string message_line(std::string_view message) {
 }  // namespace
 
 void pin_standard_error() { pinned_standard_error = standard_error_now(); }
+
+// The launcher waits for a lock on the file, and a mapping keeps ours.
+void hold_launcher() {
+  static std::atomic<pid_t> holder = 0;
+  const char* path = std::getenv(kVerdictVariable);
+  if (!path || holder.exchange(getpid()) == getpid()) return;
+  const int saved_errno = errno;
+  if (const int file = open(path, O_RDONLY | O_CLOEXEC); file >= 0) {
+    flock(file, LOCK_SH);
+    void* const mapping = mmap(nullptr, 1, PROT_NONE, MAP_SHARED, file, 0);
+    if (mapping != MAP_FAILED) madvise(mapping, 1, MADV_DONTFORK);
+    close(file);
+  }
+  errno = saved_errno;
+}
 
 bool report_at_end(std::string_view message) {
   return append_for_launcher(kMessagesVariable, message_line(message));

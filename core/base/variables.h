@@ -13,10 +13,14 @@ constexpr const char* kMemoryVariable = "HSARR_MEMORY";
 constexpr const char* kExactVariable = "HSARR_EXACT";
 constexpr const char* kLogVariable = "HSARR_LOG";
 constexpr const char* kClaimsVariable = "HSARR_CLAIMS";
+constexpr const char* kStrictVariable = "HSARR_STRICT";
+constexpr const char* kSuppressionsVariable = "HSARR_SUPPRESSIONS";
 
-inline bool wants_turns() {
-  const char* value = std::getenv(kExactVariable);
+inline bool is_switched_on(const char* variable) {
+  const char* value = std::getenv(variable);
   return value && *value != '\0' && std::string_view(value) != "0";
 }
+
+inline bool wants_turns() { return is_switched_on(kExactVariable); }
 
 }  // namespace hsarr

@@ -27,9 +27,12 @@ struct Descriptor {
   uint32_t group_segment_size;
   uint32_t private_segment_size;
   uint32_t kernarg_size;
-  uint8_t for_the_hardware[44];
+  uint32_t reserved;
+  int64_t entry_offset;
+  uint8_t for_the_hardware[32];
   uint16_t properties;
-  uint8_t reserved[6];
+  uint16_t preload;  // how many words, in 7 bits, and then from which word
+  uint32_t reserved_too;
 };
 static_assert(sizeof(Descriptor) == 64);
 constexpr uint16_t kWave32 = 1 << 10;
@@ -50,19 +53,31 @@ class Reader {
   CodeObject read() && {
     read_header();
     read_segments();
-    Elf_Scn* symbols = nullptr;
     for (Elf_Scn* section = nullptr; (section = elf_nextscn(elf_.get(), section)) != nullptr;) {
       const GElf_Shdr header = header_of(section);
-      if (header.sh_type == SHT_SYMTAB || (header.sh_type == SHT_DYNSYM && symbols == nullptr)) {
-        symbols = section;
+      if (name_of(header) == ".got") {
+        result_.address_table_begin = header.sh_addr;
+        result_.address_table_end = header.sh_addr + header.sh_size;
       }
       // Those that name a section are the static linker's, and have been applied.
       if (header.sh_type == SHT_RELA && header.sh_info == 0) read_relocations(section);
       if (header.sh_type == SHT_NOTE) read_notes(section);
     }
-    require(symbols != nullptr, "it has no symbol table, or is cut short");
-    read_symbols(symbols);
+    read_symbols();
     return std::move(result_);
+  }
+
+  std::vector<Definition> read_definitions() && {
+    read_header();
+    read_segments();
+    std::vector<Definition> definitions;
+    for_each_symbol([&](const GElf_Sym& entry, const GElf_Shdr& home, const Table& symbols) {
+      if (!fits(entry.st_value, entry.st_size, result_.image_size)) return;
+      definitions.push_back({name_of(entry, symbols), entry.st_value, entry.st_size,
+                             GELF_ST_BIND(entry.st_info) != STB_LOCAL,
+                             (home.sh_flags & SHF_WRITE) != 0});
+    });
+    return definitions;
   }
 
  private:
@@ -93,6 +108,13 @@ class Reader {
     return copy;
   }
 
+  std::string_view name_of(const GElf_Shdr& section) const {
+    size_t names = 0;
+    elf_getshdrstrndx(elf_.get(), &names);
+    const char* name = elf_strptr(elf_.get(), names, section.sh_name);
+    return name ? name : "";
+  }
+
   void read_header() {
     GElf_Ehdr header;
     require(gelf_getehdr(elf_.get(), &header) != nullptr, "its ELF header is damaged");
@@ -115,8 +137,8 @@ class Reader {
               "its segments overlap");
       require(fits(header.p_vaddr, header.p_memsz, kMaxImageSize), "it loads to more than 64 GiB");
       budget_.spend(header.p_filesz);
-      result_.segments.push_back(
-          {header.p_vaddr, header.p_memsz, header.p_offset, header.p_filesz});
+      result_.segments.push_back({header.p_vaddr, header.p_memsz, header.p_offset, header.p_filesz,
+                                  (header.p_flags & PF_X) != 0});
       result_.image_size = header.p_vaddr + header.p_memsz;
     }
     require(result_.image_size > 0, "it has nothing to load; link it first");
@@ -171,16 +193,32 @@ class Reader {
     }
   }
 
-  void read_symbols(Elf_Scn* section) {
-    const Table symbols = table(section);
+  // The functions and data objects that are in the image.
+  template <class Visit>
+  void for_each_symbol(const Visit& visit) {
+    Elf_Scn* fullest = nullptr;
+    for (Elf_Scn* section = nullptr; (section = elf_nextscn(elf_.get(), section)) != nullptr;) {
+      const uint32_t type = header_of(section).sh_type;
+      if (type == SHT_SYMTAB || (type == SHT_DYNSYM && fullest == nullptr)) fullest = section;
+    }
+    require(fullest != nullptr, "it has no symbol table, or is cut short");
+    const Table symbols = table(fullest);
     GElf_Sym entry;
     for (int i = 0; gelf_getsym(symbols.data, i, &entry) != nullptr; ++i) {
-      if (GELF_ST_TYPE(entry.st_info) != STT_OBJECT || GELF_ST_BIND(entry.st_info) == STB_LOCAL ||
-          entry.st_shndx == SHN_UNDEF || entry.st_shndx >= SHN_LORESERVE) {
+      const int type = GELF_ST_TYPE(entry.st_info);
+      if ((type != STT_OBJECT && type != STT_FUNC) || entry.st_shndx == SHN_UNDEF ||
+          entry.st_shndx >= SHN_LORESERVE) {
         continue;
       }
       const GElf_Shdr home = header_of(elf_getscn(elf_.get(), entry.st_shndx));
-      if ((home.sh_flags & SHF_ALLOC) == 0) continue;
+      if ((home.sh_flags & SHF_ALLOC) != 0) visit(entry, home, symbols);
+    }
+  }
+
+  void read_symbols() {
+    for_each_symbol([&](const GElf_Sym& entry, const GElf_Shdr& home, const Table& symbols) {
+      if (GELF_ST_TYPE(entry.st_info) != STT_OBJECT || GELF_ST_BIND(entry.st_info) == STB_LOCAL)
+        return;
       require(fits(entry.st_value, entry.st_size, result_.image_size),
               "a symbol lies outside the image");
       Symbol symbol{.name = name_of(entry, symbols),
@@ -191,18 +229,15 @@ class Reader {
                     .weak = GELF_ST_BIND(entry.st_info) == STB_WEAK};
       if (symbol.is_kernel()) result_.kernels.push_back(read_kernel(symbol));
       result_.symbols.push_back(std::move(symbol));
-    }
+    });
   }
 
   Descriptor descriptor_at(uint64_t address) const {
-    const auto after =
-        std::partition_point(result_.segments.begin(), result_.segments.end(),
-                             [&](const auto& one) { return one.address <= address; });
-    require(after != result_.segments.begin() &&
-                fits(address - after[-1].address, sizeof(Descriptor), after[-1].file_size),
+    const Segment* segment = result_.segment_at(address);
+    require(segment && fits(address - segment->address, sizeof(Descriptor), segment->file_size),
             "a kernel's descriptor lies outside the file");
     Descriptor descriptor;
-    std::memcpy(&descriptor, &bytes_[after[-1].file_offset + (address - after[-1].address)],
+    std::memcpy(&descriptor, &bytes_[segment->file_offset + (address - segment->address)],
                 sizeof descriptor);
     return descriptor;
   }
@@ -217,6 +252,17 @@ class Reader {
     kernel.private_segment_size = descriptor.private_segment_size;
     kernel.wavefront_size = (descriptor.properties & kWave32) != 0 ? 32 : 64;
     kernel.uses_dynamic_stack = (descriptor.properties & kDynamicStack) != 0;
+    kernel.entry = symbol.address + descriptor.entry_offset;
+    // Each of the low bits asks for some of the first scalar registers to be set up.
+    constexpr uint16_t kRegistersByBit[] = {4, 2, 2, 2, 2, 2, 1};
+    constexpr size_t kArgumentsBit = 3;
+    for (size_t bit = 0; bit < std::size(kRegistersByBit); ++bit) {
+      if ((descriptor.properties >> bit & 1) == 0) continue;
+      if (bit == kArgumentsBit) kernel.arguments_register = kernel.first_preloaded_register;
+      kernel.first_preloaded_register += kRegistersByBit[bit];
+    }
+    kernel.preloaded_words = descriptor.preload & 0x7fU;
+    kernel.preloaded_offset = 4 * (descriptor.preload >> 7U);
     return kernel;
   }
 
@@ -230,6 +276,24 @@ class Reader {
 }  // namespace
 
 CodeObject read(std::string_view bytes) { return Reader(bytes).read(); }
+
+std::vector<Definition> read_definitions(std::string_view bytes) {
+  return Reader(bytes).read_definitions();
+}
+
+uint32_t Kernel::visible_size() const {
+  uint32_t size = has_metadata ? 0 : kernarg_size;
+  for (const Argument& argument : arguments) {
+    if (!argument.is_hidden()) size = std::max(size, argument.offset + argument.size);
+  }
+  return size;
+}
+
+const Segment* CodeObject::segment_at(uint64_t address) const {
+  const auto after = std::ranges::upper_bound(segments, address, {}, &Segment::address);
+  return after != segments.begin() && address - after[-1].address < after[-1].size ? &after[-1]
+                                                                                   : nullptr;
+}
 
 const Kernel* CodeObject::find_kernel(std::string_view name) const {
   for (const Kernel& kernel : kernels) {

@@ -8,6 +8,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -31,6 +32,7 @@ struct Segment {
   uint64_t size = 0;  // in the image, where zeros follow the file's bytes
   uint64_t file_offset = 0;
   uint64_t file_size = 0;
+  bool is_executable = false;
 };
 
 // A data symbol that other modules can see: a variable, or a kernel's descriptor.
@@ -43,6 +45,15 @@ struct Symbol {
   bool weak = false;
 
   bool is_kernel() const { return name.ends_with(".kd"); }
+};
+
+// Any function or data object that has a symbol, also those that other modules cannot see.
+struct Definition {
+  std::string name;
+  uint64_t address = 0;
+  uint64_t size = 0;
+  bool is_global = false;
+  bool is_writable = false;
 };
 
 // What the loader stores at `address`: `width` bytes of a target's address, shifted right.
@@ -73,6 +84,14 @@ struct Kernel {
   uint32_t private_segment_size = 0;
   uint32_t wavefront_size = 64;
   bool uses_dynamic_stack = false;
+  uint64_t entry = 0;  // the address of its first instruction
+
+  // The scalar registers that point at the arguments, and that hold some words of them at the
+  // start.
+  std::optional<uint16_t> arguments_register;
+  uint16_t first_preloaded_register = 0;
+  uint32_t preloaded_offset = 0;
+  uint32_t preloaded_words = 0;
 
   // Without metadata, nothing is known of the arguments. With it, each lies within
   // `arguments_size`, which older compilers put only here and not in the descriptor.
@@ -80,6 +99,8 @@ struct Kernel {
   uint32_t arguments_size = 0;
   std::vector<Argument> arguments;
 
+  // Where the program's arguments end, and only the runtime's follow.
+  uint32_t visible_size() const;
   std::string_view name() const { return std::string_view(symbol).substr(0, symbol.size() - 3); }
 };
 
@@ -92,12 +113,21 @@ struct CodeObject {
   std::vector<Relocation> relocations;
   std::vector<Kernel> kernels;  // one for each symbol that is_kernel(), in the same order
 
+  uint64_t address_table_begin = 0;  // the global offset table
+  uint64_t address_table_end = 0;
+
+  bool is_in_address_table(uint64_t address) const {
+    return address >= address_table_begin && address < address_table_end;
+  }
+  // Null if there is none.
+  const Segment* segment_at(uint64_t address) const;
   // By symbol, with or without the ".kd". Null if there is none.
   const Kernel* find_kernel(std::string_view name) const;
 };
 
-// Throws Malformed.
+// Both throw Malformed.
 CodeObject read(std::string_view bytes);
+std::vector<Definition> read_definitions(std::string_view bytes);
 
 // The bytes of a code object that HSA names by its address alone. This has to trust the ELF header
 // and the section table to be readable. Empty if they are not those of a 64-bit ELF file.

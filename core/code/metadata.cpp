@@ -55,9 +55,12 @@ Kernel read_kernel(MessagePack& input, Budget& budget) {
       input.skip();
     }
   }
-  for (const Argument& argument : kernel.arguments) {
-    require(fits(argument.offset, argument.size, kernel.arguments_size),
-            "a kernel's argument lies outside its argument segment");
+  // Assembly that was written by hand may list more arguments than its segment has room for.
+  for (Argument& argument : kernel.arguments) {
+    argument.offset = std::min(argument.offset, kernel.arguments_size);
+    const uint32_t room = kernel.arguments_size - argument.offset;
+    if (argument.size > room && argument.is_pointer()) argument.value_kind = "by_value";
+    argument.size = std::min(argument.size, room);
   }
   return kernel;
 }

@@ -30,10 +30,10 @@ bool is_image_limit(const api::AttributeInfo& attribute) {
 
 void RuntimeFacts::open(const FunctionTable& unpatched) {
   unpatched_ = unpatched;
-  objects_ = list_machine_objects(unpatched_);
+  objects_ = unpatched_.machine_objects();
   gpus_.clear();
   agent_count_ = 0;
-  for (const MachineObject& object : objects_) {
+  for (const model::NamedObject& object : objects_) {
     if (object.type != api::Type::agent) continue;
     ++agent_count_;
     if (object.name.starts_with("gpu")) gpus_.push_back(object.handle);

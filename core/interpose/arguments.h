@@ -5,7 +5,7 @@
 
 #include "core/base/handle_map.h"
 #include "core/interpose/function_table.h"
-#include "core/interpose/machine_objects.h"
+#include "core/model/object_names.h"
 
 namespace hsarr::interpose {
 
@@ -17,7 +17,7 @@ class RuntimeFacts {
   void open(const FunctionTable& unpatched);
 
   const FunctionTable& unpatched() const { return unpatched_; }
-  const std::vector<MachineObject>& objects() const { return objects_; }
+  const std::vector<model::NamedObject>& objects() const { return objects_; }
   size_t agent_count() const { return agent_count_; }
   bool is_gpu(Word agent) const;
 
@@ -26,7 +26,7 @@ class RuntimeFacts {
 
  private:
   FunctionTable unpatched_;
-  std::vector<MachineObject> objects_;
+  std::vector<model::NamedObject> objects_;
   std::vector<Word> gpus_;
   size_t agent_count_ = 0;
 };

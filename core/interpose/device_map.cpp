@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "core/code/module.h"
 #include "core/interpose/owners.h"
 #include "core/log/record.h"
 
@@ -22,10 +23,10 @@ bool is_hips_own(const code::CodeObject& object) {
          });
 }
 
-void add_contents(std::string_view bytes, DeviceMap::LoadedCode& loaded) {
-  Region& region = loaded.region;
+void add_contents(std::string_view bytes, Region& region) {
   try {
-    code::CodeObject object = code::read(bytes);
+    const auto module = std::make_shared<code::Module>(std::string(bytes));
+    const code::CodeObject& object = module->object();
     if (is_hips_own(object)) bytes = code::kHipBuiltinPrefix;
     region.writable_begin = region.size();
     for (const code::Symbol& symbol : object.symbols) {
@@ -35,11 +36,20 @@ void add_contents(std::string_view bytes, DeviceMap::LoadedCode& loaded) {
     }
     region.writable_end = std::min(region.writable_end, region.size());
     region.writable_begin = std::min(region.writable_begin, region.writable_end);
-    loaded.kernels = std::move(object.kernels);
+    region.module = [module] { return module.get(); };
   } catch (const code::Malformed&) {
     // Its kernels stay unknown, and a dispatch of one becomes a gap.
   }
   region.identity.tag ^= log::hash_of(bytes).low;
+}
+
+// Of a range that no pool describes. HIP 7 makes managed memory by reserving ordinary pages, and
+// ROCr maps another process's memory for the CPU in some of its ways of sharing.
+bool is_open_to_the_cpu(Function function, const api::Args& args) {
+  constexpr Word kNoRegister = 1;
+  char byte = 0;
+  return (function == Function::hsa_amd_ipc_memory_attach || (args["flags"] & kNoRegister) != 0) &&
+         read_safely(args.created(), &byte, 1);
 }
 
 }  // namespace
@@ -59,7 +69,8 @@ void DeviceMap::open(const RuntimeFacts& facts) {
   places_.clear();
   regions_ = {};
   kernels_.clear();
-  for (const MachineObject& object : facts.objects()) {
+  resources_.clear();
+  for (const model::NamedObject& object : facts.objects()) {
     const uint64_t tag = log::hash_of(object.name).low;
     if (object.type == Type::agent) places_[object.handle] = {RegionKind::code, tag, false};
     if (object.type != Type::pool) continue;
@@ -104,26 +115,30 @@ RegionPtr DeviceMap::add(Region region) {
 
 RegionIdentity DeviceMap::next_identity(Function function, const Word* args) const {
   const api::FunctionInfo& info = api::info(function);
-  const Place place = info.find_param("host_ptr")           ? Place{RegionKind::locked}
-                      : info.params()[0].type == Type::pool ? place_of(args[0])
-                                                            : place_of(0);
+  const Place place = info.find_param("host_ptr") ? Place{RegionKind::locked}
+                      : info.params()[0].type == Type::pool
+                          ? place_of(api::Args(info, args).subject())
+                          : place_of(0);
   const Word size = args[info.params()[*info.find_param(Role::creates)].related];
   return counted({place.kind, size, place.tag, lineage_of_this_thread()});
 }
 
-RegionPtr DeviceMap::add_allocation(Function function, const Word* args) {
-  Region region{next_identity(function, args),
-                *api::from_word<const Word*>(args[*api::info(function).find_param(Role::creates)])};
+RegionPtr DeviceMap::add_allocation(Function function, const Word* words) {
+  const api::Args args(function, words);
+  Region region{next_identity(function, words), args.created()};
   if (region.kind() == RegionKind::locked) {
-    region.cpu_base = args[0];
-  } else if (region.kind() != RegionKind::mapped && place_of(args[0]).is_reachable) {
+    region.cpu_base = args["host_ptr"];
+  } else if (api::info(function).params()[0].type == Type::pool
+                 ? place_of(args.subject()).is_reachable
+                 : is_open_to_the_cpu(function, args)) {
     region.cpu_base = region.base;
   }
   region.writable_end = region.size();
+  region.is_imported = function == Function::hsa_amd_ipc_memory_attach;
   return add(std::move(region));
 }
 
-std::optional<DeviceMap::LoadedCode> DeviceMap::read_loaded_code(Word executable) const {
+std::optional<Region> DeviceMap::read_loaded_code(Word executable) const {
   std::vector<Word> handles;
   runtime_(
       Function::hsa_ven_amd_loader_executable_iterate_loaded_code_objects, executable,
@@ -141,11 +156,12 @@ std::optional<DeviceMap::LoadedCode> DeviceMap::read_loaded_code(Word executable
     return value;
   };
   const Place agent = place_of(ask(HSA_VEN_AMD_LOADER_LOADED_CODE_OBJECT_INFO_AGENT));
-  LoadedCode loaded{
-      {{RegionKind::code, ask(HSA_VEN_AMD_LOADER_LOADED_CODE_OBJECT_INFO_LOAD_SIZE), agent.tag},
-       ask(HSA_VEN_AMD_LOADER_LOADED_CODE_OBJECT_INFO_LOAD_BASE)}};
-  loaded.region.executable = executable;
-  if (agent.is_reachable) loaded.region.cpu_base = loaded.region.base;
+  Region loaded{
+      {RegionKind::code, ask(HSA_VEN_AMD_LOADER_LOADED_CODE_OBJECT_INFO_LOAD_SIZE), agent.tag},
+      ask(HSA_VEN_AMD_LOADER_LOADED_CODE_OBJECT_INFO_LOAD_BASE)};
+  loaded.agent_tag = agent.tag;
+  loaded.executable = executable;
+  if (agent.is_reachable) loaded.cpu_base = loaded.base;
   add_contents({api::from_word<const char*>(ask(
                     HSA_VEN_AMD_LOADER_LOADED_CODE_OBJECT_INFO_CODE_OBJECT_STORAGE_MEMORY_BASE)),
                 ask(HSA_VEN_AMD_LOADER_LOADED_CODE_OBJECT_INFO_CODE_OBJECT_STORAGE_MEMORY_SIZE)},
@@ -153,31 +169,41 @@ std::optional<DeviceMap::LoadedCode> DeviceMap::read_loaded_code(Word executable
   return loaded;
 }
 
-RegionPtr DeviceMap::add_code(LoadedCode loaded) {
+RegionPtr DeviceMap::add_code(Region code) {
   // Runtimes round an image's size differently, so only its contents identify it.
-  const uint64_t ordinal = counts_[{RegionKind::code, 0, loaded.region.identity.tag}]++;
-  loaded.region.identity.ordinal = ordinal;
-  auto region = std::make_shared<const Region>(std::move(loaded.region));
+  code.identity.ordinal = counts_[{RegionKind::code, 0, code.identity.tag}]++;
+  auto region = std::make_shared<const Region>(std::move(code));
   regions_.add(region);
-  for (code::Kernel& kernel : loaded.kernels) {
-    const uint64_t address = region->base + kernel.address;
-    kernels_[address] =
-        std::make_shared<const LoadedKernel>(LoadedKernel{std::move(kernel), region});
+  if (!region->module()) return region;
+  for (const code::Kernel& kernel : region->module()->kernels()) {
+    kernels_[region->base + kernel.address] =
+        std::make_shared<const LoadedKernel>(LoadedKernel{kernel, region});
   }
   return region;
 }
 
+void DeviceMap::follow_resource(Function function, const Word* args) {
+  const api::FunctionInfo& info = api::info(function);
+  resources_.follow(info, args, [&](size_t param) {
+    const api::Param& described = info.params()[param];
+    const bool is_pointer = described.extent == api::Extent::one && args[param] != 0;
+    return std::string_view(api::from_word<const char*>(args[param]),
+                            is_pointer ? api::info(described.type).size : 0);
+  });
+}
+
 std::vector<RegionPtr> DeviceMap::removed_by(Function function, const Word* args) const {
+  const Word subject = api::Args(function, args).subject();
   std::vector<RegionPtr> removed;
   if (function == Function::hsa_executable_destroy) {
     for (const RegionPtr& region : regions_.allocations()) {
-      if (region->executable == args[0] && args[0] != 0) removed.push_back(region);
+      if (region->executable == subject && subject != 0) removed.push_back(region);
     }
   } else if (function == Function::hsa_amd_memory_unlock) {
     for (const RegionPtr& lock : regions_.locks()) {
-      if (lock->cpu_base == args[0]) removed = {lock};
+      if (lock->cpu_base == subject) removed = {lock};
     }
-  } else if (const RegionPtr found = regions_.starting_at(args[0])) {
+  } else if (const RegionPtr found = regions_.starting_at(subject)) {
     removed.push_back(found);
   }
   return removed;
@@ -200,7 +226,9 @@ bool DeviceMap::read(uint64_t address, char* to, size_t size) const {
   if (!region) return read_safely(address, to, size);
   if (region->cpu_base == 0 || !region->holds(address, size)) return false;
   const uint64_t from = region->cpu_base + (address - region->base);
-  if (region->kind() == RegionKind::locked) return read_safely(from, to, size);
+  const bool is_the_programs =
+      region->kind() == RegionKind::locked || region->kind() == RegionKind::mapped;
+  if (is_the_programs) return read_safely(from, to, size);
   std::memcpy(to, api::from_word<const char*>(from), size);
   return true;
 }

@@ -7,6 +7,7 @@
 
 #include "core/interpose/arguments.h"
 #include "core/model/region.h"
+#include "core/model/resources.h"
 
 namespace hsarr::interpose {
 
@@ -20,10 +21,7 @@ using model::RegionsByAddress;
 // Its user serialises all calls but read_loaded_code().
 class DeviceMap {
  public:
-  struct LoadedCode {
-    Region region;
-    std::vector<code::Kernel> kernels;
-  };
+  
 
   // Forgets all regions, but goes on counting them.
   void open(const RuntimeFacts& facts);
@@ -34,13 +32,17 @@ class DeviceMap {
   RegionPtr add_allocation(Function function, const Word* args);
 
   // After a call that loads code has succeeded. This calls the runtime, so hold no lock.
-  std::optional<LoadedCode> read_loaded_code(Word executable) const;
-  RegionPtr add_code(LoadedCode loaded);
+  std::optional<Region> read_loaded_code(Word executable) const;
+  RegionPtr add_code(Region code);
 
   // Before a call that removes regions.
   std::vector<RegionPtr> removed_by(Function function, const Word* args) const;
   void remove(const RegionPtr& region);
 
+  // After a call for which model::Resources::param_of() holds has succeeded.
+  void follow_resource(Function function, const Word* args);
+
+  const model::Resources& resources() const { return resources_; }
   const RegionsByAddress<RegionPtr>& regions() const { return regions_; }
   std::shared_ptr<const LoadedKernel> kernel_at(uint64_t address) const;
 
@@ -63,6 +65,7 @@ class DeviceMap {
   std::map<Word, Place> places_;
   std::map<RegionIdentity, uint64_t> counts_;
   RegionsByAddress<RegionPtr> regions_;
+  model::Resources resources_;
   std::map<uint64_t, std::shared_ptr<const LoadedKernel>> kernels_;
 };
 

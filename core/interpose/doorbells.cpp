@@ -2,36 +2,12 @@
 
 #include <algorithm>
 
+#include "core/interpose/owners.h"
+
 namespace hsarr::interpose {
 namespace {
 
-enum class QueueEffect : uint8_t { none, creates, destroys, rings, adds, swaps };
-
-QueueEffect effect_of(Function function) {
-  switch (function) {
-    case Function::hsa_queue_create:
-    case Function::hsa_soft_queue_create:
-    case Function::hsa_amd_queue_intercept_create:
-      return QueueEffect::creates;
-    case Function::hsa_queue_destroy:
-      return QueueEffect::destroys;
-    case Function::hsa_signal_store_relaxed:
-    case Function::hsa_signal_store_screlease:
-      return QueueEffect::rings;
-    case Function::hsa_queue_add_write_index_relaxed:
-    case Function::hsa_queue_add_write_index_scacquire:
-    case Function::hsa_queue_add_write_index_screlease:
-    case Function::hsa_queue_add_write_index_scacq_screl:
-      return QueueEffect::adds;
-    case Function::hsa_queue_cas_write_index_relaxed:
-    case Function::hsa_queue_cas_write_index_scacquire:
-    case Function::hsa_queue_cas_write_index_screlease:
-    case Function::hsa_queue_cas_write_index_scacq_screl:
-      return QueueEffect::swaps;
-    default:
-      return QueueEffect::none;
-  }
-}
+using api::Effect;
 
 template <class T>
 T acquire(const volatile T& shared) {
@@ -42,6 +18,19 @@ const amd_queue_t& descriptor_of(const hsa_queue_t* queue) {
   return *reinterpret_cast<const amd_queue_t*>(queue);
 }
 
+bool has_hardware_doorbell(const hsa_queue_t* queue) {
+  const auto* doorbell = api::from_word<const amd_signal_t*>(queue->doorbell_signal.handle);
+  return doorbell && doorbell->kind < 0;
+}
+
+// The handles of counted queues are copies, whose indices stand still. Several share one queue.
+const hsa_queue_t* live_form_of(const hsa_queue_t* queue) {
+  if (!has_hardware_doorbell(queue)) return queue;
+  const amd_queue_t* shared = reinterpret_cast<const amd_queue_t*>(
+      api::from_word<const amd_signal_t*>(queue->doorbell_signal.handle)->queue_ptr);
+  return shared ? &shared->hsa_queue : queue;
+}
+
 // A reservation is the low half of its index, and its thread plus one.
 constexpr uint64_t reservation(uint64_t index, uint32_t thread) {
   return index << 32 | (thread + 1);
@@ -49,13 +38,24 @@ constexpr uint64_t reservation(uint64_t index, uint32_t thread) {
 
 }  // namespace
 
-WatchedQueue::WatchedQueue(hsa_queue_t* queue)
-    : queue_(queue),
+WatchedQueue::WatchedQueue(hsa_queue_t* queue, uint32_t creator)
+    : handle_(queue),
+      queue_(live_form_of(queue)),
       doorbell_(queue->doorbell_signal.handle),
       size_(std::max(queue->size, 1U)),
       reservations_(2 * size_),
       taken_(size_),
-      first_untaken_(acquire(descriptor_of(queue).write_dispatch_id)) {}
+      first_untaken_(acquire(descriptor_of(queue_).write_dispatch_id)),
+      creator_(creator),
+      can_be_rung_plainly_(this_thread.owner == Owner::program && has_hardware_doorbell(queue)) {}
+
+const char* WatchedQueue::slot_of(uint64_t index) const {
+  return static_cast<const char*>(queue_->base_address) + index % size_ * 64;
+}
+
+bool WatchedQueue::is_reserved(uint64_t index) const {
+  return author_of(index, UINT32_MAX) != UINT32_MAX;
+}
 
 void WatchedQueue::note_reservation(uint64_t first, uint64_t count, uint32_t thread) {
   for (uint64_t index = first; index - first < std::min(count, 2 * size_); ++index) {
@@ -81,12 +81,12 @@ void WatchedQueue::take_packets(uint64_t doorbell_value, uint32_t thread,
     model::RungPacket packet{index, author_of(index, thread)};
     const bool is_own = packet.author == thread;
     if (!is_own && index > doorbell_value) continue;
-    const char* slot = static_cast<const char*>(queue_->base_address) + index % size_ * 64;
+    const char* slot = slot_of(index);
     const uint16_t header = acquire(*reinterpret_cast<const uint16_t*>(slot));
     const bool is_published = (header & 0xff) != HSA_PACKET_TYPE_INVALID;
     // Another thread's doorbell can let the device take a packet before its own author rings.
     const bool is_consumed = is_own && (index < acquire(descriptor.read_dispatch_id) ||
-                                        (index == doorbell_value && index < highest_rung_));
+                                        (index == doorbell_value && index + 1 < rung_end_));
     if (!is_published && !is_consumed) continue;
     std::memcpy(packet.bytes.data(), &header, sizeof header);
     std::memcpy(&packet.bytes[sizeof header], slot + sizeof header, 64 - sizeof header);
@@ -94,44 +94,88 @@ void WatchedQueue::take_packets(uint64_t doorbell_value, uint32_t thread,
     packets.push_back(packet);
   }
   while (taken_[first_untaken_ % size_] == first_untaken_ + 1) ++first_untaken_;
-  highest_rung_ = std::max(highest_rung_, doorbell_value);
+  rung_end_ = std::max(rung_end_.load(), std::min(doorbell_value + 1, end));
 }
 
-bool Doorbells::concerns(Function function) { return effect_of(function) != QueueEffect::none; }
+bool WatchedQueue::has_plainly_rung_packets() const {
+  return can_be_rung_plainly_ && acquire(descriptor_of(queue_).read_dispatch_id) > rung_end_;
+}
 
-bool Doorbells::may_ring(Function function) { return effect_of(function) == QueueEffect::rings; }
+bool WatchedQueue::has_open_slots() const {
+  return acquire(descriptor_of(queue_).write_dispatch_id) > rung_end_;
+}
+
+bool WatchedQueue::take_plainly_rung_packets(std::vector<model::RungPacket>& packets) {
+  const uint64_t end = acquire(descriptor_of(queue_).read_dispatch_id);
+  const uint64_t begin = std::max(rung_end_.load(), first_untaken_);
+  // A tool may add packets through its own pointers to the runtime, and those calls are not seen.
+  const bool needs_reservation = rung_end_ != 0 && !is_rung_plainly_;
+  for (uint64_t index = std::max(begin, end - std::min(end, size_)); index < end; ++index) {
+    if (taken_[index % size_] == index + 1 || (needs_reservation && !is_reserved(index))) continue;
+    model::RungPacket& packet =
+        packets.emplace_back(model::RungPacket{index, author_of(index, creator_)});
+    std::memcpy(packet.bytes.data(), slot_of(index), packet.bytes.size());
+    taken_[index % size_] = index + 1;
+    is_rung_plainly_ = true;
+  }
+  while (taken_[first_untaken_ % size_] == first_untaken_ + 1) ++first_untaken_;
+  rung_end_ = std::max(rung_end_.load(), end);
+  return packets.empty() || end - begin <= size_;
+}
+
+std::vector<hsa_queue_t*> queues_made_by(Function function, const Word* words, Word result) {
+  const api::Args args(function, words);
+  std::vector<hsa_queue_t*> queues;
+  if (!args.has("descs")) {
+    if (result == HSA_STATUS_SUCCESS)
+      queues.push_back(api::from_word<hsa_queue_t*>(args.created()));
+    return queues;
+  }
+  // A call that refuses its arguments writes nothing. One that runs out may have made some queues.
+  if (result != HSA_STATUS_SUCCESS && result != HSA_STATUS_ERROR_OUT_OF_RESOURCES) return queues;
+  const size_t size =
+      args.get<uint32_t>("num_descs") * size_t{api::info(api::Type::queue_description).size};
+  for (const Word queue : model::queues_in_descriptions({args.get<const char*>("descs"), size})) {
+    if (queue != 0) queues.push_back(api::from_word<hsa_queue_t*>(queue));
+  }
+  return queues;
+}
 
 WatchedQueue* Doorbells::before(Function function, const Word* args) {
-  const QueueEffect effect = effect_of(function);
-  if (effect == QueueEffect::destroys) remove(args[0]);
-  return effect == QueueEffect::rings ? by_doorbell_.find(args[0]) : nullptr;
+  const api::FunctionInfo& info = api::info(function);
+  const Word subject = api::Args(info, args).subject();
+  if (info.does(Effect::ends_queue)) remove(subject);
+  return info.does(Effect::rings) ? by_doorbell_.find(subject) : nullptr;
 }
 
-void Doorbells::after(Function function, const Word* args, Word result, uint32_t thread) {
-  const QueueEffect effect = effect_of(function);
-  if (effect == QueueEffect::creates && result == HSA_STATUS_SUCCESS) {
-    add(*api::from_word<hsa_queue_t**>(args[api::info(function).param_count - 1]));
-  } else if (effect == QueueEffect::adds || (effect == QueueEffect::swaps && result == args[1])) {
-    if (WatchedQueue* watched = by_queue_.find(args[0])) {
-      watched->note_reservation(result, effect == QueueEffect::adds ? args[1] : args[2] - result,
-                                thread);
-    }
+void Doorbells::after(Function function, const Word* words, Word result, uint32_t thread) {
+  const api::FunctionInfo& info = api::info(function);
+  const api::Args args(info, words);
+  if (info.does(Effect::makes_queue)) {
+    for (hsa_queue_t* queue : queues_made_by(function, words, result)) add(queue, thread);
   }
+  WatchedQueue* watched =
+      info.does(Effect::reserves_slots) ? by_queue_.find(args.subject()) : nullptr;
+  if (!watched) return;
+  if (!args.has("expected")) return watched->note_reservation(result, args["value"], thread);
+  if (result == args["expected"]) watched->note_reservation(result, args["value"] - result, thread);
 }
 
 void Doorbells::forget_all() {
   const std::lock_guard guard(changing_);
   for (const auto& [queue, watched] : queues_) {
-    by_queue_.erase(queue);
+    for (const Word handle : watched.handles_) by_queue_.erase(handle);
     by_doorbell_.erase(watched.doorbell_);
   }
   queues_.clear();
 }
 
-void Doorbells::add(hsa_queue_t* queue) {
+void Doorbells::add(hsa_queue_t* queue, uint32_t thread) {
   const std::lock_guard guard(changing_);
-  WatchedQueue& watched = queues_.try_emplace(api::to_word(queue), queue).first->second;
-  ++watched.users_;
+  WatchedQueue& watched =
+      queues_.try_emplace(api::to_word(live_form_of(queue)), queue, thread).first->second;
+  ++plain_count_;
+  watched.handles_.insert(api::to_word(queue));
   by_queue_.set(api::to_word(queue), &watched);
   by_doorbell_.set(watched.doorbell_, &watched);
 }
@@ -139,10 +183,12 @@ void Doorbells::add(hsa_queue_t* queue) {
 void Doorbells::remove(Word queue) {
   const std::lock_guard guard(changing_);
   WatchedQueue* watched = by_queue_.find(queue);
-  if (!watched || --watched->users_ > 0) return;
-  by_queue_.erase(queue);
+  if (!watched) return;
+  watched->handles_.extract(queue);
+  if (!watched->handles_.contains(queue)) by_queue_.erase(queue);
+  if (!watched->handles_.empty()) return;
   if (by_doorbell_.find(watched->doorbell_) == watched) by_doorbell_.erase(watched->doorbell_);
-  queues_.erase(queue);
+  queues_.erase(api::to_word(watched->queue_));
 }
 
 }  // namespace hsarr::interpose

@@ -4,10 +4,15 @@
 // them, and it must copy them before it passes the store on. Each packet is reported once, with
 // the thread that reserved its slot: with several producers, the thread that rings may be
 // releasing another's packet.
+//
+// A program may also store to the hardware's doorbell itself, with no call. Nothing can watch that
+// address, so such packets are found afterwards: the device has taken them, and no call rang for
+// them.
 #pragma once
 
 #include <map>
 #include <mutex>
+#include <set>
 
 #include "core/base/handle_map.h"
 #include "core/interpose/function_table.h"
@@ -17,9 +22,10 @@ namespace hsarr::interpose {
 
 class WatchedQueue {
  public:
-  explicit WatchedQueue(hsa_queue_t* queue);
+  WatchedQueue(hsa_queue_t* queue, uint32_t creator);
 
-  hsa_queue_t* queue() const { return queue_; }
+  // The first handle that the program had for it.
+  hsa_queue_t* queue() const { return handle_; }
 
   void note_reservation(uint64_t first, uint64_t count, uint32_t thread);
 
@@ -28,12 +34,27 @@ class WatchedQueue {
   void take_packets(uint64_t doorbell_value, uint32_t thread,
                     std::vector<model::RungPacket>& packets);
 
+  // Until its first doorbell is seen, nobody knows.
+  bool may_be_rung_plainly() const {
+    return can_be_rung_plainly_ && (rung_end_ == 0 || is_rung_plainly_);
+  }
+  bool is_rung_plainly() const { return is_rung_plainly_; }
+  bool has_plainly_rung_packets() const;
+  // Whether the program has taken slots whose packets have yet to be found.
+  bool has_open_slots() const;
+  // Returns false if the queue has wrapped, and some are lost.
+  bool take_plainly_rung_packets(std::vector<model::RungPacket>& packets);
+
  private:
   friend class Doorbells;
 
+  const char* slot_of(uint64_t index) const;
+  bool is_reserved(uint64_t index) const;
+
   uint32_t author_of(uint64_t index, uint32_t fallback) const;
 
-  hsa_queue_t* queue_;
+  hsa_queue_t* handle_;
+  const hsa_queue_t* queue_;
   Word doorbell_;
   uint64_t size_;
   // Twice the ring, since producers reserve slots that are still occupied.
@@ -41,30 +62,60 @@ class WatchedQueue {
   std::mutex lock_;
   std::vector<uint64_t> taken_;  // for each slot, one more than the last index taken from it
   uint64_t first_untaken_;
-  uint64_t highest_rung_ = 0;
-  int users_ = 0;  // every request for a cooperative queue gets the same one
+  uint32_t creator_;
+  bool can_be_rung_plainly_;  // it is the program's, and has a doorbell of the hardware's
+  std::atomic<bool> is_rung_plainly_ = false;
+  std::atomic<uint64_t> rung_end_ = 0;  // one past the last index that is known to have been rung
+  std::multiset<Word> handles_;         // every request for a cooperative queue gets the same one
 };
+
+// After a call that makes queues.
+std::vector<hsa_queue_t*> queues_made_by(Function function, const Word* args, Word result);
 
 class Doorbells {
  public:
-  static bool concerns(Function function);
+  static bool concerns(const api::FunctionInfo& function) {
+    using enum api::Effect;
+    return function.does(makes_queue, ends_queue, rings, reserves_slots);
+  }
 
-  static bool may_ring(Function function);
   bool is_doorbell(Word signal) const { return by_doorbell_.find(signal) != nullptr; }
 
   // For the functions that it concerns. before() returns the queue that a call rings, if any.
   WatchedQueue* before(Function function, const Word* args);
   void after(Function function, const Word* args, Word result, uint32_t thread);
 
+  const WatchedQueue* find(Word queue) const { return by_queue_.find(queue); }
+  bool may_be_rung_plainly(Word queue) const {
+    const WatchedQueue* watched = by_queue_.find(queue);
+    return watched && watched->may_be_rung_plainly();
+  }
+  bool is_any_rung_plainly() const { return is_any_plain_.load(std::memory_order_relaxed); }
+  bool may_any_be_rung_plainly() const { return plain_count_.load(std::memory_order_relaxed) != 0; }
+  // No queue comes or goes meanwhile.
+  template <class Visit>
+  void for_each_queue(const Visit& visit) {
+    const std::lock_guard guard(changing_);
+    size_t count = 0;
+    for (auto& [handle, queue] : queues_) {
+      visit(queue);
+      count += queue.may_be_rung_plainly() ? 1 : 0;
+      if (queue.is_rung_plainly()) is_any_plain_ = true;
+    }
+    plain_count_ = count;
+  }
+
   // The runtime has closed, and taken its queues with it.
   void forget_all();
 
  private:
-  void add(hsa_queue_t* queue);
+  void add(hsa_queue_t* queue, uint32_t thread);
   void remove(Word queue);
 
   HandleMap<WatchedQueue*> by_queue_;
   HandleMap<WatchedQueue*> by_doorbell_;
+  std::atomic<bool> is_any_plain_ = false;
+  std::atomic<size_t> plain_count_ = 0;  // never too low
   std::mutex changing_;
   std::map<Word, WatchedQueue> queues_;
 };

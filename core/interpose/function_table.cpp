@@ -24,11 +24,7 @@ std::vector<Word> FunctionTable::list(Function iterate, Word parent) const {
     return HSA_STATUS_SUCCESS;
   };
   std::vector<Word> handles;
-  if (iterate == Function::hsa_iterate_agents) {
-    (*this)(iterate, collect, &handles);
-  } else {
-    (*this)(iterate, parent, collect, &handles);
-  }
+  (*this)(iterate, parent, collect, &handles);
   return handles;
 }
 

@@ -5,6 +5,8 @@
 
 #include <vector>
 
+#include "core/model/object_names.h"
+
 namespace hsarr::interpose {
 
 using api::Function;
@@ -33,7 +35,12 @@ class FunctionTable {
     return call(function, {api::to_word(args)...});
   }
 
-  // The handles that an iterate function visits. `parent` is ignored by hsa_iterate_agents.
+  std::vector<model::NamedObject> machine_objects() const {
+    return model::list_machine_objects(
+        [this](Function function, auto args) { call(function, args); });
+  }
+
+  // The handles that an iterate function visits.
   std::vector<Word> list(Function iterate, Word parent) const;
 
  private:

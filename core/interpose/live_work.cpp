@@ -2,6 +2,11 @@
 
 #include <fmt/core.h>
 
+#include "core/code/mangled_name.h"
+#include "core/code/module.h"
+#include "core/interpose/image_transfer.h"
+#include "core/model/batch_copy.h"
+
 namespace hsarr::interpose {
 namespace {
 
@@ -23,17 +28,40 @@ std::string visible_arguments(const code::Kernel& kernel, const std::string& all
     if (can_print && api::load<Word>(bytes) != 0 && !code::is_hip_builtin(kernel.name())) {
       gap = fmt::format(
           "kernel {} can call the host, as printf does, and such calls are not recorded",
-          kernel.name());
+          code::short_name(kernel.name()));
     }
   }
   return visible;
 }
+
+constexpr std::string_view kBoxParams[] = {"dst", "dst_offset", "src", "src_offset", "range"};
 
 code::Rows corner_of(Word pitched_pointer, Word offset) {
   const auto& pointer = *api::from_word<const hsa_pitched_ptr_t*>(pitched_pointer);
   const auto& corner = *api::from_word<const hsa_dim3_t*>(offset);
   return code::Rows{api::to_word(pointer.base), pointer.pitch, pointer.slice}.from(
       corner.x, corner.y, corner.z);
+}
+
+std::vector<Work> describe_batch(const api::Args& args) {
+  using model::CopyOperation;
+  std::vector<Work> works;
+  if (args["copy_ops"] == 0) return works;
+  for (const CopyOperation& operation :
+       std::span(args.get<const CopyOperation*>("copy_ops"), args.get<uint32_t>("num_copy_ops"))) {
+    const std::vector<CopyOperation::Entry> entries = operation.entries();
+    for (const CopyOperation::Entry& entry : entries) {
+      Work& work = works.emplace_back();
+      work.transfer = {{entry.destination}, {entry.source}, {entry.size}};
+      if (operation.type > CopyOperation::Type::broadcast) {
+        work.gap =
+            "a batch of copies swapped or followed pointers, and what it wrote is not recorded";
+        work.transfer->extent.height = 0;
+      }
+    }
+    if (!entries.empty()) works.back().completion_signal = operation.completion_signal.handle;
+  }
+  return works;
 }
 
 }  // namespace
@@ -52,13 +80,16 @@ Work describe_dispatch(const model::RungPacket& packet, const DeviceMap& map) {
   std::string all(std::min(size, kLargestArguments), '\0');
   if (size > kLargestArguments ||
       (size > 0 && !map.read(api::to_word(work.packet.kernarg_address), all.data(), size))) {
-    work.gap = fmt::format("the arguments of kernel {} could not be read", kernel.name());
+    work.gap = fmt::format("the arguments of kernel {} could not be read",
+                           code::short_name(kernel.name()));
     return work;
   }
   if (auto* decode = code::find_transfer_decoder(kernel))
     work.transfer = decode({kernel, all.data()});
+  describe_image_transfer({kernel, all.data()}, map.resources(), work);
   (work.transfer ? work.transfer_arguments : work.arguments) =
       visible_arguments(kernel, all, work.gap);
+  if (!work.transfer) work.resources = map.resources().named_in(work.arguments);
   if (work.transfer && work.transfer->is_fill()) {
     work.arguments.resize(std::min(work.transfer->pattern_size, kLargestArguments));
     map.read(work.transfer->from.address, work.arguments.data(), work.arguments.size());
@@ -66,26 +97,30 @@ Work describe_dispatch(const model::RungPacket& packet, const DeviceMap& map) {
   return work;
 }
 
-std::optional<Work> describe_transfer(Function function, const Word* args) {
-  Work work;
-  if (const auto signal = api::info(function).find_param("completion_signal")) {
-    work.completion_signal = args[*signal];
-    if (work.completion_signal == 0) return std::nullopt;
+std::vector<Work> describe_transfers(Function function, const Word* words) {
+  const api::Args args(function, words);
+  if (args.has("copy_ops")) return describe_batch(args);
+  std::vector<Work> works(1);
+  Work& work = works.front();
+  if (args.has("completion_signal")) work.completion_signal = args["completion_signal"];
+  if (function == Function::hsa_amd_memory_fill) {
+    work.transfer = {{args["ptr"]}, {}, {args["count"] * sizeof(uint32_t)}, sizeof(uint32_t)};
+    work.arguments = api::bytes_of(args.get<uint32_t>("value"));
+  } else if (args.has("size")) {
+    work.transfer = {{args["dst"]}, {args["src"]}, {args["size"]}};
+  } else if (args.has("range") &&
+             std::ranges::none_of(kBoxParams, [&](auto name) { return args[name] == 0; })) {
+    const auto& range = *args.get<const hsa_dim3_t*>("range");
+    work.transfer = {corner_of(args["dst"], args["dst_offset"]),
+                     corner_of(args["src"], args["src_offset"]),
+                     {range.x, range.y, range.z}};
   }
-  if (function == Function::hsa_memory_copy) {
-    work.transfer = {{args[0]}, {args[1]}, {args[2]}};
-  } else if (function == Function::hsa_amd_memory_fill) {
-    work.transfer = {{args[0]}, {}, {args[2] * sizeof(uint32_t)}, sizeof(uint32_t)};
-    work.arguments = api::bytes_of(static_cast<uint32_t>(args[1]));
-  } else if (function != Function::hsa_amd_memory_async_copy_rect) {
-    work.transfer = {{args[0]}, {args[2]}, {args[4]}};
-  } else if (args[0] != 0 && args[1] != 0 && args[2] != 0 && args[3] != 0 && args[4] != 0) {
-    const auto& range = *api::from_word<const hsa_dim3_t*>(args[4]);
-    work.transfer = {
-        corner_of(args[0], args[1]), corner_of(args[2], args[3]), {range.x, range.y, range.z}};
-  }
-  if (!work.transfer || work.transfer->to.span(work.transfer->extent) == 0) return std::nullopt;
-  return work;
+  const bool needs_signal = api::info(function).does(api::Effect::copies);
+  std::erase_if(works, [&](const Work& one) {
+    return !one.transfer || one.transfer->to.span(one.transfer->extent) == 0 ||
+           (needs_signal && one.completion_signal == 0);
+  });
+  return works;
 }
 
 std::optional<uint64_t> digest_of(const code::Rows& rows, const code::Box& extent,
@@ -102,6 +137,19 @@ std::optional<uint64_t> digest_of(const code::Rows& rows, const code::Box& exten
     digest = *digest * 31 + log::hash_of(buffer).low;
     if (visit) visit(buffer);
   });
+  return digest;
+}
+
+std::optional<uint64_t> digest_of_variables(const LoadedKernel& loaded, const DeviceMap& map) {
+  // Larger ones are tables, which would be read over the bus at every launch.
+  constexpr uint64_t kLargestVariable = 64 << 10;
+  std::optional<uint64_t> digest;
+  for (const code::Definition* variable : loaded.code->module()->variables_of(loaded.kernel)) {
+    if (variable->size > kLargestVariable) continue;
+    const auto own = digest_of({loaded.code->base + variable->address}, {variable->size}, map);
+    if (!own) return std::nullopt;
+    digest = digest.value_or(0) * 31 + *own;
+  }
   return digest;
 }
 

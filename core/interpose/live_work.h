@@ -13,12 +13,15 @@ using model::Work;
 
 Work describe_dispatch(const model::RungPacket& packet, const DeviceMap& map);
 
-// Nothing if the call can move no bytes.
-std::optional<Work> describe_transfer(Function function, const Word* args);
+// For a function that copies. Those that can move no bytes are left out.
+std::vector<Work> describe_transfers(Function function, const Word* args);
 
 // A hash of what some rows hold, or nothing if they cannot be read. `visit` sees each stretch.
 std::optional<uint64_t> digest_of(const code::Rows& rows, const code::Box& extent,
                                   const DeviceMap& map,
                                   const std::function<void(std::string_view)>& visit = {});
+
+// The same for the variables that a kernel uses. Nothing if it uses none.
+std::optional<uint64_t> digest_of_variables(const LoadedKernel& loaded, const DeviceMap& map);
 
 }  // namespace hsarr::interpose

@@ -7,9 +7,12 @@
 #include <unistd.h>
 #include <unwind.h>
 
+#include <typeinfo>
+
 #include <atomic>
 #include <cstring>
 
+#include "core/base/libraries.h"
 #include "core/log/record.h"
 
 namespace hsarr::interpose {
@@ -29,7 +32,7 @@ Lineage lineage_from(std::string_view text) {
 // What a new thread starts with. A sanitizer's own start routine may run after ours, and until
 // then malloc and free are not safe, so these come from a fixed pool.
 struct Start {
-  std::atomic<bool> taken;
+  bool taken;  // atomic, but std::atomic's functions would call the sanitizer
   ThreadState state;
   void* (*routine)(void*);
   void* argument;
@@ -39,17 +42,17 @@ std::array<Start, 256> starts;
 Start& take_start() {
   for (;; sched_yield()) {
     for (Start& start : starts) {
-      if (!start.taken.exchange(true, std::memory_order_acquire)) return start;
+      if (!__atomic_exchange_n(&start.taken, true, __ATOMIC_ACQUIRE)) return start;
     }
   }
 }
 
-void* run_thread(void* pooled) {
+__attribute__((no_sanitize("thread"))) void* run_thread(void* pooled) {
   Start& start = *static_cast<Start*>(pooled);
   this_thread = start.state;
   auto* const routine = start.routine;
   void* const argument = start.argument;
-  start.taken.store(false, std::memory_order_release);
+  __atomic_store_n(&start.taken, false, __ATOMIC_RELEASE);
   return routine(argument);
 }
 
@@ -61,10 +64,7 @@ struct RuntimeCode {
 
 int add_runtime_code(dl_phdr_info* library, size_t /*size*/, void* data) {
   auto& code = *static_cast<RuntimeCode*>(data);
-  if (!std::strstr(library->dlpi_name, "libhsa-runtime64.so") &&
-      !std::strstr(library->dlpi_name, "libhsarr-simulator.so")) {
-    return 0;
-  }
+  if (!is_rocr(*library) && !std::strstr(library->dlpi_name, "libhsarr-simulator.so")) return 0;
   for (const auto& segment : std::span(library->dlpi_phdr, library->dlpi_phnum)) {
     if (segment.p_type != PT_LOAD || (segment.p_flags & PF_X) == 0) continue;
     const uintptr_t start = library->dlpi_addr + segment.p_vaddr;
@@ -81,6 +81,26 @@ _Unwind_Reason_Code look_at_frame(_Unwind_Context* frame, void* data) {
     code.on_stack |= address >= start && address < end;
   }
   return code.on_stack ? _URC_END_OF_STACK : _URC_NO_REASON;
+}
+
+// What a thread will run, in terms that outlast a rebuild: the library that it starts in, or for
+// std::thread, which starts all in one place, the type of its function.
+uint64_t kind_of_thread(void* (*routine)(void*), void* argument) {
+  const std::string library = library_holding(reinterpret_cast<void*>(routine));
+  const std::string_view name = std::string_view(library).substr(library.rfind('/') + 1);
+  if (!name.starts_with("libstdc++.so")) return log::hash_of(name.substr(0, name.find('.'))).low;
+  // The argument is a polymorphic object. With no run-time types, this entry of its table is null.
+  const std::type_info* type = (*static_cast<const std::type_info* const* const*>(argument))[-1];
+  return log::hash_of(type ? type->name() : "").low;
+}
+
+uint64_t origin_of_child(uint64_t kind) {
+  auto& all = this_thread.children_by_kind;
+  auto& [own_kind, count] = *std::find_if(all.begin(), all.end() - 1, [&](const auto& children) {
+    return children.count == 0 || children.kind == static_cast<uint32_t>(kind);
+  });
+  own_kind = static_cast<uint32_t>(kind);
+  return log::hash_of(api::bytes_of(std::array{this_thread.origin, kind, uint64_t{++count}})).low;
 }
 
 }  // namespace
@@ -102,28 +122,32 @@ const char* lineage_of_this_thread() {
   return this_thread.lineage.data();
 }
 
+void set_lineage_of_this_thread(std::string_view lineage) {
+  this_thread.lineage = lineage_from(lineage);
+}
+
 int create_thread(pthread_t* thread, const pthread_attr_t* attributes, void* (*routine)(void*),
                   void* argument) {
   static const auto real =
       reinterpret_cast<decltype(&pthread_create)>(dlsym(RTLD_NEXT, "pthread_create"));
   Start& start = take_start();
   if (this_thread.owner == Owner::tool || is_opening_the_runtime()) {
-    start.state = {Owner::tool, 0, 0, lineage_from("runtime")};
+    start.state = {.owner = Owner::tool, .lineage = lineage_from("runtime")};
   } else {
     const char* parent = lineage_of_this_thread();
-    start.state = {Owner::program, 0, 0,
-                   lineage_from(fmt::format("{}.{}", parent, ++this_thread.children))};
+    start.state = {.owner = Owner::program,
+                   .origin = origin_of_child(kind_of_thread(routine, argument)),
+                   .lineage = lineage_from(fmt::format("{}.{}", parent, ++this_thread.children))};
   }
   start.routine = routine;
   start.argument = argument;
   const int error = real(thread, attributes, run_thread, &start);
-  if (error != 0) start.taken = false;
+  if (error != 0) __atomic_store_n(&start.taken, false, __ATOMIC_RELEASE);
   return error;
 }
 
 void become_main_thread() {
-  this_thread.children = 0;
-  this_thread.lineage = {};
+  this_thread = {this_thread.owner, this_thread.depth};
   for (Start& start : starts) start.taken = false;
 }
 

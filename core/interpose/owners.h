@@ -13,6 +13,7 @@
 
 #include <array>
 #include <cstdint>
+#include <string_view>
 #include <utility>
 
 namespace hsarr::interpose {
@@ -23,6 +24,14 @@ struct ThreadState {
   Owner owner;
   uint32_t depth;  // calls and callbacks in progress
   uint32_t children;
+  // The same as the lineage, but counting only threads that start in the same code. So it stays as
+  // it is when a pool of another kind is sized by the machine. 0 for the main thread.
+  uint64_t origin;
+  struct Children {
+ uint32_t kind;
+ uint32_t count;
+ };
+ std::array<Children, 12> children_by_kind;  // any further kinds share the last
   std::array<char, 52> lineage;  // empty until first needed, on a thread that we did not see start
 };
 
@@ -30,6 +39,8 @@ struct ThreadState {
 [[gnu::tls_model("initial-exec")]] inline constinit thread_local ThreadState this_thread{};
 
 const char* lineage_of_this_thread();
+
+void set_lineage_of_this_thread(std::string_view lineage);
 
 // The duration of one call or callback.
 class Nested {

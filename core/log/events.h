@@ -32,6 +32,8 @@ enum class Event : uint16_t {
   turn,
   pause,
   clock,
+  thread_origin,
+  plain_ring,
   count,
 };
 
@@ -215,9 +217,26 @@ struct ClockReading {
              field("nanoseconds", &ClockReading::nanoseconds, Type::i64));
 };
 
+// Before a thread's first call: what interpose::ThreadState::origin was.
+struct ThreadOrigin {
+  uint64_t origin;
+  static constexpr auto kLayout = layout(Event::thread_origin, "thread_origin",
+                                         field("origin", &ThreadOrigin::origin, Type::flags64));
+};
+
+// Packets whose doorbell was rung by a plain store, and no call. They were found when the device had
+// taken them, and their Submissions follow.
+struct PlainRing {
+  Word queue;
+  Bytes packets;  // model::RungPackets
+  static constexpr auto kLayout =
+      layout(Event::plain_ring, "plain_ring", field("queue", &PlainRing::queue, Type::queue),
+             field("packets", &PlainRing::packets, Type::byte));
+};
+
 using All =
     std::tuple<RuntimeOpened, RuntimeClosed, LateCall, Gap, ObjectName, RegionStart, RegionEnd,
-               KernelName, Submission, WorkTime, Writers, Write, Turn, Pause, ClockReading>;
+               KernelName, Submission, WorkTime, Writers, Write, Turn, Pause, ClockReading, ThreadOrigin, PlainRing>;
 
 }  // namespace event
 }  // namespace hsarr::log

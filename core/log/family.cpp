@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 #include <hsarr/api/value.h>
 
+#include <algorithm>
+
 #include "core/log/reader.h"
 
 namespace hsarr::log {
@@ -20,6 +22,17 @@ std::vector<FamilyMember> read_family(const std::string& path) {
     if (header.recording != family.front().header.recording) return family;
     family.push_back({sibling, std::move(header)});
   }
+}
+
+std::vector<FamilyMember> read_family_for_rank(const std::string& path, int32_t rank) {
+  const std::string ranks_own = path_for_rank(path, rank);
+  if (ranks_own == path || !is_log(ranks_own)) return read_family(path);
+  if (is_log(path)) {
+    std::vector<FamilyMember> family = read_family(path);
+    const auto has_rank = [&](const FamilyMember& log) { return log.header.rank == rank; };
+    if (std::ranges::any_of(family, has_rank)) return family;
+  }
+  return read_family(ranks_own);
 }
 
 void require_exact(const Header& header, const std::string& path) {

@@ -18,6 +18,9 @@ std::string path_for_rank(const std::string& path, int32_t rank);
 // Error if `path` cannot be read.
 std::vector<FamilyMember> read_family(const std::string& path);
 
+// The same, unless it has no log of this rank and the rank had a launcher of its own.
+std::vector<FamilyMember> read_family_for_rank(const std::string& path, int32_t rank);
+
 // Throws Error, which says how to record again, unless the log was recorded with --exact.
 void require_exact(const Header& header, const std::string& path);
 

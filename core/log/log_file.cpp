@@ -192,8 +192,9 @@ Hash LogFile::add_blob(std::string_view bytes) {
   return hash;
 }
 
+// A signal handler may call this, so it does not wait for the lock.
 void LogFile::mark_exited() {
-  const std::lock_guard guard(lock_);
+  const std::unique_lock guard(lock_, std::try_to_lock);
   header_->fields.setExited(true);
 }
 

@@ -41,7 +41,7 @@ enum class Piece : uint32_t {
   first_input = 1,      // plus a parameter's index
   first_output = 0x41,  // the same
   packets = 0x81,       // RungPackets, on a store to a doorbell
-  doorbell = 0x82,      // the signal handle of a new queue
+  doorbell = 0x82,      // the signal handle of each new queue
   repeat = 0x83,        // a word: how many identical polls a folded record stands for
 };
 constexpr uint64_t kMaxRepeat = 1 << 24;

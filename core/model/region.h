@@ -3,12 +3,17 @@
 
 #include <hsarr/api/types.h>
 
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
 
 #include "core/base/address_map.h"
 #include "core/code/code_object.h"
+
+namespace hsarr::code {
+class Module;
+}
 
 namespace hsarr::model {
 
@@ -43,7 +48,12 @@ struct Region {
   // The part that a kernel may write: all of it, except in code.
   uint64_t writable_begin = 0;
   uint64_t writable_end = 0;
+  bool is_imported = false;  // from another process
+  // The rest are for code.
   Word executable = 0;
+  uint64_t agent_tag = 0;  // a hash of the agent's name
+  // Null for other regions, and for code that cannot be read.
+  std::function<code::Module*()> module = [] { return nullptr; };
 
   RegionKind kind() const { return identity.kind; }
   uint64_t size() const { return identity.size; }

@@ -9,17 +9,21 @@
 
 #include "core/code/transfer.h"
 #include "core/model/region.h"
+#include "core/model/resources.h"
 
 namespace hsarr::model {
 
 struct Work {
   hsa_kernel_dispatch_packet_t packet{};       // zeros unless it was dispatched
   std::shared_ptr<const LoadedKernel> kernel;  // null if it is not known
-  // A kernel's visible arguments, with zeros between them; or a fill's pattern.
+  // A kernel's visible arguments, with zeros between them; or a fill's pattern; or for a copy,
+  // which part of which image.
   std::string arguments;
   std::optional<code::Transfer> transfer;
-  std::string transfer_arguments;  // of HIP's kernel, so that the log can be played
+  std::map<uint32_t, Resource> resources;  // by offset in the arguments
+  std::string transfer_arguments;          // of HIP's kernel, so that the log can be played
   Word completion_signal = 0;
+  bool reads_image = false;
   std::string gap;  // why the work cannot be followed in full, if it cannot
 };
 
@@ -37,7 +41,8 @@ void for_each_stretch(const code::Rows& rows, const code::Box& extent, const Vis
   }
 }
 
-// What the program had put in host memory when it handed that to a device.
+// What some memory held when the program handed it to a device. For the kernel's own code, that is
+// the variables that the kernel uses.
 struct InputDigest {
   uint64_t region;  // its base; 0 for the source of a copy
   uint64_t digest;

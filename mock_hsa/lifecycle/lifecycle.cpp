@@ -11,6 +11,8 @@
 #include "mock_hsa/runtime/simulated.h"
 #include "mock_hsa/runtime/table.h"
 
+#include "core/base/messages.h"
+
 namespace hsarr::mock {
 namespace {
 
@@ -57,6 +59,7 @@ void tell_plugins(void (Plugin::*event)(Args&...), Args&... args) {
 }
 
 void open_runtime(Tools& tools) {
+  hold_launcher();
   tell_plugins(&Plugin::opening);
   Locked runtime(kOpenOrNot);
   runtime->open();

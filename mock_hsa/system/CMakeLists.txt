@@ -17,9 +17,9 @@ function(hsarr_serve_driver_files target)
 endfunction()
 
 hsarr_shared_library(hsarr_system OUTPUT_NAME hsarr-system EXPORTS system.map SOURCES
-  kfd.cpp provider.cpp topology.cpp tree.cpp)
+  kfd.cpp provider.cpp runtime_hook.cpp topology.cpp tree.cpp)
 hsarr_serve_driver_files(hsarr_system)
-target_link_libraries(hsarr_system PRIVATE hsarr_simulator hsarr_machine)
+target_link_libraries(hsarr_system PRIVATE hsarr_simulator hsarr_machine PkgConfig::HSARR_ELF)
 
 hsarr_shared_library(hsarr_aqlprofile OUTPUT_NAME hsa-amd-aqlprofile64 EXPORTS aqlprofile.map
   SUBDIR runtime SOURCES aqlprofile.cpp)

@@ -13,6 +13,7 @@
 namespace hsarr::recorder {
 namespace {
 
+using api::Effect;
 using api::Extent;
 using interpose::Owner;
 
@@ -27,15 +28,9 @@ struct Plan {
   DeviceRecorder::Concern device_concern = DeviceRecorder::Concern::none;
 };
 std::array<Plan, api::kFunctionCount> plans;
-const interpose::Doorbells* all_doorbells = nullptr;
 
 // Room for the list of blobs of a code object that a call gives out: one of up to a gibibyte.
 constexpr size_t kCodeOutputBytes = log::content_piece_bytes(1 << 30);
-
-bool only_looks(Function function) {
-  return api::info(function).does(api::Effect::polls_signal, api::Effect::waits) ||
-         api::info(function).name.starts_with("hsa_queue_load_");
-}
 
 // A record from entry to exit. If an exception passes, the record says so.
 class OpenRecord {
@@ -43,7 +38,7 @@ class OpenRecord {
   OpenRecord(ThreadRecording& thread, Function function, const Word* args, size_t piece_words)
       : thread_(thread), is_poll_(plans[api::index_of(function)].is_poll) {
     const std::span<const Word> words(args, plans[api::index_of(function)].param_count);
-    if (is_poll_ && exact) {
+    if (const ExactRecorder* exact = is_poll_ ? process().exact : nullptr) {
       const uint64_t entries = exact->entries();
       if (std::exchange(thread.exact_entries, entries) != entries) thread.writer.end_run_of_polls();
     }
@@ -87,9 +82,10 @@ class Pointers {
  public:
   Pointers(log::LogFile& file, Function function, const Word* args)
       : file_(file),
+        function_(function),
         info_(api::info(function)),
         args_(args),
-        arguments_(function, args, runtime_state().facts) {
+        arguments_(function, args, process().facts) {
     for (size_t i = 0; i < info_.param_count; ++i) {
       const Extent extent = info_.params()[i].extent;
       if (extent == Extent::value) continue;
@@ -104,7 +100,7 @@ class Pointers {
       }
       if (input) words_ += log::words_for_piece(input->size());
       if (bound) words_ += log::words_for_piece(*bound);
-      if (creates_queue(i)) words_ += log::words_for_piece(sizeof(hsa_signal_t));
+      if (creates_queues(i)) words_ += log::words_for_piece(bound.value_or(0));
       storage_[count_++] = {i, input ? input->data() : nullptr, input ? input->size() : 0,
                             bound.value_or(kNoOutput)};
     }
@@ -131,10 +127,7 @@ class Pointers {
         is_whole &= record.add(log::output_of(i), store_code(file_, info_, args_, i));
       } else if (const auto output = arguments_.output(i, pointer.output_bound)) {
         is_whole &= record.add(log::output_of(i), *output);
-        if (creates_queue(i)) {
-          record.add(log::Piece::doorbell,
-                     api::bytes_of(api::load<hsa_queue_t*>(*output)->doorbell_signal));
-        }
+        if (creates_queues(i)) add_doorbells(record);
       }
     }
     return is_whole;
@@ -157,12 +150,21 @@ class Pointers {
   static constexpr size_t kNoOutput = SIZE_MAX;
 
   std::span<const Pointer> pointers() const { return {storage_.data(), count_}; }
-  bool creates_queue(size_t param) const {
-    return info_.params()[param].role == api::Role::creates &&
-           info_.params()[param].type == api::Type::queue;
+  bool creates_queues(size_t param) const {
+    return info_.does(Effect::makes_queue) && info_.params()[param].is_output();
+  }
+
+  void add_doorbells(OpenRecord& record) const {
+    std::vector<Word> doorbells;
+    for (const hsa_queue_t* queue :
+         interpose::queues_made_by(function_, args_, HSA_STATUS_SUCCESS)) {
+      doorbells.push_back(queue->doorbell_signal.handle);
+    }
+    record.add(log::Piece::doorbell, log::bytes_of_all(doorbells));
   }
 
   log::LogFile& file_;
+  Function function_;
   const api::FunctionInfo& info_;
   const Word* args_;
   interpose::Arguments arguments_;
@@ -173,6 +175,7 @@ class Pointers {
 };
 
 Word pass_down(Function function, const Word* args) {
+  ExactRecorder* const exact = process().exact;
   return exact ? exact->forward(function, args) : interpose::forward(function, args);
 }
 
@@ -197,7 +200,8 @@ Word record_with_pointers(ThreadRecording& thread, Function function, const Word
   record.leave(end, result);
   if (!is_whole) pointers.note_missing_output();
   if (function == Function::hsa_signal_group_create && result == HSA_STATUS_SUCCESS) {
-    runtime_state().facts.signal_group_sizes.set(*api::from_word<const Word*>(args[4]), args[0]);
+    const api::Args named(function, args);
+    process().facts.signal_group_sizes.set(named.created(), named["num_signals"]);
   }
   return result;
 }
@@ -215,15 +219,17 @@ Word record(ThreadRecording& thread, Function function, const Word* args, Owner 
 
 Word record_ring(ThreadRecording& thread, Function function, const Word* args,
                  interpose::WatchedQueue& queue) {
+  if (DeviceRecorder* devices = process().devices()) devices->before_ring(queue);
   std::unique_lock guard(queue.lock());
   thread.packets.clear();
-  queue.take_packets(args[1], thread.number, thread.packets);
+  queue.take_packets(api::Args(function, args)["value"], thread.number, thread.packets);
   const std::string_view packets(reinterpret_cast<const char*>(thread.packets.data()),
                                  thread.packets.size() * sizeof(model::RungPacket));
   OpenRecord record(thread, function, args, log::words_for_piece(packets.size()));
   record.add(log::Piece::packets, packets);
   record.enter(interpose::this_thread.owner);
-  if (devices && interpose::this_thread.owner == Owner::program) {
+  if (DeviceRecorder* devices = process().devices();
+      devices && interpose::this_thread.owner == Owner::program) {
     devices->ring(api::to_word(queue.queue()), thread.packets);
   }
   guard.unlock();
@@ -234,13 +240,15 @@ Word record_ring(ThreadRecording& thread, Function function, const Word* args,
 Word forward_past_devices(Function function, const Word* args) {
   using Concern = DeviceRecorder::Concern;
   const Concern concern = plans[api::index_of(function)].device_concern;
+  DeviceRecorder* const devices = process().devices();
   if (concern == Concern::none || !devices ||
       (concern == Concern::other && interpose::this_thread.owner == Owner::tool)) {
     return pass_down(function, args);
   }
   devices->before(function, args, concern);
   const Word result = pass_down(function, args);
-  if (devices) devices->after(function, args, result, concern);
+  // A callback may have forked.
+  if (process().devices() == devices) devices->after(function, args, result, concern);
   return result;
 }
 
@@ -252,7 +260,10 @@ Word forward_past_devices(Function function, const Word* args) {
   if (!plans[api::index_of(function)].concerns_queues) {
     return record(*thread, function, args, owner, forward);
   }
-  interpose::Doorbells& doorbells = runtime_state().doorbells;
+  interpose::Doorbells& doorbells = process().doorbells;
+  // A queue's last packets have to be found while it is still watched.
+  if (process().devices() && api::info(function).does(Effect::ends_queue))
+    process().devices()->observe(true);
   if (interpose::WatchedQueue* queue = doorbells.before(function, args)) {
     return record_ring(*thread, function, args, *queue);
   }
@@ -263,10 +274,12 @@ Word forward_past_devices(Function function, const Word* args) {
 
 Word record_callback(const interpose::Callback& callback) {
   ThreadRecording* thread = this_thread_recording();
-  if (!thread) return exact ? exact->run(callback) : callback.run();
-  if (devices && callback.function == Function::signal_handler) devices->observe();
-  return record(*thread, callback.function, callback.args, callback.owner,
-                [&] { return exact ? exact->run(callback) : callback.run(); });
+  ExactRecorder* const exact = process().exact;
+  const auto run = [&] { return exact ? exact->run(callback) : callback.run(); };
+  if (!thread) return run();
+  DeviceRecorder* const devices = process().devices();
+  if (devices && callback.function == Function::signal_handler) devices->observe(true);
+  return record(*thread, callback.function, callback.args, callback.owner, run);
 }
 
 // Gives what record_call() would, where most of its steps have nothing to do.
@@ -275,23 +288,27 @@ Word record_callback(const interpose::Callback& callback) {
   record.enter(interpose::this_thread.owner);
   return finish_plain(record, [&] {
     const Word result = interpose::forward(function, args);
-    if (plans[api::index_of(function)].device_concern != DeviceRecorder::Concern::none && devices)
-      devices->observe();
+    const DeviceRecorder::Concern concern = plans[api::index_of(function)].device_concern;
+    DeviceRecorder* const devices =
+        concern == DeviceRecorder::Concern::none ? nullptr : process().devices();
+    if (devices) devices->after_signal_call(concern);
     return result;
   });
 }
 
 [[gnu::noinline]] Word enter_call(Function function, Word* args) {
-  if (exact) return exact->around_call(function, args, record_call);
+  const Process& state = process();
+  if (state.exact) return state.exact->around_call(function, args, record_call);
   const Plan& plan = plans[api::index_of(function)];
   const bool is_simple = plan.is_simple && current_thread &&
-                         !(plan.may_ring && all_doorbells->is_doorbell(args[0])) &&
-                         !(devices && devices->has_pending_work());
+                         !(plan.may_ring && state.doorbells.is_doorbell(*args)) &&
+                         !(state.devices() && state.devices()->has_pending_work());
   return is_simple ? record_simple_call(*current_thread, function, args)
                    : record_call(function, args);
 }
 
 Word enter_callback(const interpose::Callback& callback) {
+  ExactRecorder* const exact = process().exact;
   return exact ? exact->around_callback(callback, record_callback) : record_callback(callback);
 }
 
@@ -300,19 +317,22 @@ Word enter_callback(const interpose::Callback& callback) {
 void record_calls_through(HsaApiTable& table) {
   for (size_t i = 0; i < plans.size(); ++i) {
     const auto function = static_cast<Function>(i);
-    Plan plan{.param_count = api::info(function).param_count,
-              .concerns_queues = interpose::Doorbells::concerns(function),
-              .may_ring = interpose::Doorbells::may_ring(function),
-              .device_concern = DeviceRecorder::concern_of(function)};
-    for (const api::Param& param : api::info(function).params()) {
+    const api::FunctionInfo& info = api::info(function);
+    Plan plan{.param_count = info.param_count,
+              .concerns_queues = interpose::Doorbells::concerns(info),
+              .may_ring = info.does(Effect::rings),
+              .device_concern = DeviceRecorder::concern_of(info)};
+    for (const api::Param& param : info.params()) {
       plan.has_pointers |= param.extent != Extent::value;
     }
-    plan.is_poll = !plan.has_pointers && only_looks(function);
+    plan.is_poll =
+        !plan.has_pointers && info.does(Effect::polls_signal, Effect::waits,
+                                        Effect::polls_read_index, Effect::polls_write_index);
     plan.is_simple = !plan.has_pointers && plan.concerns_queues == plan.may_ring &&
-                     plan.device_concern != DeviceRecorder::Concern::other;
+                     plan.device_concern < DeviceRecorder::Concern::submits;
     plans[i] = plan;
   }
-  all_doorbells = &runtime_state().doorbells;
+
   interpose::install_layer(table, {api::thunk_for<enter_call>, enter_callback});
 }
 

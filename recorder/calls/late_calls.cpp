@@ -60,7 +60,7 @@ void watch_for_late_calls(HsaApiTable& table) {
   for (const Function function : api::served_functions()) {
     // The other tables' functions are in libraries that the runtime unloads.
     const api::Table home = api::info(function).table;
-    void* own = runtime_state().facts.unpatched()[function];
+    void* own = process().facts.unpatched()[function];
     if ((home == api::Table::core || home == api::Table::amd) &&
         own != api::thunk_for<late_call>(function)) {
       late_routes[api::index_of(function)].runtimes_own = own;

@@ -20,7 +20,7 @@ void Completions::add_work(Word queue, MemoryWatch::Pending work, uint64_t now) 
   batch.submitted.push_back(now);
 }
 
-void Completions::add_signal(Word queue, Word signal, bool is_last_works) {
+void Completions::add_signal(Word queue, Word signal, bool is_last_works, bool may_be_over) {
   const int64_t value = value_of(signal);
   int64_t before = value;
   bool is_shared = false;
@@ -36,7 +36,7 @@ void Completions::add_signal(Word queue, Word signal, bool is_last_works) {
   batch.signal = signal;
   batch.signal_is_last_works = is_last_works;
   batch.threshold = static_cast<int64_t>(static_cast<uint64_t>(before) - 1);
-  batch.is_over_at_zero = value > 0;
+  batch.is_over_at_zero = value > 0 || may_be_over;
   batch.stale_end_time = signal_at(signal).end_ts;
   settled();
 }

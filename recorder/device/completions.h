@@ -28,7 +28,8 @@ class Completions {
 
   void add_work(Word queue, MemoryWatch::Pending work, uint64_t now);
   // Closes the batch of a queue, with a packet that has this completion signal.
-  void add_signal(Word queue, Word signal, bool is_last_works);
+  // With `may_be_over`, the signal may have been counted down already.
+  void add_signal(Word queue, Word signal, bool is_last_works, bool may_be_over = false);
   // The host has added to a signal.
   void shift(Word signal, int64_t by);
 

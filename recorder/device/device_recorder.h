@@ -6,6 +6,7 @@
 // nothing is pending, and otherwise takes a lock.
 #pragma once
 
+#include "core/interpose/doorbells.h"
 #include "recorder/device/completions.h"
 
 namespace hsarr::recorder {
@@ -15,39 +16,60 @@ class DeviceRecorder {
   // What a function has to do with devices.
   enum class Concern : uint8_t {
     none,
-    observes,        // may show the program that work is over
+    polls,           // may show the program that work is over
+    waits,           // the same, and may take its time
     changes_signal,  // may also hide that from us
+    submits,         // may come before a packet is written
     other,
   };
-  static Concern concern_of(Function function);
+  static Concern concern_of(const api::FunctionInfo& function);
 
-  DeviceRecorder(const interpose::RuntimeFacts& facts, MemoryMode mode);
+  DeviceRecorder(const interpose::RuntimeFacts& facts, interpose::Doorbells& doorbells,
+                 MemoryMode mode);
 
   void open();
   // The runtime is closing, or the process is exiting.
   void flush();
 
   bool has_pending_work() const { return completions_.any(); }
-  void observe() {
+  // Every queue is looked at for plain rings if `is_thorough`, and otherwise only if one is likely.
+  void observe(bool is_thorough) {
+    if (is_thorough || doorbells_.may_any_be_rung_plainly()) find_plain_rings();
+    if (has_pending_work()) settle();
+  }
+  void after_signal_call(Concern concern) {
+    if (concern != Concern::changes_signal) return observe(concern == Concern::waits);
     if (has_pending_work()) settle();
   }
 
   // Around the calls of the program that concern it.
   void before(Function function, const Word* args, Concern concern);
   void after(Function function, const Word* args, Word result, Concern concern);
+  void before_ring(interpose::WatchedQueue& queue) { take_plain_rings(queue); }
   void ring(Word queue, std::span<const model::RungPacket> packets);
 
  private:
+  using Lock = std::lock_guard<std::mutex>;
   using Picker = std::function<bool(const Completions::Batch&)>;
 
-  void settle();
-  void settle_locked(const Picker& is_over = {});
+  void settle() { settle(Lock(lock_)); }
+  void find_plain_rings();
+  void take_plain_rings(interpose::WatchedQueue& queue);
+  void before_submitting(Word queue);
   void before_signal_change(Function function, const Word* args);
-  void note_region(const model::RegionPtr& region);
-  void submit(const model::Work& work, Word queue, uint32_t author);
-  void submit_transfer(Function function, const Word* args);
+
+  void settle(const Lock& lock, const Picker& is_over = {});
+  void note_region(const Lock& lock, const model::RegionPtr& region);
+  void submit(const Lock& lock, const model::Work& work, Word queue, uint32_t author,
+              bool has_started = false);
+  void submit_packets(const Lock& lock, Word queue, std::span<const model::RungPacket> packets,
+                      bool have_started);
+  void submit_transfers(const Lock& lock, Function function, const Word* args);
 
   const interpose::RuntimeFacts& facts_;
+  interpose::Doorbells& doorbells_;
+
+  // Taken after a queue's own.
   std::mutex lock_;
   interpose::DeviceMap map_;
   MemoryWatch memory_;

@@ -21,17 +21,40 @@ bool can_be_shadowed(const model::Region& region) {
   return region.cpu_base != 0 && region.writable_end > region.writable_begin;
 }
 
+// HIP's kernels that write nothing which a program can see.
+bool is_only_set_up(std::string_view kernel) {
+  const std::string_view name = kernel.substr(code::kHipBuiltinPrefix.size());
+  return name == "initHeap" || name == "gwsInit" || name == "streamOpsWait";
+}
+
+// A driver need not clear new device memory. Samples are enough to tell when it has not.
+bool looks_used(const model::Region& region, const interpose::DeviceMap& map) {
+  constexpr uint64_t kSamples = 4;
+  for (uint64_t i = 0; region.cpu_base != 0 && i < kSamples; ++i) {
+    std::array<char, 64> sample{};
+    const uint64_t at = region.size() / kSamples * i;
+    map.read(region.base + at, sample.data(),
+             std::min<uint64_t>(sample.size(), region.size() - at));
+    if (sample != decltype(sample){}) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 void MemoryWatch::add(const RegionPtr& region) {
   watched_[region.get()].region = region;
-  lowest_ = std::min(lowest_, region->base);
-  highest_ = std::max(highest_, region->base + region->size());
-
+  reach_.add(region);
   const auto after = freed_device_memory_.lower_bound(region->base + region->size());
-  watched_[region.get()].may_hold_leftovers = region->kind() == RegionKind::device &&
-                                              after != freed_device_memory_.begin() &&
-                                              std::prev(after)->second > region->base;
+  const bool was_freed =
+      after != freed_device_memory_.begin() && std::prev(after)->second > region->base;
+  watched_[region.get()].may_hold_leftovers =
+      region->kind() == RegionKind::device && (was_freed || looks_used(*region, map_));
+}
+
+void MemoryWatch::forget_regions() {
+  watched_.clear();
+  reach_.clear();
 }
 
 void MemoryWatch::remove(const RegionPtr& region) {
@@ -39,6 +62,7 @@ void MemoryWatch::remove(const RegionPtr& region) {
   if (found == watched_.end()) return;
   log_pending_changes(found->second);
   watched_.erase(found);
+  reach_.remove(region);
   if (region->kind() != RegionKind::device) return;
   uint64_t start = region->base;
   uint64_t end = start + region->size();
@@ -56,128 +80,132 @@ MemoryWatch::Watched* MemoryWatch::watched_at(uint64_t address) {
   return found == watched_.end() ? nullptr : &found->second;
 }
 
-Shadow::Visitor MemoryWatch::pointer_finder(Watched& holder, bool* has_addresses) {
-  return [this, &holder, has_addresses](std::string_view bytes) {
-    const model::Region* latest = holder.region.get();
-    for (size_t at = 0; at + sizeof(Word) <= bytes.size(); at += sizeof(Word)) {
-      const auto word = api::load<Word>({bytes.data() + at, sizeof(Word)});
-      if (model::looks_like_a_pointer(word) && has_addresses) *has_addresses = true;
-      if (word - lowest_ >= highest_ - lowest_ || latest->holds(word)) continue;
-      if (const RegionPtr target = map_.regions().find(word)) {
-        latest = target.get();
-        holder.points_to.insert(target);
-      }
-    }
-  };
+void MemoryWatch::take_snapshots(bool of_all) {
+  constexpr uint64_t kLargestGuessed = 1 << 20;
+  uint64_t room = 8 << 20;
+  for (auto& [region, watched] : watched_) {
+    if (mode_ == MemoryMode::none || watched.shadow || !can_be_shadowed(*region)) continue;
+    if (!of_all && region->size() > std::min(room, kLargestGuessed)) continue;
+    room -= std::min(room, region->size());
+    if (watched.snapshot) continue;
+    watched.snapshot = std::make_unique<Shadow>(*region, map_, copy_budget_,
+                                                reach_.pointer_finder(watched.region));
+    watched.is_snapshot_fresh = watched.overwrites.empty();
+    has_snapshots_ = true;
+  }
 }
 
-std::vector<MemoryWatch::Watched*> MemoryWatch::named_by(const Work& work, uint32_t author) {
-  std::vector<Watched*> named;
-  if (!work.kernel) return named;
-  const std::string_view arguments = work.arguments;
-  const auto add_named = [&](uint64_t address) {
-    Watched* watched = watched_at(address);
-    if (watched && std::find(named.begin(), named.end(), watched) == named.end())
-      named.push_back(watched);
-  };
-  for (size_t at = 0; at < arguments.size(); at += sizeof(Word)) {
-    const Word word = api::load<Word>(arguments.substr(at));
-    add_named(word);
-    if (!watched_at(word)) add_named(word - 1);
-  }
-  for (const code::Argument& argument : work.kernel->kernel.arguments) {
-    if (!argument.is_pointer() || argument.is_const || argument.offset >= arguments.size())
-      continue;
-    const Word pointer = api::load<Word>(arguments.substr(argument.offset));
-    // The simulator runs HIP's own kernels, which may be given a signal's value.
-    if (pointer != 0 && !map_.regions().find_near(pointer) &&
-        !code::is_hip_builtin(work.kernel->kernel.name())) {
-      note_gap(
-          fmt::format("kernel {} was given memory that is neither allocated nor locked through HSA",
-                      work.kernel->kernel.name()));
-    }
-  }
-  if (work.kernel->code->writable_end > work.kernel->code->writable_begin)
-    add_named(work.kernel->code->base);
-  // The kernel may store any of these pointers where we cannot look.
-  for (Watched* holder : named) {
-    if (holder->region->cpu_base != 0) continue;
-    for (const Watched* other : named) holder->handed_with[author].insert(other->region);
-  }
-  return named;
+void MemoryWatch::drop_snapshots() {
+  if (!std::exchange(has_snapshots_, false)) return;
+  for (auto& [region, watched] : watched_) watched.snapshot.reset();
 }
 
-void MemoryWatch::start_shadow(Watched& watched, std::vector<InputDigest>& inputs) {
-  if (!can_be_shadowed(*watched.region)) return;
+// A program also writes to device memory by itself, as HIP 5 does for small copies. A large region
+// of it is not worth a replay's time while it holds what the last kernel left.
+void MemoryWatch::add_input(Watched& watched, std::vector<InputDigest>& inputs) const {
+  const model::Region& region = *watched.region;
+  const bool is_unchanged = !region.is_on_host() && region.size() > kLargestComparedAtLaunch &&
+                            watched.last_seen == watched.shadow->contents();
+  // Another process may write to what it shares at any time.
+  if (watched.is_reached && !watched.is_image && watched.overwrites.empty() && !is_unchanged &&
+      region.kind() != RegionKind::code && !region.is_imported) {
+    inputs.push_back({region.base, watched.shadow->digest()});
+  }
+}
+
+void MemoryWatch::start_shadow(Watched& watched, bool has_started,
+                               std::vector<InputDigest>& inputs) {
+  const model::Region& region = *watched.region;
+  if (!can_be_shadowed(region)) return;
   if (watched.shadow) {
-    if (watched.region->is_on_host() && watched.region->size() <= kLargestComparedAtLaunch) {
+    if (!has_started && region.is_on_host() && region.size() <= kLargestComparedAtLaunch) {
       log_pending_changes(watched);
     }
     return;
   }
   // ROCr hands freed device memory out again as it is. A kernel that writes what is there already
   // changes nothing, so the replay has to start from the same bytes.
-  const bool logs_contents = std::exchange(watched.may_hold_leftovers, false);
-  WriteSet leftovers(watched.region->base, {});
+  const bool has_leftovers = std::exchange(watched.may_hold_leftovers, false);
+  std::unique_ptr<Shadow> snapshot = std::move(watched.snapshot);
+  if (has_started && snapshot && !has_leftovers) {
+    watched.shadow = std::move(snapshot);
+    if (watched.is_snapshot_fresh) add_input(watched, inputs);
+    return;
+  }
+  if (has_started && !snapshot) {
+    note_gap(
+        "a doorbell was rung by a plain store, with no call just before it to reserve the slot, so "
+        "what the kernel was given is not known");
+  }
+
+  WriteSet leftovers(region.base, {});
   uint64_t offset = 0;
-  const Shadow::Visitor find_pointers = pointer_finder(watched);
+  const Shadow::Visitor find_pointers = reach_.pointer_finder(watched.region);
   watched.shadow =
-      std::make_unique<Shadow>(*watched.region, map_, copy_budget_, [&](std::string_view bytes) {
+      std::make_unique<Shadow>(region, map_, copy_budget_, [&](std::string_view bytes) {
         find_pointers(bytes);
-        if (logs_contents && bytes.find_first_not_of('\0') != std::string_view::npos)
+        if (has_leftovers && !has_started &&
+            bytes.find_first_not_of('\0') != std::string_view::npos) {
           leftovers.add(offset, bytes);
+        }
         offset += bytes.size();
       });
-  if (watched.region->is_on_host() && watched.is_reached && watched.overwrites.empty()) {
-    inputs.push_back({watched.region->base, watched.shadow->digest()});
-  }
+  has_started ? watched.shadow->forget_contents() : add_input(watched, inputs);
 }
 
-std::vector<MemoryWatch::Watched*> MemoryWatch::reached_by(const Work& work, uint32_t author,
-                                                           std::vector<InputDigest>& inputs) {
-  std::vector<Watched*> reached = named_by(work, author);
-  std::set<const Watched*> seen(reached.begin(), reached.end());
-  for (size_t i = 0; i < reached.size(); ++i) {
-    Watched& watched = *reached[i];
+void MemoryWatch::end_shadow(Watched& watched) {
+  if (!watched.shadow) return;
+  watched.last_seen = watched.shadow->contents();
+  watched.is_snapshot_fresh = false;
+  watched.snapshot = std::move(watched.shadow);
+  if (!has_snapshots_) watched.snapshot.reset();
+}
+
+void MemoryWatch::submit_kernel(const Work& work, Pending& pending,
+                                std::vector<InputDigest>& inputs) {
+  if (Watched* code = watched_at(work.packet.kernel_object);
+      code && work.kernel && !pending.has_started && !code->shadow && code->overwrites.empty()) {
+    const std::optional<uint64_t> digest = interpose::digest_of_variables(*work.kernel, map_);
+    if (digest) inputs.push_back({code->region->base, *digest});
+  }
+  for (const auto& [offset, resource] : work.resources) {
+    if (Watched* pixels = watched_at(resource.data)) pixels->is_image = true;
+  }
+  std::set<const Watched*> seen;
+  const auto watch = [&](Watched& watched) {
+    if (!seen.insert(&watched).second) return;
+    start_shadow(watched, pending.has_started, inputs);
+    if (!watched.shadow) return;
+    watched.kernels[pending.number] = pending.author;
+    pending.regions.push_back(watched.region);
+  };
+  reach_.for_each_reached(work, pending.author, [&](const RegionPtr& region) {
+    Watched& watched = watched_.at(region.get());
     watched.is_reached = true;
-    start_shadow(watched, inputs);
-    for (std::set<RegionPtr>* targets : {&watched.points_to, &watched.handed_with[author]}) {
-      std::erase_if(*targets,
-                    [&](const RegionPtr& target) { return !watched_.contains(target.get()); });
-      for (const RegionPtr& target : *targets) {
-        if (seen.insert(&watched_[target.get()]).second) reached.push_back(&watched_[target.get()]);
-      }
-    }
-  }
-  if (mode_ != MemoryMode::all) return reached;
+    watch(watched);
+  });
+  if (mode_ != MemoryMode::all) return;
   for (auto& [region, watched] : watched_) {
-    if (seen.contains(&watched) || region->kind() == RegionKind::kernarg) continue;
-    start_shadow(watched, inputs);
-    reached.push_back(&watched);
+    if (region->kind() != RegionKind::kernarg) watch(watched);
   }
-  return reached;
 }
 
-MemoryWatch::Pending MemoryWatch::submit(const Work& work, uint64_t number, uint32_t author,
+MemoryWatch::Pending MemoryWatch::submit(const Work& work, Pending pending,
                                          std::vector<InputDigest>& inputs) {
-  last_work_ = number;
-  Pending pending{number, author, work.transfer};
+  last_work_ = pending.number;
+  pending.transfer = work.transfer;
   if (!work.gap.empty()) note_gap(work.gap);
   if (work.transfer) {
     submit_transfer(work, pending, inputs);
     return pending;
   }
   const bool is_hips_own = work.kernel && code::is_hip_builtin(work.kernel->kernel.name());
-  if (is_hips_own && work.kernel->kernel.name().ends_with("ImageToBuffer")) note_image_read();
+
   has_run_kernels_ |= !is_hips_own;
-  if (mode_ == MemoryMode::none) {
-    if (!is_hips_own) note_gap("it was recorded with --memory=none, and lacks what kernels wrote");
-    return pending;
-  }
-  for (Watched* watched : reached_by(work, author, inputs)) {
-    if (!watched->shadow) continue;
-    watched->kernels[number] = author;
-    pending.regions.push_back(watched->region);
+  if (mode_ != MemoryMode::none) {
+    submit_kernel(work, pending, inputs);
+  } else if (!is_hips_own || !is_only_set_up(work.kernel->kernel.name())) {
+    note_gap("it was recorded with --memory=none, and lacks what kernels wrote");
   }
   return pending;
 }
@@ -188,19 +216,24 @@ void MemoryWatch::submit_transfer(const Work& work, Pending& pending,
   const code::Transfer& transfer = *work.transfer;
   Watched* to = watched_at(transfer.to.address);
   Watched* from = transfer.is_fill() ? nullptr : watched_at(transfer.from.address);
-  const bool is_upload = !transfer.is_fill() && (!from || from->region->is_on_host());
+  const bool is_upload =
+      !transfer.is_fill() && !work.reads_image && (!from || from->region->is_on_host());
   const bool is_download = from && !is_upload && (!to || to->region->is_on_host());
   // The simulator's copy of memory that we cannot read has nothing that kernels wrote.
+  const bool is_source_unknown = work.reads_image || (from && from->region->cpu_base == 0);
   pending.logs_destination =
-      is_download || (from && from->region->cpu_base == 0 && to && to->region->cpu_base != 0);
-  if (to && from) to->points_to.insert(from->points_to.begin(), from->points_to.end());
+      is_download || (is_source_unknown && (!to || to->region->cpu_base != 0));
+  if (to && from) reach_.note_copy(from->region, to->region);
+  if (to) to->is_snapshot_fresh = false;
+  if (to && !transfer.is_fill() && !work.reads_image && !work.arguments.empty())
+    to->is_image = true;
 
   if (is_upload && to && !to->region->is_on_host()) {
     const bool is_settled =
         !from || (from->overwrites.empty() && !(from->is_reached && from->shadow));
     bool has_addresses = false;
     const auto digest = interpose::digest_of(transfer.from, transfer.extent, map_,
-                                             pointer_finder(*to, &has_addresses));
+                                             reach_.pointer_finder(to->region, &has_addresses));
     if (digest && is_settled) inputs.push_back({0, *digest});
     if (digest && !has_addresses) inputs.push_back({model::kSourceHasNoAddresses, 0});
     // With --memory=all, a staging buffer's new contents are the host's doing.
@@ -251,7 +284,7 @@ void MemoryWatch::complete_transfer(const Pending& pending) {
 
 void MemoryWatch::log_changes(Watched& watched, const std::set<uint64_t>& works) {
   WriteSet changes(watched.region->base, {works.begin(), works.end()});
-  watched.shadow->take_changes(changes, pointer_finder(watched));
+  watched.shadow->take_changes(changes, reach_.pointer_finder(watched.region));
   const uint32_t author = watched.kernels.begin()->second;
   const bool is_shared = std::any_of(watched.kernels.begin(), watched.kernels.end(),
                                      [&](const auto& kernel) { return kernel.second != author; });
@@ -274,6 +307,10 @@ void MemoryWatch::log_pending_changes(Watched& watched) {
   std::set<uint64_t> works;
   for (const auto& [author, number] : latest) works.insert(number);
   log_changes(watched, works);
+}
+
+void MemoryWatch::log_changes_so_far() {
+  for (auto& [region, watched] : watched_) log_pending_changes(watched);
 }
 
 void MemoryWatch::note_image_read() const {
@@ -321,7 +358,7 @@ void MemoryWatch::complete(const std::vector<std::vector<Pending>>& batches) {
     std::erase_if(watched.overwrites, [&](const Overwrite& overwrite) {
       return overwrite.last_work_before_its_end && *overwrite.last_work_before_its_end < oldest;
     });
-    if (watched.kernels.empty()) watched.shadow.reset();
+    if (watched.kernels.empty()) end_shadow(watched);
   }
 }
 

@@ -80,6 +80,11 @@ void Shadow::take_changes(WriteSet& changes, const Visitor& visit) {
   });
 }
 
+void Shadow::forget_contents() {
+  budget_ += std::exchange(copy_, {}).size();
+  page_hashes_.assign((region_.writable_end - region_.writable_begin + kPage - 1) / kPage, 0);
+}
+
 void Shadow::absorb(uint64_t offset, uint64_t size) {
   if (copy_.empty() || region_.writable_begin != 0) return;
   for_each_page(offset, std::min(offset + size, region_.writable_end),

@@ -26,6 +26,11 @@ class Shadow {
   // As interpose::digest_of gives it, at the start.
   uint64_t digest() const { return digest_; }
 
+  // A hash of what it holds now. Only for a region that is too large to be copied.
+  uint64_t contents() const { return log::hash_of(log::bytes_of_all(page_hashes_)).low; }
+  // Everything then counts as changed.
+  void forget_contents();
+
   // Adds what has changed since the last time, and shows it to `visit`.
   void take_changes(WriteSet& changes, const Visitor& visit);
 

@@ -6,7 +6,7 @@
 
 #include <algorithm>
 
-#include "core/base/variables.h"
+#include "core/base/libraries.h"
 #include "core/threads/turns_symbols.h"
 #include "recorder/recording.h"
 
@@ -71,22 +71,14 @@ void note_symbol(const interpose::Callback& callback) {
   const Word symbol = callback.args[threads::position_of_symbol(callback.function)];
   if (ThreadRecording* thread = this_thread_recording()) {
     thread->writer.add_event(log::event::ObjectName{
-        symbol, threads::name_of_symbol(runtime_state().facts.unpatched(), symbol)});
+        symbol, threads::name_of_symbol(process().facts.unpatched(), symbol)});
   }
-}
-
-[[gnu::constructor]] void start() {
-  if (wants_turns()) exact = new ExactRecorder;
 }
 
 }  // namespace
 
 // A process that has not loaded the runtime, such as a shell or mpirun, is left alone.
-bool ExactRecorder::begins_at(int64_t /*creation*/) {
-  void* const runtime = dlopen("libhsa-runtime64.so.1", RTLD_LAZY | RTLD_NOLOAD);
-  if (runtime) dlclose(runtime);
-  return runtime != nullptr;
-}
+bool ExactRecorder::begins_at(int64_t /*creation*/) { return !path_of_rocr(nullptr).empty(); }
 
 void ExactRecorder::log_opened() {
   if (!is_on()) return;

@@ -56,7 +56,4 @@ class ExactRecorder final : public threads::Turns {
   bool has_warned_ = false;
 };
 
-// Null unless HSARR_EXACT is set.
-inline ExactRecorder* exact = nullptr;
-
 }  // namespace hsarr::recorder

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/interpose/machine_objects.h"
+#include "core/model/object_names.h"
 
 namespace hsarr::recorder {
 namespace {
@@ -11,14 +11,14 @@ using api::Function;
 using api::Type;
 using api::Word;
 using interpose::FunctionTable;
-using interpose::MachineObject;
 using machine::Answer;
 using machine::Attributes;
+using model::NamedObject;
 
 class Snapshot {
  public:
   explicit Snapshot(const FunctionTable& runtime)
-      : runtime_(runtime), objects_(list_machine_objects(runtime)) {}
+      : runtime_(runtime), objects_(runtime.machine_objects()) {}
 
   machine::Machine take() const {
     machine::Machine machine;
@@ -38,7 +38,7 @@ class Snapshot {
  private:
   std::vector<Word> handles(Type type, Word parent = 0) const {
     std::vector<Word> found;
-    for (const MachineObject& object : objects_) {
+    for (const NamedObject& object : objects_) {
       if (object.type == type && object.parent == parent) found.push_back(object.handle);
     }
     return found;
@@ -64,7 +64,7 @@ class Snapshot {
       }
     }
     for (const Word region : runtime_.list(Function::hsa_agent_iterate_regions, agent)) {
-      for (const MachineObject& pool : objects_) {
+      for (const NamedObject& pool : objects_) {
         if (pool.handle != region) continue;
         described.regions.push_back(
             {static_cast<uint32_t>(index_of(pool.parent, Type::agent)),
@@ -118,7 +118,7 @@ class Snapshot {
   }
 
   const FunctionTable& runtime_;
-  std::vector<MachineObject> objects_;
+  std::vector<NamedObject> objects_;
 };
 
 }  // namespace

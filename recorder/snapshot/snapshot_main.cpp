@@ -7,8 +7,11 @@
 
 #include <fstream>
 
+#include <csignal>
+
 #include "core/log/header.h"
 #include "recorder/snapshot/snapshot.h"
+#include "recorder/snapshot/snapshot_process.h"
 
 namespace hsarr::recorder {
 namespace {
@@ -36,6 +39,9 @@ std::string describe_machine(const char* runtime_path) {
 
 int main(int argc, char** argv) {
   if (argc != 2) return 2;
+  // The recorded program waits for this with its signals blocked, and a driver can hang.
+  std::signal(SIGALRM, SIG_DFL);
+  alarm(hsarr::recorder::kSnapshotSeconds);
   // Whatever the runtime or a preloaded tool prints must reach neither the result nor the user.
   const int result = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
   const int nowhere = open("/dev/null", O_WRONLY);

@@ -116,8 +116,10 @@ std::shared_ptr<const machine::Machine> snapshot_in_another_process(const std::s
   }
   const std::optional<log::Header> header = log::decode_header(message);
   if (header && header->machine) return header->machine;
-  throw log::Error(api::printable(written.empty() ? program.string() + " is missing or crashed"
-                                                  : written.substr(0, 200)));
+  throw log::Error(api::printable(
+      written.empty() ? fmt::format("{} is missing or crashed, or took more than {} s",
+                                    program.string(), kSnapshotSeconds)
+                      : written.substr(0, 200)));
 }
 
 }  // namespace hsarr::recorder

@@ -9,6 +9,8 @@
 
 namespace hsarr::recorder {
 
+constexpr unsigned kSnapshotSeconds = 60;
+
 // Throws log::Error.
 std::shared_ptr<const machine::Machine> snapshot_in_another_process(const std::string& runtime);
 

@@ -1,5 +1,7 @@
 #include "replayer/answers/answers.h"
 
+#include <algorithm>
+
 #include "core/interpose/owners.h"
 
 namespace hsarr::replayer {
@@ -69,7 +71,7 @@ const Reply* Answers::take(CallKey key) {
   const auto found = questions_.find(key);
   if (found == questions_.end()) return nullptr;
   Question& question = found->second;
-  const std::lock_guard guard(changing_answers_);
+
   const auto own = question.by_thread.find(interpose::lineage_of_this_thread());
   return own != question.by_thread.end() ? own->second.take() : question.overall.take();
 }
@@ -86,14 +88,15 @@ const Reply* Answers::only(CallKey key) const {
 }
 
 void Answers::Sequence::add(const Reply& reply) {
-  if (runs.empty() || runs.back().first != reply) runs.emplace_back(reply, 0);
+  if (runs.empty() || runs.back().first != reply) {
+    runs.emplace_back(reply, runs.empty() ? 0 : runs.back().second);
+  }
   ++runs.back().second;
 }
 
 const Reply* Answers::Sequence::take() {
-  if (runs[current].second == 0 && current + 1 < runs.size()) ++current;
-  if (runs[current].second > 0) --runs[current].second;
-  return &runs[current].first;
+  const auto run = std::ranges::upper_bound(runs, given++, {}, &std::pair<Reply, uint64_t>::second);
+  return run == runs.end() ? &runs.back().first : &run->first;
 }
 
 }  // namespace hsarr::replayer

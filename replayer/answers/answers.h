@@ -4,8 +4,8 @@
 // each thread, and then the last one again.
 #pragma once
 
+#include <atomic>
 #include <map>
-#include <mutex>
 #include <unordered_map>
 
 #include "replayer/answers/call_key.h"
@@ -37,8 +37,9 @@ class Answers {
 
  private:
   struct Sequence {
-    std::vector<std::pair<Reply, uint64_t>> runs;  // each with how many more times it is given
-    size_t current = 0;
+    std::vector<std::pair<Reply, uint64_t>>
+        runs;  // each with how many answers there are up to its end
+    std::atomic<uint64_t> given = 0;
 
     void add(const Reply& reply);
     const Reply* take();
@@ -49,7 +50,6 @@ class Answers {
   };
 
   std::unordered_map<CallKey, Question> questions_;
-  std::mutex changing_answers_;
 };
 
 }  // namespace hsarr::replayer

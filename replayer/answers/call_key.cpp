@@ -23,10 +23,10 @@ Word CallKeys::stable(api::Type type, Word value) const {
     if (const uint64_t name = machine_objects_.find(value)) return name;
   }
   if (type == api::Type::file) return 0;
-  // Runtimes differ on whether locked memory keeps its address, and on the size of loaded code.
+  // Runtimes differ on whether locked memory keeps its address, and code may have been rebuilt.
   const auto region = type == api::Type::address ? region_at_(value) : std::nullopt;
   if (region && region->kind != model::RegionKind::locked) {
-    return mix(region->tag, region->kind == model::RegionKind::code ? 0 : region->size);
+    return region->kind == model::RegionKind::code ? 2 : mix(region->tag, region->size);
   }
   if (described.category == Category::handle || described.category == Category::address ||
       described.category == Category::opaque) {

@@ -3,18 +3,12 @@
 #include "core/interpose/owners.h"
 
 namespace hsarr::replayer {
-namespace {
-
-// Keeps memory bounded when a program's requests are all different.
-constexpr size_t kMostSuccessesKept = 1 << 14;
-
-}  // namespace
 
 void Failures::survey(CallKey key, const log::Record& record) {
   if (!record.succeeded()) {
     failing_.insert(key);
     functions_.set(api::index_of(record.entry->function));
-  } else if (succeeding_.size() < kMostSuccessesKept) {
+  } else {
     succeeding_.insert(key);
   }
 }
@@ -32,8 +26,9 @@ bool Failures::always_succeeded(CallKey key) const {
 
 std::optional<Word> Failures::take(CallKey key) {
   if (!failing_.contains(key)) return std::nullopt;
-  const std::lock_guard guard(lock_);
-  History& history = histories_[{key, interpose::lineage_of_this_thread()}];
+  const auto own = histories_.find({key, interpose::lineage_of_this_thread()});
+  if (own == histories_.end()) return std::nullopt;
+  History& history = own->second;
   const auto found = history.statuses.find(history.replayed++);
   return found == history.statuses.end() ? std::nullopt : std::optional(found->second);
 }

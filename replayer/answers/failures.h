@@ -1,11 +1,11 @@
 // The actions that failed in the recording. The simulator carries actions out, and cannot know that
-// a real machine ran out of something; so the same request, made for the same time on the same
-// thread, fails in the same way.
+// a real machine ran out of something; so the nth time that a thread makes the same
+// request, it fails in the same way.
 #pragma once
 
+#include <atomic>
 #include <bitset>
 #include <map>
-#include <mutex>
 #include <unordered_set>
 
 #include "replayer/answers/call_key.h"
@@ -29,7 +29,7 @@ class Failures {
  private:
   struct History {
     uint64_t recorded = 0;
-    uint64_t replayed = 0;
+    std::atomic<uint64_t> replayed = 0;
     std::map<uint64_t, Word> statuses;  // by how many times the request was made before
   };
 
@@ -37,7 +37,6 @@ class Failures {
   std::unordered_set<CallKey> failing_;
   std::unordered_set<CallKey> succeeding_;
   std::map<std::pair<CallKey, std::string>, History> histories_;
-  std::mutex lock_;
 };
 
 }  // namespace hsarr::replayer

@@ -1,9 +1,7 @@
 #include "replayer/device/device_replay.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <hsarr/api/value.h>
-
-#include <algorithm>
 
 #include "core/interpose/layer.h"
 #include "core/interpose/live_work.h"
@@ -12,24 +10,28 @@
 namespace hsarr::replayer {
 namespace {
 
-using interpose::DeviceMap;
-using model::RegionKind;
+using api::Effect;
 using model::Work;
 
 constexpr std::string_view kRemedy =
     "If the program has changed, record it again. If its work depends on timing or on the order of "
     "its threads, record and replay it with --exact.";
 
-std::pair<Word, Word> key_of_copy(Function function, const Word* args) {
-  if (function != Function::hsa_amd_memory_async_copy_rect) return {args[0], args[2]};
-  const auto base = [](Word pitched) {
-    return api::to_word(api::from_word<const hsa_pitched_ptr_t*>(pitched)->base);
-  };
-  return {base(args[0]), base(args[2])};
+std::pair<Word, Word> key_of_copy(Function function, const Word* words, const Work& copy) {
+  if (function != Function::hsa_amd_memory_async_copy_rect) {
+    return {copy.transfer->to.address, copy.transfer->from.address};
+  }
+  const api::Args args(function, words);
+  return {api::to_word(args.get<const hsa_pitched_ptr_t*>("dst")->base),
+          api::to_word(args.get<const hsa_pitched_ptr_t*>("src")->base)};
 }
 
-const RecordedRegion* earliest_of(const std::set<const RecordedRegion*>& regions) {
-  return std::ranges::min(regions, {}, &RecordedRegion::call);
+std::pair<Word, Word> key_of_dispatch(const hsa_kernel_dispatch_packet_t& packet) {
+  return {packet.kernel_object, api::to_word(packet.kernarg_address)};
+}
+
+hsa_kernel_dispatch_packet_t as_dispatch(const model::RungPacket& packet) {
+  return api::load<hsa_kernel_dispatch_packet_t>(api::bytes_of(packet.bytes));
 }
 
 }  // namespace
@@ -39,40 +41,33 @@ DeviceReplay::DeviceReplay(IndexedLog& indexed, Verdicts& verdicts)
       verdicts_(verdicts),
       pairs_(indexed.device),
       queue_(indexed.device),
-      restorer_(indexed.path, std::move(indexed.blobs), map_, pairs_, verdicts) {
-  for (const auto& region : indexed.device.regions()) {
-    if (region->kind() == RegionKind::code) code_to_load_.insert(region.get());
-  }
-}
+      restorer_(indexed.blobs, map_, pairs_, verdicts),
+      inputs_(map_, pairs_, verdicts) {}
 
 // No other thread is in the runtime while it opens.
 void DeviceReplay::open(const interpose::RuntimeFacts& facts) {
-  for (const model::RegionPtr& region : map_.regions().allocations()) {
-    pairs_.remove(region);
-    restorer_.stop_checking(region.get());
-  }
-  for (const model::RegionPtr& lock : map_.regions().locks()) {
-    pairs_.remove(lock);
-    restorer_.stop_checking(lock.get());
+  for (const auto& regions : {map_.regions().allocations(), map_.regions().locks()}) {
+    for (const model::RegionPtr& region : regions) {
+      pairs_.remove(region);
+      restorer_.stop_checking(region.get());
+    }
   }
   submitted_.clear();
   started_.clear();
+  inputs_.clear();
   doorbells_.forget_all();
   map_.open(facts);
 }
 
-bool DeviceReplay::concerns(Function function) {
-  return interpose::Doorbells::concerns(function) ||
-         api::info(function).does(api::Effect::polls_signal, api::Effect::waits) ||
-         api::info(function).does(api::Effect::copies, api::Effect::copies_at_once) ||
-         api::info(function).does(api::Effect::allocates) ||
-         api::info(function).does(api::Effect::loads_code) ||
-         api::info(function).does(api::Effect::frees);
+bool DeviceReplay::concerns(const api::FunctionInfo& function) {
+  return interpose::Doorbells::concerns(function) || model::Resources::param_of(function) ||
+         function.does(Effect::polls_signal, Effect::waits, Effect::copies, Effect::copies_at_once,
+                       Effect::allocates, Effect::frees, Effect::loads_code);
 }
 
 uint32_t DeviceReplay::thread_number() {
   const std::string_view lineage = interpose::lineage_of_this_thread();
-  const std::lock_guard guard(lock_);
+  const Lock lock(lock_);
   thread_local size_t number = 0;
   if (number >= lineages_.size() || lineages_[number] != lineage) {
     number = lineages_.size();
@@ -82,19 +77,21 @@ uint32_t DeviceReplay::thread_number() {
 }
 
 Word DeviceReplay::forward(Function function, const Word* args) {
+  const api::FunctionInfo& info = api::info(function);
   const bool is_programs = interpose::this_thread.owner == interpose::Owner::program;
-  if (interpose::Doorbells::concerns(function)) {
-    if (interpose::WatchedQueue* queue = doorbells_.before(function, args))
-      ring(*queue, args[1], is_programs);
+  if (interpose::Doorbells::concerns(info)) {
+    if (interpose::WatchedQueue* queue = doorbells_.before(function, args)) {
+      ring(*queue, api::Args(info, args)["value"], is_programs);
+    }
     const Word result = interpose::forward(function, args);
     doorbells_.after(function, args, result, thread_number());
     return result;
   }
   if (!is_programs) return interpose::forward(function, args);
-  if (api::info(function).does(api::Effect::polls_signal, api::Effect::waits)) {
+  if (info.does(Effect::polls_signal, Effect::waits)) {
     const Word result = interpose::forward(function, args);
-    const bool is_one_signal = api::info(function).params()[0].type == api::Type::signal;
-    note_seen(is_one_signal ? std::optional(args[0]) : std::nullopt);
+    const bool is_one_signal = info.params().front().type == api::Type::signal;
+    note_seen(is_one_signal ? std::optional(api::Args(info, args).subject()) : std::nullopt);
     return result;
   }
   before(function, args);
@@ -107,21 +104,29 @@ void DeviceReplay::before_handler() { note_seen(std::nullopt); }
 
 void DeviceReplay::note_seen(std::optional<Word> signal) {
   if (!is_checking_) return;
-  const std::lock_guard guard(lock_);
+  const Lock lock(lock_);
   restorer_.note_signal_seen(signal);
   is_checking_ = restorer_.is_checking();
 }
 
 std::optional<model::RegionIdentity> DeviceReplay::region_at(uint64_t address) {
-  const std::lock_guard guard(lock_);
+  const Lock lock(lock_);
   const model::RegionPtr region = map_.regions().find(address);
   return region ? std::optional(region->identity) : std::nullopt;
 }
 
 uint64_t DeviceReplay::recorded_address(Function function, const Word* args) {
-  const std::lock_guard guard(lock_);
+  const Lock lock(lock_);
   const RecordedRegion* recorded = pairs_.recorded_as(map_.next_identity(function, args));
   return recorded ? recorded->base : 0;
+}
+
+void DeviceReplay::match_dispatch(const Lock& lock, const model::RungPacket& packet,
+                                  std::optional<std::string_view> thread) {
+  const Work work = interpose::describe_dispatch(packet, map_);
+  if (const RecordedWork* recorded = match(lock, work, thread)) {
+    submitted_.insert({key_of_dispatch(work.packet), {recorded, work.transfer}});
+  }
 }
 
 void DeviceReplay::ring(interpose::WatchedQueue& queue, Word value, bool is_programs) {
@@ -130,186 +135,213 @@ void DeviceReplay::ring(interpose::WatchedQueue& queue, Word value, bool is_prog
   std::vector<model::RungPacket> packets;
   queue.take_packets(value, thread, packets);
   if (!is_programs) return;
-  const std::lock_guard guard(lock_);
+  const Lock lock(lock_);
   for (const model::RungPacket& packet : packets) {
-    const auto fields = api::load<hsa_kernel_dispatch_packet_t>(api::bytes_of(packet.bytes));
-    if (model::type_of(packet) == HSA_PACKET_TYPE_KERNEL_DISPATCH) {
-      const Work work = interpose::describe_dispatch(packet, map_);
-      if (const RecordedWork* recorded = match(work, lineages_[packet.author])) {
-        submitted_.insert({{fields.kernel_object, api::to_word(fields.kernarg_address)},
-                           {recorded, work.transfer}});
-      }
+    // A program may ring one queue both with calls and without.
+    const bool is_matched =
+        packet.index != value && plainly_rung_.contains(key_of_dispatch(as_dispatch(packet)));
+    if (model::type_of(packet) == HSA_PACKET_TYPE_KERNEL_DISPATCH && !is_matched) {
+      match_dispatch(lock, packet, lineages_[packet.author]);
     }
-    if (const Word signal = model::completion_signal_of(packet))
+    if (const Word signal = model::completion_signal_of(packet)) {
       restorer_.note_signal_submitted(signal);
+    }
   }
+  plainly_rung_.clear();
 }
 
 void DeviceReplay::before(Function function, const Word* args) {
-  const std::lock_guard guard(lock_);
-  if (api::info(function).does(api::Effect::frees)) {
+  const Lock lock(lock_);
+  if (api::info(function).does(Effect::frees)) {
     for (const model::RegionPtr& region : map_.removed_by(function, args)) {
       restorer_.stop_checking(region.get());
       pairs_.remove(region);
       map_.remove(region);
     }
-  } else if (api::info(function).does(api::Effect::copies, api::Effect::copies_at_once) &&
-             !api::info(function).does(api::Effect::copies_at_once)) {
-    const std::optional<Work> work = interpose::describe_transfer(function, args);
-    if (const RecordedWork* recorded =
-            work ? match(*work, interpose::lineage_of_this_thread()) : nullptr) {
-      // A copy that was refused in the recording is refused here too, and never reaches the device.
-      if (!recorded->was_refused)
-        submitted_.insert({key_of_copy(function, args), {recorded, work->transfer}});
-      restorer_.note_signal_submitted(work->completion_signal);
+  }
+  if (!api::info(function).does(Effect::copies)) return;
+  for (const Work& work : interpose::describe_transfers(function, args)) {
+    const RecordedWork* recorded = match(lock, work, interpose::lineage_of_this_thread());
+    // A copy that was refused in the recording is refused here too, and never reaches the device.
+    if (recorded && !recorded->was_refused) {
+      submitted_.insert({key_of_copy(function, args, work), {recorded, work.transfer}});
     }
+    restorer_.note_signal_submitted(work.completion_signal);
   }
 }
 
 void DeviceReplay::after(Function function, const Word* args) {
-  if (api::info(function).does(api::Effect::loads_code)) {
-    if (auto code = map_.read_loaded_code(args[0])) add_code(std::move(*code));
-    return;
-  }
-  const std::lock_guard guard(lock_);
-  if (api::info(function).does(api::Effect::allocates)) {
+  const api::FunctionInfo& info = api::info(function);
+  std::optional<model::Region> code;
+  if (info.does(Effect::loads_code))
+    code = map_.read_loaded_code(api::Args(info, args)["executable"]);
+  const Lock lock(lock_);
+  if (code) {
+    pairs_.add(map_.add_code(std::move(*code)));
+  } else if (info.does(Effect::allocates)) {
     if (const RecordedRegion* recorded = pairs_.add(map_.add_allocation(function, args))) {
       restorer_.restore_leftovers(*recorded);
     }
-  } else if (api::info(function).does(api::Effect::copies_at_once)) {
-    const std::optional<Work> work = interpose::describe_transfer(function, args);
-    if (const RecordedWork* recorded =
-            work ? match(*work, interpose::lineage_of_this_thread()) : nullptr) {
-      restorer_.restore(*recorded, work->transfer);
+  } else if (model::Resources::param_of(info)) {
+    map_.follow_resource(function, args);
+  } else if (info.does(Effect::copies_at_once)) {
+    for (const Work& work : interpose::describe_transfers(function, args)) {
+      const RecordedWork* recorded = match(lock, work, interpose::lineage_of_this_thread());
+      if (!recorded) continue;
+      inputs_.started(*recorded);
+      restorer_.restore(*recorded, work.transfer);
+      inputs_.finished(*recorded);
     }
   }
 }
 
-void DeviceReplay::add_code(DeviceMap::LoadedCode code) {
-  const std::string first_kernel = code.kernels.empty() ? "" : std::string(code.kernels[0].name());
-  const std::lock_guard guard(lock_);
-  if (code_to_load_.erase(pairs_.add(map_.add_code(std::move(code)))) != 0) return;
-  const RecordedRegion* expected = code_to_load_.empty() ? nullptr : earliest_of(code_to_load_);
-  verdicts_.diverge(fmt::format(
-      "on thread {}: the program loaded a code object{} that the recording did not load on that "
-      "GPU.\n{}"
-      "The log's results came from other device code. Record the program again.{}",
-      interpose::lineage_of_this_thread(),
-      first_kernel.empty() ? "" : ", with " + kernel_text(first_kernel) + ",",
-      expected ? indexed_.records_around(expected->call) : "", indexed_.note_on_early_end()));
+std::optional<WorkQueue::Match> DeviceReplay::take(const Lock& /*lock*/, const Work& work,
+                                                   std::optional<std::string_view> thread) {
+  const auto compare = [&](const RecordedWork& recorded, bool may_pair_again) {
+    return WorkMatch(recorded, work, map_, pairs_, may_pair_again, verdicts_.suppressions());
+  };
+  if (!thread) return queue_.take_plainly_rung(compare);
+  const std::string present(pairs_.thread_as(*thread));
+  if (auto match = queue_.take(present, compare)) return match;
+
+  // A thread that has yet to show which recorded one it is may be any that is still free.
+  if (*thread == "main" || settled_threads_.contains(*thread)) return std::nullopt;
+  for (const std::string_view other : queue_.free_threads()) {
+    if (other == "main") continue;
+    pairs_.pair_threads(*thread, other);
+    if (auto match = queue_.take_own(other, compare)) return match;
+  }
+  pairs_.pair_threads(*thread, present);
+  return std::nullopt;
 }
 
-const RecordedWork* DeviceReplay::match(const Work& work, std::string_view thread) {
-  const auto found = queue_.take(thread, [&](const RecordedWork& recorded, bool may_pair_again) {
-    return WorkMatch(recorded, work, map_, pairs_, may_pair_again);
-  });
+const RecordedWork* DeviceReplay::match(const Lock& lock, const Work& work,
+                                        std::optional<std::string_view> thread) {
+  const std::optional<WorkQueue::Match> found = take(lock, work, thread);
   if (!found) {
-    report_mismatch(work, thread);
+    report_mismatch(lock, work, thread);
     return nullptr;
   }
-  for (const Pairing& pairing : found->comparison.pairings()) pairs_.confirm(pairing);
-  if (const std::optional<Difference>& doubt = found->comparison.doubt()) {
-    verdicts_.warn(std::string(found->work.kernel),
-                   fmt::format("at call {}, {} of {} is {}, and was {}. That is harmless if it is "
-                               "padding or a host pointer; "
-                               "otherwise the results are those of the recorded arguments.",
-                               found->work.call, doubt->field, kernel_text(found->work.kernel),
-                               doubt->actual, doubt->expected));
+  if (thread && found->work.author == pairs_.thread_as(*thread) &&
+      queue_.is_taken(found->work.author) && !settled_threads_.contains(*thread)) {
+    settled_threads_.emplace(*thread);
   }
-  check_inputs(found->work, work);
+  update_progress(lock);
+  for (const Pairing& pairing : found->comparison.pairings()) pairs_.confirm(pairing);
+  report_doubts(*found);
+  inputs_.submitted(found->work, work);
   restorer_.expect_untouched_until_seen(found->work);
   is_checking_ = restorer_.is_checking();
   return &found->work;
 }
 
-void DeviceReplay::check_inputs(const RecordedWork& recorded, const Work& work) {
-  // Unfinished work may yet write what the recording had by then.
-  const auto may_write = [](const auto& entry) {
-    return !entry.second.recorded->writes.empty() || entry.second.transfer;
-  };
-  if (std::any_of(submitted_.begin(), submitted_.end(), may_write) ||
-      std::any_of(started_.begin(), started_.end(), may_write)) {
-    return;
+void DeviceReplay::report_doubts(const WorkQueue::Match& match) {
+  std::string changes;
+  std::string lines;
+  for (const Difference& doubt : match.comparison.doubts()) {
+    if (!verdicts_.is_new(doubt.suppression)) continue;
+    changes += fmt::format("  {} is {}, and was {}\n", doubt.field, doubt.actual, doubt.expected);
+    lines += "\n" + doubt.suppression;
   }
-  for (const auto& [region, digest] : recorded.input_digests) {
-    const Pairing* pairing = pairs_.of(region);
-    std::optional<uint64_t> live;
-    if (pairing && region->kind() != RegionKind::locked) {
-      live = interpose::digest_of({pairing->live->base}, {pairing->live->size()}, map_);
-    } else if (!region && work.transfer) {
-      live = interpose::digest_of(work.transfer->from, work.transfer->extent, map_);
-    }
-    if (live.value_or(digest) == digest) continue;
-    verdicts_.warn(
-        "inputs", fmt::format("results may be wrong: at call {} ({}), the data in {} is not what "
-                              "was recorded. Kernels do "
-                              "not run in a replay, so the results are those of the recorded data.",
-                              recorded.call, work_text(work, map_, pairs_),
-                              region ? region->name : "the source"));
-  }
+  if (lines.empty()) return;
+  verdicts_.doubt(fmt::format(
+      "results may be wrong: at call {}, kernel {} has other arguments, and its code does not show "
+      "whether that matters.\n{}If it is only padding or a host pointer, put this in a file, and "
+      "replay with --suppress FILE:{}",
+      match.work.call, kernel_text(match.work.kernel), changes, lines));
 }
 
-void DeviceReplay::report_mismatch(const Work& work, std::string_view thread) {
+void DeviceReplay::report_mismatch(const Lock& /*lock*/, const Work& work,
+                                   std::optional<std::string_view> live_thread) {
   const std::string actual = work_text(work, map_, pairs_);
-  const RecordedWork* expected = queue_.next_of(thread);
-  if (!expected) {
-    return verdicts_.diverge(
-        fmt::format("on thread {}: extra work, after all that the log has for this thread.\n  "
-                    "actual:   {}\n{}{}{}",
-                    thread, actual, indexed_.records_around(indexed_.calls), kRemedy,
-                    indexed_.note_on_early_end()));
+  const std::string_view thread = live_thread ? pairs_.thread_as(*live_thread) : "";
+  const RecordedWork* expected = queue_.next_of(live_thread ? std::optional(thread) : std::nullopt);
+  std::optional<Difference> difference;
+  if (expected) {
+    difference =
+        WorkMatch(*expected, work, map_, pairs_, false, verdicts_.suppressions()).difference();
   }
-  const Difference difference = *WorkMatch(*expected, work, map_, pairs_, false).difference();
+  if (!difference) {
+    return verdicts_.diverge(fmt::format(
+        "on {}: extra work, after all that the log has for it.\n  actual:   {}\n{}{}{}",
+        live_thread ? fmt::format("thread {}", thread) : "a queue that is rung by plain stores",
+        actual, indexed_.records_around(indexed_.calls), kRemedy, indexed_.note_on_early_end()));
+  }
   verdicts_.diverge(fmt::format(
       "at call {} on thread {}: the work is not what was recorded.\n  expected: {}\n  actual:   "
       "{}\n"
       "  first difference: {} is {}, and was {}\n{}{}",
-      expected->call, thread, work_text(*expected, work.kernel ? &work.kernel->kernel : nullptr),
-      actual, difference.field, difference.actual, difference.expected,
-      indexed_.records_around(expected->call), kRemedy));
+      expected->call, api::printable(expected->author),
+      work_text(*expected, work.kernel ? &work.kernel->kernel : nullptr), actual, difference->field,
+      difference->actual, difference->expected, indexed_.records_around(expected->call), kRemedy));
 }
 
 std::optional<uint64_t> DeviceReplay::work_started(const mock::DeviceWork& work) {
-  const std::lock_guard guard(lock_);
-  const WorkKey key =
-      work.dispatch
-          ? WorkKey{work.dispatch->kernel_object, api::to_word(work.dispatch->kernarg_address)}
-          : WorkKey{api::to_word(work.destination), api::to_word(work.source)};
+  const Lock lock(lock_);
+  const WorkKey key = work.dispatch
+                          ? key_of_dispatch(*work.dispatch)
+                          : WorkKey{api::to_word(work.destination), api::to_word(work.source)};
+  // No call announces a doorbell that is rung by a plain store, but the kernel is the program's.
+  if (work.dispatch && queue_.has_plain_rings() && !submitted_.contains(key) &&
+      map_.kernel_at(work.dispatch->kernel_object)) {
+    model::RungPacket packet{};
+    api::bytes_of(*work.dispatch).copy(packet.bytes.data(), packet.bytes.size());
+    match_dispatch(lock, packet, std::nullopt);
+    plainly_rung_.insert(key);
+  }
   const auto found = submitted_.lower_bound(key);
   if (found == submitted_.end() || found->first != key) return std::nullopt;  // a tool's own
   const Matched& matched = started_[work.id] = found->second;
   submitted_.erase(found);
+  inputs_.started(*matched.recorded);
   return matched.recorded->duration;
 }
 
 void DeviceReplay::work_completing(const mock::DeviceWork& work) {
-  const std::lock_guard guard(lock_);
-  if (const auto node = started_.extract(work.id))
-    restorer_.restore(*node.mapped().recorded, node.mapped().transfer);
+  const Lock lock(lock_);
+  const auto node = started_.extract(work.id);
+  if (!node) return;
+  const auto& [recorded, transfer] = node.mapped();
+  restorer_.restore(*recorded, transfer);
+  inputs_.finished(*recorded);
+  if (indexed_.ends_early && !recorded->duration) {
+    verdicts_.doubt(
+        "unseen end",
+        fmt::format("results may be wrong: the log ended early, before the work of call {} "
+                    "was over, so it lacks what that wrote.",
+                    recorded->call));
+  }
+}
+
+void DeviceReplay::update_progress(const Lock& /*lock*/) {
+  if (!progress_) return;
+  const RecordedWork* next = queue_.next_of(std::nullopt);
+  progress_->next_call = next ? next->call : 0;
+  progress_->work_left = queue_.size();
+}
+
+void DeviceReplay::report_progress_to(log::ReplayProgress& progress) {
+  const Lock lock(lock_);
+  progress_ = &progress;
+  update_progress(lock);
 }
 
 void DeviceReplay::expect_end() {
-  const std::lock_guard guard(lock_);
+  const Lock lock(lock_);
   for (const auto& [key, matched] : submitted_) {
     if (matched.recorded->writes.empty()) continue;
-    verdicts_.warn("unfinished", fmt::format("results may be wrong: the work of call {} never "
-                                             "reached the device as the program submitted it, "
-                                             "so what it wrote was not restored.",
-                                             matched.recorded->call));
+    verdicts_.doubt(
+        "unfinished",
+        fmt::format("results may be wrong: the work of call {} never reached the device "
+                    "as the program submitted it, so what it wrote was not restored.",
+                    matched.recorded->call));
   }
   if (const RecordedWork* missing = queue_.next_of(std::nullopt)) {
-    verdicts_.diverge(
-        fmt::format("at call {} on thread {}: missing work. The program ended with {} of the log's "
-                    "dispatches and "
-                    "copies not done.\n  expected: {}\n{}{}",
-                    missing->call, api::printable(missing->author), queue_.size(),
-                    work_text(*missing, nullptr), indexed_.records_around(missing->call), kRemedy));
-  } else if (!code_to_load_.empty()) {
-    const uint64_t call = earliest_of(code_to_load_)->call;
-    verdicts_.diverge(
-        fmt::format("at call {}: the program ended without loading a code object that the "
-                    "recording loaded.\n{}{}",
-                    call, indexed_.records_around(call), kRemedy));
+    verdicts_.diverge(fmt::format(
+        "at call {} on thread {}: missing work. The program ended with {} of the log's dispatches "
+        "and copies not done.\n  expected: {}\n{}{}",
+        missing->call, api::printable(missing->author), queue_.size(), work_text(*missing, nullptr),
+        indexed_.records_around(missing->call), kRemedy));
   }
 }
 

@@ -1,11 +1,13 @@
-// The device side of a replay. Above the tools it matches the program's code loads, dispatches and
-// copies with the log's. Below them, as the simulator finishes each, it supplies the recorded
-// duration and what the device wrote.
+// The device side of a replay. Above the tools it matches the program's dispatches and copies with
+// the log's. Below them, as the simulator finishes each, it supplies the recorded duration and what
+// the device wrote.
 #pragma once
 
 #include <hsarr/mock/seam.h>
 
 #include "core/interpose/doorbells.h"
+#include "core/log/progress.h"
+#include "replayer/device/input_checks.h"
 #include "replayer/device/restorer.h"
 #include "replayer/device/work_queue.h"
 #include "replayer/indexed_log.h"
@@ -18,7 +20,7 @@ class DeviceReplay {
 
   void open(const interpose::RuntimeFacts& facts);
 
-  static bool concerns(Function function);
+  static bool concerns(const api::FunctionInfo& function);
   // Forwards a call that concerns it, whoever its owner.
   Word forward(Function function, const Word* args);
   void before_handler();
@@ -31,6 +33,8 @@ class DeviceReplay {
   std::optional<uint64_t> work_started(const mock::DeviceWork& work);
   void work_completing(const mock::DeviceWork& work);
 
+  // From now on it says there how much work is left.
+  void report_progress_to(log::ReplayProgress& progress);
   void expect_end();
 
  private:
@@ -45,11 +49,20 @@ class DeviceReplay {
   void ring(interpose::WatchedQueue& queue, Word value, bool is_programs);
   void before(Function function, const Word* args);
   void after(Function function, const Word* args);
-  void add_code(interpose::DeviceMap::LoadedCode code);
-  const RecordedWork* match(const model::Work& work, std::string_view thread);
-  void check_inputs(const RecordedWork& recorded, const model::Work& work);
-  void report_mismatch(const model::Work& work, std::string_view thread);
   void note_seen(std::optional<Word> signal);
+
+  using Lock = std::lock_guard<std::mutex>;
+  // `thread` is a live lineage, or nothing for work that no call announced.
+  const RecordedWork* match(const Lock& lock, const model::Work& work,
+                            std::optional<std::string_view> thread);
+  void match_dispatch(const Lock& lock, const model::RungPacket& packet,
+                      std::optional<std::string_view> thread);
+  std::optional<WorkQueue::Match> take(const Lock& lock, const model::Work& work,
+                                       std::optional<std::string_view> thread);
+  void report_doubts(const WorkQueue::Match& match);
+  void report_mismatch(const Lock& lock, const model::Work& work,
+                       std::optional<std::string_view> thread);
+  void update_progress(const Lock& lock);
 
   IndexedLog& indexed_;
   Verdicts& verdicts_;
@@ -61,9 +74,12 @@ class DeviceReplay {
   RegionPairs pairs_;
   WorkQueue queue_;
   Restorer restorer_;
+  InputChecks inputs_;
   std::atomic<bool> is_checking_ = false;
   std::deque<std::string> lineages_;  // by thread number
-  std::set<const RecordedRegion*> code_to_load_;
+  log::ReplayProgress* progress_ = nullptr;
+  std::set<WorkKey> plainly_rung_;  // and matched, since the latest ring by a call
+  std::set<std::string, std::less<>> settled_threads_;  // live ones, whose recorded thread is sure
   std::multimap<WorkKey, Matched> submitted_;
   std::map<uint64_t, Matched> started_;
 };

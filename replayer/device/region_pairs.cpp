@@ -1,6 +1,9 @@
 #include "replayer/device/region_pairs.h"
 
+#include <algorithm>
+
 #include "core/analysis/work/work_comparison.h"
+#include "core/code/module.h"
 
 namespace hsarr::replayer {
 namespace {
@@ -17,7 +20,13 @@ RegionIdentity comparable(RegionIdentity identity) {
 
 }  // namespace
 
-RegionPairs::RegionPairs(DeviceLog& log) {
+std::optional<uint64_t> Pairing::live_offset(uint64_t offset) const {
+  if (!analysis::is_rebuilt(*recorded, *live)) return shift + offset;
+  if (!recorded->module() || !live->module()) return std::nullopt;
+  return live->module()->counterpart(*recorded->module(), offset);
+}
+
+RegionPairs::RegionPairs(DeviceLog& log) : recorded_threads_(log.device_threads()) {
   for (const auto& recorded : log.regions()) {
     const RecordedRegion& region = *recorded;
     if (region.kind() == RegionKind::locked) continue;
@@ -28,19 +37,62 @@ RegionPairs::RegionPairs(DeviceLog& log) {
   }
 }
 
-const RecordedRegion* RegionPairs::recorded_as(const RegionIdentity& identity) const {
+const RecordedRegion* RegionPairs::find(RegionIdentity identity, std::string_view thread) const {
+  identity.lineage = thread;
   const auto found = by_identity_.find(comparable(identity));
   return found == by_identity_.end() ? nullptr : found->second;
 }
 
+std::string_view RegionPairs::thread_as(std::string_view live) const {
+  const auto found = threads_.find(live);
+  return found == threads_.end() ? live : found->second;
+}
+
+void RegionPairs::pair_threads(std::string_view live, std::string_view recorded) {
+  threads_[std::string(live)] = std::string(recorded);
+  // The thread's own go last, so that they win. Others get back what an earlier try took from them.
+  for (const bool are_own : {false, true}) {
+    for (const model::RegionPtr& region : live_) {
+      const RecordedRegion* present = of(region.get());
+      const std::string& maker = region->identity.lineage;
+      if ((maker == live) != are_own || confirmed_.contains(present)) continue;
+      if (are_own) unpair(present);
+      const RecordedRegion* partner = find(region->identity, thread_as(maker));
+      if (partner && !of(region.get()) && !confirmed_.contains(partner) &&
+          (are_own || !of(partner))) {
+        pair({partner, region});
+      }
+    }
+  }
+}
+
+const RecordedRegion* RegionPairs::recorded_as(const RegionIdentity& identity) {
+  const std::string& live = identity.lineage;
+  if (!live.empty() && !threads_.contains(live)) {
+    const auto is_likely = [&](std::string_view thread) {
+      const auto stands_for_it = [&](const auto& entry) { return entry.second == thread; };
+      return find(identity, thread) && std::ranges::none_of(threads_, stands_for_it);
+    };
+    const auto guess = recorded_threads_.contains(live)
+                           ? recorded_threads_.end()
+                           : std::ranges::find_if(recorded_threads_, is_likely);
+    threads_[live] = guess == recorded_threads_.end() ? std::string_view(live) : *guess;
+  }
+  return find(identity, thread_as(live));
+}
+
 const RecordedRegion* RegionPairs::add(const model::RegionPtr& live) {
+  live_.insert(live);
   const RecordedRegion* recorded = recorded_as(live->identity);
   if (!recorded || confirmed_.contains(recorded)) return nullptr;
   pair({recorded, live});
   return recorded;
 }
 
-void RegionPairs::remove(const model::RegionPtr& live) { unpair(of(live.get())); }
+void RegionPairs::remove(const model::RegionPtr& live) {
+  unpair(of(live.get()));
+  live_.erase(live);
+}
 
 void RegionPairs::pair(const Pairing& pairing) {
   unpair(pairing.recorded);
@@ -61,7 +113,8 @@ void RegionPairs::unpair(const RecordedRegion* recorded) {
 void RegionPairs::confirm(const Pairing& pairing) {
   pair(pairing);
   confirmed_.insert(pairing.recorded);
-  if (pairing.live_address(0) != pairing.recorded->base)
+  if (pairing.live->base + pairing.shift != pairing.recorded->base ||
+      analysis::is_rebuilt(*pairing.recorded, *pairing.live))
     displaced_[pairing.recorded->base] = pairing;
 }
 

@@ -2,7 +2,10 @@
 //
 // Regions pair up by identity as they are made. In a threaded program a runtime's lazy set-up can
 // shift the count of like regions on a thread, so where the log has such regions a pairing is only
-// provisional until some work confirms it.
+// provisional until some work confirms it. Code that was rebuilt pairs up only when work uses it.
+//
+// An identity names the thread that made the region. Idle threads can shift a thread's number, so a
+// live thread may stand for a recorded one of another lineage.
 #pragma once
 
 #include "replayer/device/recorded_work.h"
@@ -14,14 +17,21 @@ struct Pairing {
   model::RegionPtr live;
   uint64_t shift = 0;  // a lock may begin at another distance from the data that it holds
 
-  uint64_t live_address(uint64_t offset) const { return live->base + shift + offset; }
+  // Of the byte at an offset in the recorded region. Rebuilt code may have no such byte.
+  std::optional<uint64_t> live_offset(uint64_t offset) const;
 };
 
 class RegionPairs {
  public:
   explicit RegionPairs(DeviceLog& log);
 
-  const RecordedRegion* recorded_as(const model::RegionIdentity& identity) const;
+  // The lineage in the log of a live thread.
+  std::string_view thread_as(std::string_view live) const;
+  // Also pairs the thread's regions anew, unless they are confirmed.
+  void pair_threads(std::string_view live, std::string_view recorded);
+
+  // A thread that the log does not know is taken for the first spare one that made such a region.
+  const RecordedRegion* recorded_as(const model::RegionIdentity& identity);
 
   // Null if the log has no such region.
   const RecordedRegion* add(const model::RegionPtr& live);
@@ -41,6 +51,12 @@ class RegionPairs {
   void pair(const Pairing& pairing);
   void unpair(const RecordedRegion* recorded);
 
+  const RecordedRegion* find(model::RegionIdentity identity, std::string_view thread) const;
+
+  const std::set<std::string_view>& recorded_threads_;
+  std::map<std::string, std::string, std::less<>>
+      threads_;  // live to recorded, for all that were met
+  std::set<model::RegionPtr> live_;
   std::map<model::RegionIdentity, const RecordedRegion*> by_identity_;
   std::set<model::RegionIdentity> unsteady_;  // likenesses
   std::map<const RecordedRegion*, Pairing> pairs_;

@@ -4,7 +4,8 @@
 
 #include <algorithm>
 
-#include "core/log/reader.h"
+#include "core/analysis/work/work_comparison.h"
+#include "core/code/module.h"
 #include "mock_hsa/confinement.h"
 
 namespace hsarr::replayer {
@@ -25,50 +26,68 @@ bool may_restore(const model::Region* region, uint64_t address, uint64_t size) {
 
 }  // namespace
 
-Restorer::Restorer(const std::string& log_path, std::map<log::Hash, log::Position> blobs,
-                   const interpose::DeviceMap& map, const RegionPairs& pairs, Verdicts& verdicts)
-    : blobs_(std::move(blobs)), map_(map), pairs_(pairs), verdicts_(verdicts) {
-  if (!blobs_.empty()) stream_.emplace(log_path);
-}
-
 void Restorer::warn_of_loss(std::string_view cause) {
-  verdicts_.warn(std::string(cause),
-                 fmt::format("results may be wrong: some memory that a device wrote "
-                             "could not be restored, because {}.",
-                             cause));
+  verdicts_.doubt(std::string(cause),
+                  fmt::format("results may be wrong: some memory that a device wrote "
+                              "could not be restored, because {}.",
+                              cause));
 }
 
-std::optional<std::string_view> Restorer::load(const std::string& stored) {
-  if (stored.empty()) return std::nullopt;
-  const std::string_view rest = std::string_view(stored).substr(1);
-  if (stored[0] == log::kInline) return rest;
-  const auto blob = blobs_.find(api::load<log::Hash>(rest));
-  if (blob == blobs_.end()) return std::nullopt;
-  return log::read_blob(*stream_, blob->second, blob->first, message_);
+// `visit(offset, bytes)` returns whether to go on.
+template <class Visit>
+void Restorer::for_each_run(const RecordedWrites& writes, const Visit& visit) {
+  for (const RecordedWrites::Part& part : writes.parts) {
+    const auto runs = log::items_of<log::Run>(blobs_.written(part.runs).value_or(""));
+    std::string_view bytes = blobs_.written(part.bytes).value_or("");
+    if (runs.empty()) return warn_of_loss("the log lacks it");
+    for (const log::Run run : runs) {
+      if (run.size > bytes.size()) return warn_of_loss("the log lacks it");
+      if (!visit(part.offset + run.offset, bytes.substr(0, run.size))) return;
+      bytes.remove_prefix(run.size);
+    }
+  }
+}
+
+bool Restorer::put(uint64_t address, std::string_view bytes, Bytes bounds,
+                   std::vector<Bytes>* written) {
+  const uint64_t at = address - api::to_word(bounds.data());
+  if (at > bounds.size() || bytes.size() > bounds.size() - at) {
+    warn_of_loss("it lies outside the live allocation");
+    return false;
+  }
+  const Bytes to = bounds.subspan(at, bytes.size());
+  bytes.copy(to.data(), to.size());
+  // Half of a pointer may have been left as it was, so whole words are looked at.
+  const uint64_t lead = std::min<uint64_t>(at, address % sizeof(Word));
+  translate_pointers(bounds.subspan(
+      at - lead, std::min(bounds.size() - (at - lead), (lead + to.size() + 7) / 8 * 8)));
+  if (written) written->push_back(to);
+  return true;
 }
 
 void Restorer::write(const RecordedWrites& writes, uint64_t first, Bytes bounds,
                      std::vector<Bytes>* written) {
-  for (const RecordedWrites::Part& part : writes.parts) {
-    const auto runs = log::items_of<log::Run>(load(part.runs).value_or(""));
-    std::string_view bytes = load(part.bytes).value_or("");
-    if (runs.empty()) return warn_of_loss("the log lacks it");
-    for (const log::Run run : runs) {
-      if (run.size > bytes.size()) return warn_of_loss("the log lacks it");
-      const uint64_t at = first + part.offset + run.offset - api::to_word(bounds.data());
-      if (at > bounds.size() || run.size > bounds.size() - at) {
-        return warn_of_loss("it lies outside the live allocation");
-      }
-      const Bytes to = bounds.subspan(at, run.size);
-      bytes.copy(to.data(), to.size());
-      bytes.remove_prefix(run.size);
-      // Half of a pointer may have been left as it was, so whole words are looked at.
-      const uint64_t lead = std::min<uint64_t>(at, api::to_word(to.data()) % sizeof(Word));
-      translate_pointers(bounds.subspan(
-          at - lead, std::min(bounds.size() - (at - lead), (lead + run.size + 7) / 8 * 8)));
-      if (written) written->push_back(to);
+  for_each_run(writes, [&](uint64_t offset, std::string_view bytes) {
+    return put(first + offset, bytes, bounds, written);
+  });
+}
+
+// Each goes to the variable of its name. One that the rebuilt code lacks can no longer be read.
+void Restorer::restore_variables(const RecordedWrites& writes, const Pairing& pairing) {
+  code::Module* const module = pairing.recorded->module();
+  if (!module) return warn_of_loss("the log lacks its code object");
+  const Bytes bounds(api::from_word<char*>(pairing.live->cpu_base), pairing.live->size());
+  for_each_run(writes, [&](uint64_t offset, std::string_view bytes) {
+    for (uint64_t size = 0; !bytes.empty(); offset += size, bytes.remove_prefix(size)) {
+      const code::Definition* variable = module->definition_at(offset);
+      size = std::min<uint64_t>(bytes.size(),
+                                variable ? variable->address + variable->size - offset : 1);
+      const std::optional<uint64_t> at = variable ? pairing.live_offset(offset) : std::nullopt;
+      if (at && !put(pairing.live->cpu_base + *at, bytes.substr(0, size), bounds, nullptr))
+        return false;
     }
-  }
+    return true;
+  });
 }
 
 void Restorer::translate_pointers(Bytes bytes) {
@@ -83,9 +102,9 @@ void Restorer::translate_pointers(Bytes bytes) {
     if (word - lowest >= range) continue;
     const Pairing& pairing = std::prev(displaced.upper_bound(word))->second;
     if (!pairing.recorded->holds(word) || map_.regions().find(word)) continue;
-    api::bytes_of(pairing.live_address(word - pairing.recorded->base))
-        .copy(&bytes[at], sizeof(Word));
-    verdicts_.warn(
+    const std::optional<uint64_t> offset = pairing.live_offset(word - pairing.recorded->base);
+    if (offset) api::bytes_of(pairing.live->base + *offset).copy(&bytes[at], sizeof(Word));
+    verdicts_.doubt(
         "translated",
         fmt::format("restored data has a word that points into {}, which lies elsewhere in this "
                     "run, so it was "
@@ -100,6 +119,7 @@ void Restorer::restore_region(const RecordedWrites& writes) {
     return warn_of_loss("this run has not made its allocation");
   const model::Region& live = *pairing->live;
   if (!may_restore(&live, live.cpu_base, live.size())) return;
+  if (analysis::is_rebuilt(*writes.region, live)) return restore_variables(writes, *pairing);
   const auto check = checks_.find(&live);
   std::vector<Bytes>* written = check == checks_.end() ? nullptr : &check->second.restored;
   write(writes, live.cpu_base + pairing->shift, {api::from_word<char*>(live.cpu_base), live.size()},
@@ -157,10 +177,10 @@ void Restorer::note_signal_seen(std::optional<Word> signal) {
         (signal ? !check.signals.contains(*signal) : check.signals.empty()))
       return false;
     if (digest_of(check.restored) != check.digest) {
-      verdicts_.warn("touched", fmt::format("results may be wrong: the program changed {} while a "
-                                            "kernel was using it, and the log cannot "
-                                            "tell its writes from the kernel's.",
-                                            check.region->name));
+      verdicts_.doubt("touched", fmt::format("results may be wrong: the program changed {} while a "
+                                             "kernel was using it, and the log cannot "
+                                             "tell its writes from the kernel's.",
+                                             check.region->name));
     }
     return true;
   });

@@ -7,7 +7,7 @@
 #pragma once
 
 #include "core/interpose/device_map.h"
-#include "core/log/chunk_stream.h"
+#include "core/log/blob_store.h"
 #include "replayer/device/region_pairs.h"
 #include "replayer/verdicts.h"
 
@@ -16,8 +16,9 @@ namespace hsarr::replayer {
 // Its user serialises all calls.
 class Restorer {
  public:
-  Restorer(const std::string& log_path, std::map<log::Hash, log::Position> blobs,
-           const interpose::DeviceMap& map, const RegionPairs& pairs, Verdicts& verdicts);
+  Restorer(log::BlobStore& blobs, const interpose::DeviceMap& map, const RegionPairs& pairs,
+           Verdicts& verdicts)
+      : blobs_(blobs), map_(map), pairs_(pairs), verdicts_(verdicts) {}
 
   // `copy` is the live form of the work, if it is a transfer.
   void restore(const RecordedWork& work, const std::optional<code::Transfer>& copy);
@@ -45,13 +46,14 @@ class Restorer {
   // `first` is where offset 0 goes, and nothing goes outside `bounds`.
   void write(const RecordedWrites& writes, uint64_t first, Bytes bounds,
              std::vector<Bytes>* written);
-  std::optional<std::string_view> load(const std::string& stored);
+  template <class Visit>
+  void for_each_run(const RecordedWrites& writes, const Visit& visit);
+  bool put(uint64_t address, std::string_view bytes, Bytes bounds, std::vector<Bytes>* written);
+  void restore_variables(const RecordedWrites& writes, const Pairing& pairing);
   void translate_pointers(Bytes bytes);
   void warn_of_loss(std::string_view cause);
 
-  std::map<log::Hash, log::Position> blobs_;
-  std::optional<log::ChunkStream> stream_;
-  log::Message message_;
+  log::BlobStore& blobs_;
   const interpose::DeviceMap& map_;
   const RegionPairs& pairs_;
   Verdicts& verdicts_;

@@ -23,7 +23,8 @@ class LiveRun final : public analysis::OtherRun {
     const model::RegionPtr live = map_.regions().find(address);
     const bool both_locked =
         recorded.kind() == model::RegionKind::locked && live->kind() == recorded.kind();
-    if (!both_locked && pairs_.of(live.get()) != &recorded &&
+    if (!both_locked && !analysis::is_rebuilt(recorded, *live) &&
+        pairs_.of(live.get()) != &recorded &&
         !(may_pair_again_ && pairs_.may_pair(recorded, *live))) {
       return false;
     }
@@ -41,13 +42,14 @@ class LiveRun final : public analysis::OtherRun {
 }  // namespace
 
 WorkMatch::WorkMatch(const RecordedWork& recorded, const model::Work& live,
-                     const interpose::DeviceMap& map, const RegionPairs& pairs,
-                     bool may_pair_again) {
+                     const interpose::DeviceMap& map, const RegionPairs& pairs, bool may_pair_again,
+                     const analysis::WorkSuppressions& suppressions) {
   // A kernel may write its module's variables.
-  if (live.kernel && !live.transfer) pairings_.push_back({recorded.code, live.kernel->code});
+  if (live.kernel && !live.transfer && recorded.code)
+    pairings_.push_back({recorded.code, live.kernel->code});
   LiveRun run(map, pairs, may_pair_again, pairings_);
-  // A replay goes on where it can, so it only warns of a change within a struct.
-  found_ = analysis::compare_work(recorded, live, run, analysis::StructChanges::are_doubtful);
+
+  found_ = analysis::compare_work(recorded, live, run, suppressions);
 }
 
 }  // namespace hsarr::replayer

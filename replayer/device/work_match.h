@@ -15,10 +15,11 @@ class WorkMatch {
  public:
   // `may_pair_again` lets provisional pairings of regions change.
   WorkMatch(const RecordedWork& recorded, const model::Work& live, const interpose::DeviceMap& map,
-            const RegionPairs& pairs, bool may_pair_again);
+            const RegionPairs& pairs, bool may_pair_again,
+            const analysis::WorkSuppressions& suppressions);
 
   const std::optional<Difference>& difference() const { return found_.certain; }
-  const std::optional<Difference>& doubt() const { return found_.doubtful; }
+  const std::vector<Difference>& doubts() const { return found_.doubts; }
   const std::vector<Pairing>& pairings() const { return pairings_; }
 
  private:

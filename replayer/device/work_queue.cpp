@@ -7,7 +7,12 @@ namespace hsarr::replayer {
 WorkQueue::WorkQueue(DeviceLog& log) : size_(log.works().size()), is_threaded_(log.is_threaded()) {
   for (const RecordedWork& work : log.works()) {
     const RecordedRegion* subject = work.subject();
-    lanes_[{work.author, subject ? subject->identity.lineage : work.author}].push_back(&work);
+    const std::string_view maker =
+        subject ? std::string_view(subject->identity.lineage) : work.author;
+    has_plain_rings_ |= work.plainly_rung_queue != 0;
+    lanes_[work.plainly_rung_queue != 0 ? LaneKey{{}, {}, work.plainly_rung_queue}
+                                        : LaneKey{work.author, maker, 0}]
+        .push_back(&work);
   }
 }
 
@@ -31,22 +36,44 @@ std::optional<WorkQueue::Match> WorkQueue::take_if(const Filter& is_candidate,
   return std::nullopt;
 }
 
+std::optional<WorkQueue::Match> WorkQueue::take_own(std::string_view thread,
+                                                    const Compare& compare) {
+  std::optional<Match> match =
+      take_if([&](const RecordedWork& work) { return work.author == thread; }, compare, false);
+  const RecordedRegion* subject = match ? match->work.subject() : nullptr;
+  if (subject && subject->identity.lineage == thread && !is_taken(thread)) taken_.emplace(thread);
+  return match;
+}
+
+std::optional<WorkQueue::Match> WorkQueue::take_plainly_rung(const Compare& compare) {
+  if (!has_plain_rings_) return std::nullopt;
+  return take_if([](const RecordedWork& work) { return work.plainly_rung_queue != 0; }, compare,
+                 false);
+}
+
 std::optional<WorkQueue::Match> WorkQueue::take(std::string_view thread, const Compare& compare) {
-  const auto is_own = [&](const RecordedWork& work) { return work.author == thread; };
-  if (std::optional<Match> match = take_if(is_own, compare, false)) {
-    const RecordedRegion* subject = match->work.subject();
-    if (subject && subject->identity.lineage == thread && !anchored_.contains(thread))
-      anchored_.emplace(thread);
-    return match;
-  }
+  if (std::optional<Match> match = take_own(thread, compare)) return match;
+  if (std::optional<Match> match = take_plainly_rung(compare)) return match;
   if (!is_threaded_) return std::nullopt;
   const auto is_a_workers = [&](const RecordedWork& work) {
-    return work.subject() && work.subject()->identity.lineage != work.author &&
-           !anchored_.contains(thread);
+    return work.subject() && work.subject()->identity.lineage != work.author && !is_taken(thread);
   };
   if (std::optional<Match> match = take_if(is_a_workers, compare, false)) return match;
+  const auto is_own = [&](const RecordedWork& work) { return work.author == thread; };
   if (std::optional<Match> match = take_if(is_own, compare, true)) return match;
   return take_if([](const RecordedWork& work) { return work.writes.empty(); }, compare, true);
+}
+
+std::vector<std::string_view> WorkQueue::free_threads() const {
+  std::map<uint64_t, std::string_view> by_number;
+  for (const auto& [key, lane] : lanes_) {
+    if (!is_taken(lane.front()->author)) by_number[lane.front()->number] = lane.front()->author;
+  }
+  std::vector<std::string_view> threads;
+  for (const auto& [number, thread] : by_number) {
+    if (std::ranges::count(threads, thread) == 0) threads.push_back(thread);
+  }
+  return threads;
 }
 
 const RecordedWork* WorkQueue::next_of(std::optional<std::string_view> thread) const {

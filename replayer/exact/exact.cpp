@@ -14,6 +14,8 @@
 #include "core/log/process_identity.h"
 #include "core/threads/turns_symbols.h"
 #include "core/threads/turns_watcher.h"
+#include "replayer/process.h"
+#include "replayer/session.h"
 
 namespace hsarr::replayer {
 namespace {
@@ -238,7 +240,8 @@ void ExactReplay::match(Lock& lock, Function function, const Word* args, Step& s
 Word ExactReplay::around_call(Function function, Word* args, ExactResults::Inner inner) {
   if (this_is_a_forked_child() && interpose::this_thread.owner == Owner::program &&
       !has_warned_of_fork_.exchange(true)) {
-    report("warning: a child that was forked with no exec takes no turns, and replays by default.");
+    process.session->verdicts().doubt(
+        "a child that was forked with no exec takes no turns, and replays by default.");
   }
   if (this_is_a_forked_child() || interpose::this_thread.owner != Owner::program ||
       thread_state.in_hsarr) {

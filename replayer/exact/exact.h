@@ -76,7 +76,4 @@ class ExactReplay final : public threads::Turns {
   std::chrono::nanoseconds stalled_for_{};
 };
 
-// Null unless the replayer is preloaded and HSARR_EXACT is set.
-inline ExactReplay* exact = nullptr;
-
 }  // namespace hsarr::replayer

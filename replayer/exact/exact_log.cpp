@@ -138,7 +138,7 @@ uint64_t ExactLog::call_number() const { return next_ && next_->is_call() ? call
 void ExactLog::runtime_opened(interpose::RuntimeFacts& facts) {
   facts_ = &facts;
   name_outputs(live_names_, {.entry = &own_entries_[log::entry_of(Event::runtime_opened)]});
-  for (const interpose::MachineObject& object : facts.objects()) {
+  for (const model::NamedObject& object : facts.objects()) {
     const std::array<Word, 2> args{object.handle};
     Step step({.entry = &own_entries_[log::entry_of(Event::machine_object)], .args = args});
     step.add(log::input_of(api::position_of(step->info(), "name")), object.name);

@@ -8,6 +8,8 @@
 
 #include "core/threads/turns.h"
 #include "mock_hsa/setup.h"
+#include "replayer/process.h"
+#include "replayer/session.h"
 
 namespace hsarr::replayer {
 namespace {
@@ -43,11 +45,11 @@ bool await(std::chrono::nanoseconds timeout, const Condition& is_met) {
 }
 
 void warn_behind(const std::string& name, Word recorded, Word live) {
-  report(fmt::format(
-      "warning: {} reached {} in the recording, and stays at {} in the replay. The program is "
-      "given the recorded value, but what a kernel or another process did to cause it is missing, "
-      "so "
-      "results may be wrong.",
+  process.session->verdicts().doubt(fmt::format(
+      "results may be wrong: {} reached {} in the recording, and stays at {} in the replay. The "
+      "program is given the recorded value, but what a kernel or another process did to cause it "
+      "is "
+      "missing.",
       name, static_cast<int64_t>(recorded), static_cast<int64_t>(live)));
 }
 

@@ -48,10 +48,10 @@ LiveCall::LiveCall(const log::Record& record, void* entry, Translator& translato
   }
   if (!is_possible_ || !api::info(function).does(api::Effect::copies, api::Effect::copies_at_once))
     return;
-  if (const auto work = interpose::describe_transfer(function, args_.data())) {
-    const code::Rows& to = work->transfer->to;
+  for (const model::Work& work : interpose::describe_transfers(function, args_.data())) {
+    const code::Rows& to = work.transfer->to;
     is_possible_ = to.address == 0 ||
-                   mock::with_own_memory(to.address, to.span(work->transfer->extent), [](char*) {});
+                   mock::with_own_memory(to.address, to.span(work.transfer->extent), [](char*) {});
   }
 }
 

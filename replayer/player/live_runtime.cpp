@@ -16,14 +16,14 @@ void LiveRuntime::open() {
 }
 
 void LiveRuntime::pair_machine_object(const log::event::ObjectName& recorded) {
-  for (const interpose::MachineObject& live : facts_.objects()) {
+  for (const model::NamedObject& live : facts_.objects()) {
     if (live.name == recorded.name) translator_.add_handle(live.type, recorded.handle, live.handle);
   }
 }
 
 void LiveRuntime::pair_code(Word recorded_base, Word executable) {
   if (const auto code = code_reader_.read_loaded_code(executable)) {
-    translator_.add_range(recorded_base, code->region.base, code->region.size());
+    translator_.add_range(recorded_base, code->base, code->size());
   }
 }
 

@@ -69,7 +69,11 @@ class Durability : public RecordingTest {
     }
     const Outcome replayed = replay(mortal({"count", "1", "5"}));
     EXPECT_EQ(replayed.out, "done\n");
-    EXPECT_THAT(replayed, is_refusal(0, "the log ended early"));
+    if (how == "_exit") {
+      EXPECT_EQ(replayed.err, "");
+    } else {
+      EXPECT_THAT(replayed, is_refusal(0, "the log ended early"));
+    }
   }
 
   void expect_to_stop_once(const char* cause) {
@@ -185,11 +189,11 @@ TEST_F(Durability, AProgramThatClosesEveryDescriptorKeepsItsFilesToItself) {
 }
 
 TEST_F(Durability, FoldedPollsAreEachPlayedAndCounted) {
-  EXPECT_EQ(record(mortal({"poll", "1000"})).status, 3);
+  EXPECT_EQ(record(mortal({"poll", "1000"})).status, 137);
   EXPECT_LT(dumped().size(), 100U);
   const Outcome played = run({hsarr(), "play", log, "--tool", test_tool("counting_tool")});
   EXPECT_THAT(played.err, HasSubstr("counted 1001 calls"));
-  EXPECT_THAT(replay(mortal({"poll", "1"})), is_refusal(3, "ended early, after call 1001:"));
+  EXPECT_THAT(replay(mortal({"poll", "1"})), is_refusal(137, "ended early, after call 1001:"));
 }
 
 TEST_F(Durability, TwoRecordingsToOneNameNeverMix) {

@@ -109,7 +109,7 @@ void call_at_every_end() {
 // COUNT
 void poll_and_die() {
   for (long i = 0; i < number(0); ++i) hsa_signal_load_relaxed(counter);
-  _exit(3);
+  raise(SIGKILL);
 }
 
 // FILE: it gets every low descriptor, and should stay empty.

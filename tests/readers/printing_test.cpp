@@ -60,7 +60,7 @@ TEST_F(Readers, DumpShowsRepeatsDemangledKernelsAndNesting) {
   write_sample();
   EXPECT_THAT(dumped("[1000 times]"), ElementsAre(HasSubstr("hsa_signal_load_relaxed")));
   EXPECT_THAT(dumped("-- dispatch", {"--object", "alloc#1"}),
-              ElementsAre(HasSubstr("saxpy(float*), grid 64x1x1, workgroup 64x1x1, arguments "
+              ElementsAre(HasSubstr("saxpy, grid 64x1x1, workgroup 64x1x1, arguments "
                                     "(alloc#1+0x8)")));
   const Json poll(dumped("load", {"--json"}).at(0));
   EXPECT_EQ(poll["repeat"].number, 1000);

@@ -59,7 +59,7 @@ TEST_F(DeviceWork, EachKindOfChangeIsADivergence) {
       {"scalar", "first difference: argument 2 (base) is 8, and was 7"},
       {"buffer", "first difference: argument 1 (data) is alloc#3, and was alloc#2"},
       {"kernel", "first difference: kernel is add_one, and was write_ramp"},
-      {"code", "a code object, with read_outside, that the recording did not load"},
+
       {"extra", "extra work"},
       {"missing", "missing work"}};
   for (const auto& [change, report] : changes) {

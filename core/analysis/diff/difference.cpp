@@ -11,6 +11,7 @@ namespace {
 // What has to be known of a whole log before its parts can be compared.
 struct Survey {
   WorkCensus census;
+  std::map<uint64_t, std::string> threads;  // by origin
   std::set<std::string, std::less<>> callers;  // the first two
   uint64_t works = 0;
   bool uses_hip = false;
@@ -21,24 +22,24 @@ struct Survey {
 
 Survey survey(const std::string& path, const Progress& progress, Comparison& result) {
   Input input(path, progress);
-  DeviceLog device(DeviceLog::History::dropped);
+  Context context(input);
   Survey found;
   bool is_closed = false;
-  while (const log::Record* record = input.next()) {
-    device.add(*record);
+  while (const log::Record* record = context.next()) {
     const log::Event event = record->entry->event;
     if (record->is_call() && !record->by_tool()) {
       if (found.callers.size() < 2) found.callers.emplace(record->lineage);
       found.uses_hip |= shows_hip(*record);
     } else if (event == log::Event::work) {
       ++found.works;
-      found.census.add(device.works().back());
+      found.census.add(KeptWork(context));
     } else if (event == log::Event::runtime_opened || event == log::Event::runtime_closed) {
       is_closed = event == log::Event::runtime_closed;
     }
   }
   const log::Reader& reader = input.reader();
-  found.has_threaded_work = device.is_threaded();
+  found.has_threaded_work = context.device().is_threaded();
+  for (const auto& [origin, lineage] : context.device().origins()) found.threads[origin] = lineage;
   // HIP then submits from threads of its own, which take the program's work as it comes.
   found.has_workers = std::ranges::count(input.header().environment, "AMD_DIRECT_DISPATCH=0") != 0;
   found.is_whole = reader.problems().empty() && (is_closed || input.header().exited);
@@ -49,19 +50,24 @@ Survey survey(const std::string& path, const Progress& progress, Comparison& res
 
 }  // namespace
 
-Comparison compare_logs(const Both<std::string>& paths, DiffScope scope, const Progress& progress) {
+Comparison compare_logs(const Both<std::string>& paths, const DiffScope& scope, const Progress& progress) {
   const auto stage = [&](double from, double to) -> Progress {
     if (!progress) return {};
     return [=, &progress](double fraction) { progress(from + fraction * (to - from)); };
   };
   Comparison result;
   const Survey a = survey(paths[0], stage(0, 0.05), result);
-  const Survey b = survey(paths[1], stage(0.05, 0.1), result);
+  Survey b = survey(paths[1], stage(0.05, 0.1), result);
   result.works = a.works;
   if (a.works != 0 || b.works != 0) {
     const bool is_threaded = a.has_threaded_work || b.has_threaded_work;
     const bool is_in_any_order = a.has_workers || b.has_workers;
-    const WorkRules rules{a.census.moved_in(b.census, is_in_any_order), is_threaded, scope.data};
+    ThreadNames names;
+    for (const auto& [origin, lineage] : b.threads) {
+      if (a.threads.contains(origin)) names[lineage] = a.threads.at(origin);
+    }
+    b.census.rename(names);
+    const WorkRules rules{a.census.moved_in(b.census, is_in_any_order), names, is_threaded, scope.data, scope.suppressions};
     result.differences = differences_in_work(paths, rules, stage(0.1, 0.4));
   }
   if (scope.calls) {

@@ -29,6 +29,7 @@ struct Difference {
 struct DiffScope {
   bool calls = true;
   bool data = true;  // what was sent to a device, and what a device wrote
+  WorkSuppressions suppressions;
 };
 
 struct Comparison {
@@ -42,6 +43,6 @@ struct Comparison {
 };
 
 // Reads each log three times, or more if their threads ran in very different orders.
-Comparison compare_logs(const Both<std::string>& paths, DiffScope scope, const Progress& progress);
+Comparison compare_logs(const Both<std::string>& paths, const DiffScope& scope, const Progress& progress);
 
 }  // namespace hsarr::analysis

@@ -10,16 +10,16 @@
 namespace hsarr::analysis {
 namespace {
 
-using log::Event;
+namespace event = log::event;
 
-constexpr size_t kMostRecent = 1 << 14;
+
 
 // One part of a result, laid out from a whole word before its first byte.
 struct Stretch {
   Stretch(const RecordedWrites::Part& part, Input& input) : start(part.offset / 8 * 8) {
-    const std::string data = input.written(part.bytes).value_or("");
+    const std::string data(input.blobs().written(part.bytes).value_or(""));
     size_t used = 0;
-    for (const auto run : log::items_of<log::Run>(input.written(part.runs).value_or(""))) {
+    for (const auto run : log::items_of<log::Run>(input.blobs().written(part.runs).value_or(""))) {
       const uint64_t at = part.offset - start + run.offset;
       if (run.size > data.size() - used || at + run.size > log::kBlobBytes + 8) break;
       bytes.resize(std::max<size_t>(bytes.size(), (at + run.size + 7) / 8 * 8));
@@ -73,35 +73,30 @@ std::optional<uint64_t> digest_of_source(const RecordedWork& work) {
 
 }  // namespace
 
-Difference::Side KeptWork::side() const {
-  return {work.call, std::string(work.author), work_text(work, kernel ? &kernel->kernel : nullptr)};
-}
-
 std::optional<WorkResult> ResultCollector::add(const log::Record& record) {
-  const Event event = record.entry->event;
   std::optional<WorkResult> finished;
-  if (const auto open = open_.find(record.thread); open != open_.end() && event != Event::gap) {
-    if (event == Event::write) {
-      open->second.parts.push_back({record.args[0], std::string(record.bytes(log::input_of(1))),
-                                    std::string(record.bytes(log::input_of(2)))});
+  if (const auto open = open_.find(record.thread);
+      open != open_.end() && !record.as<event::Gap>()) {
+    if (const auto write = record.as<event::Write>()) {
+      open->second.parts.push_back(
+          {write->offset, std::string(write->runs), std::string(write->bytes)});
     } else {
       finished = std::move(open_.extract(open).mapped());
     }
   }
-  if (event == Event::write_set) {
-    begin_result(record);
-  } else if (event == Event::work_time) {
-    for (const uint64_t number : log::items_of<uint64_t>(record.bytes(log::input_of(2)))) {
-      if (const auto work = recent_.find(number); work != recent_.end())
-        work->second->is_over = true;
+  if (const auto writers = record.as<event::Writers>()) {
+    begin_result(*writers, record.thread);
+  } else if (const auto time = record.as<event::WorkTime>()) {
+    for (const uint64_t number : log::items_of<uint64_t>(time->works)) {
+      const auto work = recent_.find(number);
+      if (work != recent_.end()) work->second->is_over = true;
     }
-  } else if (event == Event::region) {
-    const uint64_t base = record.args[0];
-    const bool is_on_device = record.args[2] == Word(model::RegionKind::device);
-    uses_[base] = {record.args[1], is_on_device,
-                   is_on_device && base < highest_freed_ && base + record.args[1] > lowest_freed_};
-  } else if (event == Event::region_end) {
-    if (const auto use = uses_.extract(record.args[0]); use && use.mapped().is_on_device) {
+  } else if (const auto start = record.as<event::RegionStart>()) {
+    const bool is_on_device = start->kind == model::RegionKind::device;
+    const bool was_freed = start->base < highest_freed_ && start->base + start->size > lowest_freed_;
+    uses_[start->base] = {start->size, is_on_device, is_on_device && was_freed};
+  } else if (const auto end = record.as<event::RegionEnd>()) {
+    if (const auto use = uses_.extract(end->base); use && use.mapped().is_on_device) {
       lowest_freed_ = std::min(lowest_freed_, use.key());
       highest_freed_ = std::max(highest_freed_, use.key() + use.mapped().size);
     }
@@ -109,16 +104,15 @@ std::optional<WorkResult> ResultCollector::add(const log::Record& record) {
   return finished;
 }
 
-void ResultCollector::begin_result(const log::Record& write_set) {
-  const auto numbers = log::items_of<uint64_t>(write_set.bytes(log::input_of(1)));
+void ResultCollector::begin_result(const event::Writers& writers, uint32_t thread) {
+  const auto numbers = log::items_of<uint64_t>(writers.works);
   const auto work = numbers.size() == 1 ? recent_.find(numbers[0]) : recent_.end();
   if (work == recent_.end() || !work->second->is_over) return;
-  if (write_set.args[0] == 0) {
-    open_[write_set.thread] = {work->second, WorkResult::kDestination,
-                               work->second->has_steady_source};
-  } else if (const auto use = uses_.find(write_set.args[0]);
+  if (writers.region == 0) {
+    open_[thread] = {work->second, WorkResult::kDestination, work->second->has_steady_source};
+  } else if (const auto use = uses_.find(writers.region);
              use != uses_.end() && use->second.latest == work->second && !use->second.is_shared) {
-    open_[write_set.thread] = {work->second, use->second.argument, !use->second.may_hold_leftovers};
+    open_[thread] = {work->second, use->second.argument, !use->second.may_hold_leftovers};
   }
 }
 
@@ -134,8 +128,12 @@ ResultCollector::Use* ResultCollector::note_use(const RecordedRegion* region, co
 
 void ResultCollector::add_work(const WorkPtr& kept) {
   const RecordedWork& work = kept->work;
+  // What finished work wrote is in the log before any more work is.
+  if (recent_.size() >= forget_at_) {
+    std::erase_if(recent_, [](const auto& entry) { return entry.second->is_over; });
+    forget_at_ = 2 * recent_.size() + 1024;
+  }
   recent_.emplace_hint(recent_.end(), work.number, kept);
-  if (recent_.size() > kMostRecent) recent_.erase(recent_.begin());
   for (const auto& [offset, pointer] : work.pointers) note_use(pointer.region(), kept, offset);
   if (!work.transfer) return;
   const Use* from = note_use(work.from.inside, kept, WorkResult::kDestination);

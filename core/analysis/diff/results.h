@@ -5,23 +5,9 @@
 // over and was one thread's, and only for bytes that changed in both runs.
 #pragma once
 
-#include "core/analysis/diff/difference.h"
-#include "core/analysis/work/context.h"
+#include "core/analysis/diff/work_pair.h"
 
 namespace hsarr::analysis {
-
-// Work that outlives its record.
-struct KeptWork {
-  RecordedWork work;
-  std::vector<std::shared_ptr<RecordedRegion>> regions;  // that it points at
-  std::shared_ptr<const model::LoadedKernel> kernel;
-  uint64_t position = 0;  // in its thread's sequence, from 1; 0 if it is left out
-  bool is_over = false;
-  bool has_steady_source = true;  // of a copy
-
-  Difference::Side side() const;
-};
-using WorkPtr = std::shared_ptr<KeptWork>;
 
 struct WorkResult {
   static constexpr int64_t kDestination = -1;
@@ -30,7 +16,7 @@ struct WorkResult {
   int64_t argument = kDestination;  // or the offset of the pointer to the allocation
   bool is_steady = true;            // no leftovers, and no other thread, can have had a part in it
   std::vector<RecordedWrites::Part> parts;
-  size_t side = 0;
+  
 };
 
 class ResultCollector {
@@ -51,10 +37,11 @@ class ResultCollector {
   };
 
   Use* note_use(const RecordedRegion* region, const WorkPtr& work, int64_t argument);
-  void begin_result(const log::Record& write_set);
+  void begin_result(const log::event::Writers& writers, uint32_t thread);
 
   std::map<uint64_t, Use> uses_;         // by base
   std::map<uint64_t, WorkPtr> recent_;   // by number
+  size_t forget_at_ = 0;  // the size of `recent_` at which finished work leaves it
   std::map<uint32_t, WorkResult> open_;  // by thread
   // ROCr hands freed device memory out again as it is.
   uint64_t lowest_freed_ = UINT64_MAX;

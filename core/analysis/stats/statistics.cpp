@@ -131,7 +131,8 @@ Statistics Gatherer::run() {
   list_functions();
   list_space();
   for (auto& [name, tally] : kernels_) {
-    tally.name = kernel_text(name);
+    tally.name = whole_kernel_text(name);
+    tally.short_name = kernel_text(name);
     result_.kernels.push_back(tally);
   }
   for (auto& [name, tally] : transfers_) {

@@ -11,6 +11,7 @@ constexpr size_t kMostUntimed = 1 << 20;
 // Times are in nanoseconds.
 struct Tally {
   std::string name;
+  std::string short_name;  // of a kernel
   uint64_t count = 0;
   uint64_t failures = 0;
   uint64_t probes = 0;  // those of the failures that only found something to be absent

@@ -209,7 +209,8 @@ void TimelineBuilder::take_work(Word queue, Thread& thread) {
   const RecordedWork& work = context_.work();
   const char* category = !work.transfer ? "kernel" : work.transfer->is_fill() ? "fill" : "copy";
   const JobPtr job = std::make_shared<Job>();
-  job->slice = {{}, category, work.transfer ? direction_of(work) : kernel_text(work.kernel), now_};
+  job->slice = {
+      {}, category, work.transfer ? direction_of(work) : whole_kernel_text(work.kernel), now_};
   job->slice.details = {
       Value::Form::record, {}, {detail("work", context_.work_text()), detail("call", work.call)}};
   job->launch = {thread.call.track, now_};

@@ -11,7 +11,7 @@ namespace hsarr::analysis {
 
 class Context {
  public:
-  explicit Context(Input& input) : input_(input) {}
+  explicit Context(Input& input);
 
   // The log's next record, or null.
   const log::Record* next();
@@ -29,19 +29,11 @@ class Context {
   std::string work_text();
 
  private:
-  struct Code {
-    std::string unread_piece;
-    std::map<uint64_t, std::shared_ptr<const model::LoadedKernel>> kernels;
-  };
-
-  void follow_code(const log::Record& call);
-
   Input& input_;
   Names names_;
-  DeviceLog device_{DeviceLog::History::dropped};
-  std::map<Word, std::string> pieces_;       // by reader or code object
-  std::map<uint32_t, std::string> loading_;  // by thread
-  std::map<uint64_t, Code> loaded_;          // by base
+  DeviceLog device_;
+  // By the base of their code, and then by address.
+  std::map<uint64_t, std::map<uint64_t, std::shared_ptr<const model::LoadedKernel>>> kernels_;
 };
 
 }  // namespace hsarr::analysis

@@ -3,9 +3,12 @@
 
 #include <functional>
 
+#include "core/log/blob_store.h"
 #include "core/log/reader.h"
 
 namespace hsarr::analysis {
+
+using log::blobs_of_code;
 
 // Told now and then how much of a log has been read, from 0 to 1.
 using Progress = std::function<void(double fraction)>;
@@ -25,18 +28,19 @@ class Input {
     return reader_.next();
   }
 
-  // For records that have been read. Each gives nothing if the log lacks the bytes.
-  std::optional<std::string> blob(log::Hash hash);
-  std::optional<std::string> code(std::string_view piece);
-  std::optional<std::string> written(std::string_view inline_or_hash);
+  // For records that have been read.
+  std::optional<std::string_view> blob(log::Hash hash) { return blobs().blob(hash); }
+  std::optional<std::string> code(std::string_view piece) { return blobs().joined(piece); }
+  log::BlobStore& blobs() {
+ if (!blobs_) blobs_.emplace(path_, reader_.blobs());
+ return *blobs_; }
 
  private:
   std::string path_;
   log::Reader reader_;
   Progress progress_;
   uint64_t records_ = 0;
-  std::optional<log::ChunkStream> blob_stream_;
-  log::Message blob_message_;
+  std::optional<log::BlobStore> blobs_;
 };
 
 // Whether a call or callback gave an error status or threw. A wait that timed out has not failed.
@@ -50,6 +54,6 @@ bool shows_hip(const log::Record& call);
 
 // Which piece of a function's records stands for a code object, if one does.
 std::optional<log::Piece> piece_with_code(const api::FunctionInfo& function);
-std::vector<log::Hash> blobs_of_code(std::string_view piece);
+
 
 }  // namespace hsarr::analysis

@@ -4,12 +4,13 @@
 
 #include <algorithm>
 
+#include "core/analysis/work/input.h"
 #include "core/analysis/work/names.h"
+#include "core/code/module.h"
 
 namespace hsarr::analysis {
 
-using log::Event;
-using log::input_of;
+namespace event = log::event;
 using model::RegionKind;
 
 const RecordedRegion* RecordedWork::subject() const {
@@ -26,81 +27,107 @@ void DeviceLog::add(const log::Record& record) {
   Thread& thread = threads_[record.thread];
   if (thread.lineage.empty()) thread.lineage = record.lineage;
   if (record.is_call()) return add_call(record, thread);
-  switch (record.entry->event) {
-    case Event::runtime_opened:
-      current_ = {};
-      alive_.clear();
-      break;
-    case Event::region:
-      return add_region(record);
-    case Event::region_end:
-      return remove_region(record);
-    case Event::kernel:
-      kernels_[record.args[0]] = *kernel_names_.emplace(record.bytes(input_of(1))).first;
-      break;
-    case Event::work:
-      return add_work(record);
-    case Event::work_time:
-      for (const uint64_t number : log::items_of<uint64_t>(record.bytes(input_of(2)))) {
-        if (RecordedWork* work = find_work(number)) work->duration = record.args[0];
-      }
-      break;
-    case Event::write_set:
-      if (history_ == History::kept) add_write_set(record);
-      break;
-    case Event::write:
-      if (!thread.writes) break;
-      thread.writes->parts.push_back({record.args[0], std::string(record.bytes(input_of(1))),
-                                      std::string(record.bytes(input_of(2)))});
-      break;
-    default:
-      break;
+  if (record.as<event::RuntimeOpened>()) {
+    current_ = {};
+    alive_.clear();
+    resources_.clear();
+  } else if (const auto object = record.as<event::ObjectName>()) {
+    agent_tags_[object->handle] = log::hash_of(object->name).low;
+  } else if (const auto start = record.as<event::RegionStart>()) {
+    add_region(*start, thread);
+  } else if (RecordedRegion* ended = ended_by(record)) {
+    current_.remove(ended);
+    alive_.erase(ended);
+  } else if (const auto kernel = record.as<event::KernelName>()) {
+    kernels_[kernel->kernel_object] = *kernel_names_.emplace(kernel->name).first;
+  } else if (const auto submission = record.as<event::Submission>()) {
+    add_work(*submission, thread);
+  } else if (const auto time = record.as<event::WorkTime>()) {
+    for (const uint64_t number : log::items_of<uint64_t>(time->works)) {
+      if (RecordedWork* work = find_work(number)) work->duration = time->nanoseconds;
+    }
+  } else if (const auto writers = record.as<event::Writers>()) {
+    if (history_ == History::kept) add_writers(*writers, thread);
+  } else if (const auto write = record.as<event::Write>(); write && thread.writes) {
+    thread.writes->parts.push_back(
+        {write->offset, std::string(write->runs), std::string(write->bytes)});
+  } else if (const auto origin = record.as<event::ThreadOrigin>()) {
+    origins_[origin->origin] = thread.lineage;
+  } else if (const auto ring = record.as<event::PlainRing>()) {
+    thread.plainly_rung_queue = ring->queue;
+    thread.plainly_rung_left = std::ranges::count(log::items_of<model::RungPacket>(ring->packets),
+                                                  HSA_PACKET_TYPE_KERNEL_DISPATCH, model::type_of);
   }
 }
 
 void DeviceLog::add_call(const log::Record& record, Thread& thread) {
   const std::string_view noun = noun_of_new_memory(record);
-  const uint64_t count = noun.empty() ? 0 : ++name_counts_[noun];
+  const std::string name = noun.empty() ? "" : names_.next_name(noun);
   if (record.by_tool()) return;
-  if (count != 0) thread.latest_memory = fmt::format("{}#{}", noun, count);
+  if (!name.empty()) thread.latest_memory = name;
   thread.latest_call = record.number;
   thread.latest_call_failed = record.returned() && !record.succeeded();
+  const api::FunctionInfo& info = record.info();
+  if (!record.succeeded() || record.entry->function == api::Function::count) return;
+  if (info.kind == api::Kind::action) follow_code(record, thread);
+  if (info.table == api::Table::core || !model::Resources::param_of(info)) return;
+  resources_.follow(info, record.args.data(), [&](size_t param) {
+    return record.bytes(info.params()[param].is_input() ? log::input_of(param)
+                                                        : log::output_of(param));
+  });
 }
 
-void DeviceLog::add_region(const log::Record& record) {
+void DeviceLog::follow_code(const log::Record& call, Thread& thread) {
+  const api::FunctionInfo& info = call.info();
+  if (info.does(api::Effect::loads_code)) {
+    const bool has_reader = info.find_param("code_object_reader").has_value();
+    thread.loading = code_pieces_[call.arg(has_reader ? "code_object_reader" : "code_object")];
+    thread.loading_agent = info.find_param("agent") ? agent_tags_[call.arg("agent")] : 0;
+  } else if (const std::optional<size_t> made = info.find_param(api::Role::creates)) {
+    if (const std::optional<log::Piece> piece = piece_with_code(info)) {
+      code_pieces_[api::load<Word>(call.bytes(log::output_of(*made)))] = call.bytes(*piece);
+    }
+  }
+}
+
+void DeviceLog::add_region(const event::RegionStart& start, Thread& thread) {
   const auto added = std::make_shared<RecordedRegion>();
   if (history_ == History::kept) regions_.push_back(added);
   alive_[added.get()] = added;
   RecordedRegion& region = *added;
-  const auto kind = static_cast<RegionKind>(record.args[2]);
-  const std::string& lineage = threads_[record.thread].lineage;
-  region.identity = {kind, record.args[1], record.args[3], kind == RegionKind::code ? "" : lineage,
-                     record.args[4]};
-  region.base = record.args[0];
-  region.call = threads_[record.thread].latest_call;
-  region.name = kind == RegionKind::code ? fmt::format("code#{}", ++name_counts_["code"])
-                                         : threads_[record.thread].latest_memory;
-  device_threads_.insert(lineage);
+  const bool is_code = start.kind == RegionKind::code;
+  region.identity = {start.kind, start.size, start.tag, is_code ? "" : thread.lineage,
+                     start.ordinal};
+  region.base = start.base;
+  region.call = thread.latest_call;
+  region.name = is_code ? names_.next_name(model::kCodeNoun) : thread.latest_memory;
+  device_threads_.insert(thread.lineage);
   current_.add(&region);
-}
+  if (!is_code || !read_code_) return;
 
-RecordedRegion* DeviceLog::ended_by(const log::Record& event) const {
-  RecordedRegion* ended = nullptr;
-  if (static_cast<RegionKind>(event.args[1]) != RegionKind::locked) {
-    ended = current_.find(event.args[0]);
-  } else {
-    for (RecordedRegion* lock : current_.locks()) {
-      if (lock->base == event.args[0]) ended = lock;
+  region.agent_tag = thread.loading_agent;
+  region.module = [read = read_code_, piece = std::exchange(thread.loading, {}),
+                   module = std::shared_ptr<code::Module>()]() mutable {
+    try {
+      if (!piece.empty()) {
+        module = std::make_shared<code::Module>(read(std::exchange(piece, {})).value_or(""));
+      }
+    } catch (const code::Malformed&) {
+      // Its kernels stay unknown.
     }
-  }
-  return ended;
+    return module.get();
+  };
 }
 
-void DeviceLog::remove_region(const log::Record& record) {
-  RecordedRegion* ended = ended_by(record);
-  if (!ended) return;
-  current_.remove(ended);
-  alive_.erase(ended);
+RecordedRegion* DeviceLog::ended_by(const log::Record& record) const {
+  const auto end = record.as<event::RegionEnd>();
+  if (!end) return nullptr;
+  if (end->kind != RegionKind::locked) return current_.find(end->base);
+  RecordedRegion* latest = nullptr;
+  for (RecordedRegion* lock : current_.locks()) {
+    if (lock->base == end->base) latest = lock;
+  }
+  return latest;
 }
 
 RecordedRegion* DeviceLog::region_at_base(uint64_t base) const {
@@ -121,35 +148,56 @@ RecordedPointer DeviceLog::pointer_to(uint64_t address) const {
   return pointer;
 }
 
-void DeviceLog::add_work(const log::Record& record) {
-  if (history_ == History::dropped) works_.clear();
-  RecordedWork& work = works_.emplace_back();
-  work.number = record.args[0];
-  work.was_refused = threads_[record.thread].latest_call_failed;
-  work.call = threads_[record.thread].latest_call;
-  work.author = threads_[record.args[1]].lineage;
-  device_threads_.insert(work.author);
-  work.packet = api::load<hsa_kernel_dispatch_packet_t>(record.bytes(input_of(3)));
-  work.code = current_.find(work.packet.kernel_object);
-  if (work.code) work.kernel = kernels_[work.packet.kernel_object];
-  work.arguments = record.bytes(input_of(4));
-  if (const std::string_view transfer = record.bytes(input_of(5)); !transfer.empty()) {
-    work.transfer = api::load<code::Transfer>(transfer);
+void DeviceLog::find_pointers(RecordedWork& work) const {
+  if (work.transfer) {
     work.to = pointer_to(work.transfer->to.address);
     if (!work.transfer->is_fill()) work.from = pointer_to(work.transfer->from.address);
+    return;
   }
-  for (uint32_t at = 0; !work.transfer && at + sizeof(Word) <= work.arguments.size();
-       at += sizeof(Word)) {
+  work.resources = resources_.named_in(work.arguments);
+  for (uint32_t at = 0; at + sizeof(Word) <= work.arguments.size(); at += sizeof(Word)) {
+    const auto resource = work.resources.find(at);
     const RecordedPointer pointer =
-        pointer_to(api::load<Word>(std::string_view(work.arguments).substr(at)));
+        pointer_to(resource != work.resources.end()
+                       ? resource->second.data
+                       : api::load<Word>(std::string_view(work.arguments).substr(at)));
     if (!pointer.region()) continue;
     work.pointers[at] = pointer;
     pointer.region()->is_kernel_operand |= !code::is_hip_builtin(work.kernel);
   }
-  for (const auto& input : log::items_of<model::InputDigest>(record.bytes(input_of(6)))) {
+}
+
+void DeviceLog::add_work(const event::Submission& submission, Thread& thread) {
+  if (history_ == History::dropped) works_.clear();
+  RecordedWork& work = works_.emplace_back();
+  work.number = submission.number;
+  work.call = thread.latest_call;
+  if (thread.plainly_rung_left > 0) {
+    --thread.plainly_rung_left;
+    work.plainly_rung_queue = thread.plainly_rung_queue;
+  }
+  work.was_refused = thread.latest_call_failed && submission.queue == 0;
+  work.author = threads_[submission.author].lineage;
+  device_threads_.insert(work.author);
+  work.packet = api::load<hsa_kernel_dispatch_packet_t>(submission.packet);
+  work.code = current_.find(work.packet.kernel_object);
+  if (work.code) work.kernel = kernels_[work.packet.kernel_object];
+  work.arguments = submission.arguments;
+  if (!submission.transfer.empty()) work.transfer = api::load<code::Transfer>(submission.transfer);
+  find_pointers(work);
+
+  const auto note_use = [&](RecordedRegion* region) {
+    if (!region) return;
+    if (region->user.empty()) region->user = work.author;
+    region->is_shared |= region->user != work.author;
+  };
+  for (RecordedRegion* region : {work.code, work.to.inside, work.from.inside}) note_use(region);
+  for (const auto& [offset, pointer] : work.pointers) note_use(pointer.region());
+  for (const auto& input : log::items_of<model::InputDigest>(submission.input_digests)) {
     work.source_has_no_addresses |= input.region == model::kSourceHasNoAddresses;
     RecordedRegion* region = region_at_base(input.region);
     if (region || input.region == 0) work.input_digests.emplace_back(region, input.digest);
+    note_use(region);
   }
 }
 
@@ -160,12 +208,12 @@ RecordedWork* DeviceLog::find_work(uint64_t number) {
   return found != works_.end() && found->number == number ? &*found : nullptr;
 }
 
-void DeviceLog::add_write_set(const log::Record& record) {
+void DeviceLog::add_writers(const event::Writers& writers, Thread& thread) {
   RecordedWrites& writes = writes_.emplace_back();
-  threads_[record.thread].writes = &writes;
-  const auto numbers = log::items_of<uint64_t>(record.bytes(input_of(1)));
-  if (record.args[0] != 0) {
-    writes.region = region_at_base(record.args[0]);
+  thread.writes = &writes;
+  const auto numbers = log::items_of<uint64_t>(writers.works);
+  if (writers.region != 0) {
+    writes.region = region_at_base(writers.region);
     if (!writes.region) return;
     if (numbers.empty()) {
       writes.region->leftovers = &writes;

@@ -9,6 +9,7 @@
 #include <set>
 
 #include "core/log/record.h"
+#include "core/model/object_names.h"
 #include "core/model/work.h"
 
 namespace hsarr::analysis {
@@ -21,6 +22,8 @@ struct RecordedWrites;
 struct RecordedRegion : model::Region, std::enable_shared_from_this<RecordedRegion> {
   std::string name;                     // as `hsarr dump` has it
   uint64_t call = 0;                    // that made it
+  std::string_view user;                // the lineage of the first thread whose work named it
+  bool is_shared = false;               // with another thread's work
   bool is_kernel_operand = false;       // so it is the program's, and not the runtime's own
   std::vector<RecordedWrites*> writes;  // in the order in which they were found
   RecordedWrites* leftovers = nullptr;  // what it held when it was allocated
@@ -58,12 +61,15 @@ struct RecordedWork {
   RecordedRegion* code = nullptr;
   std::string arguments;
   std::map<uint32_t, RecordedPointer> pointers;  // by offset in the arguments
+  // For an image, `pointers` has the place of its pixels.
+  std::map<uint32_t, model::Resource> resources;
   std::optional<code::Transfer> transfer;
   RecordedPointer to;
   RecordedPointer from;
   std::vector<std::pair<RecordedRegion*, uint64_t>> input_digests;
   bool source_has_no_addresses = false;
   bool was_refused = false;
+  Word plainly_rung_queue = 0;  // if its doorbell was rung by a plain store
   std::optional<uint64_t> duration;
   std::vector<RecordedWrites*> writes;
 
@@ -76,7 +82,11 @@ class DeviceLog {
   // Without history, works() holds only the latest, without its writes, and regions() nothing.
   // A region is then freed at its end, unless someone shares it.
   enum class History { kept, dropped };
-  explicit DeviceLog(History history = History::kept) : history_(history) {}
+  // Gives the code object that a piece of a record stands for. Without it, no region has a module.
+  using CodeReader = std::function<std::optional<std::string>(std::string_view piece)>;
+
+  explicit DeviceLog(History history = History::kept, CodeReader read_code = {})
+      : history_(history), read_code_(std::move(read_code)) {}
 
   // Every record of the log passes through here. Without the calls, nothing has a name or a call.
   void add(const log::Record& record);
@@ -89,11 +99,14 @@ class DeviceLog {
   const model::RegionsByAddress<RecordedRegion*>& current() const { return current_; }
   std::optional<model::RegionIdentity> region_at(uint64_t address) const;
 
-  // Null if a `region_end` event is about no region. Ask before adding that event.
-  RecordedRegion* ended_by(const log::Record& event) const;
+  // Null unless the record is the end of a region. Ask before adding it.
+  RecordedRegion* ended_by(const log::Record& record) const;
 
   // Whether more than one thread made regions or submitted work.
   bool is_threaded() const { return device_threads_.size() > 1; }
+  const std::set<std::string_view>& device_threads() const { return device_threads_; }
+  // Lineages, by interpose::ThreadState::origin. Logs of early releases have none.
+  const std::map<uint64_t, std::string_view>& origins() const { return origins_; }
 
  private:
   struct Thread {
@@ -103,27 +116,37 @@ class DeviceLog {
     std::string latest_memory;  // the name of what it allocated or locked
     bool latest_call_failed = false;
     RecordedWrites* writes = nullptr;
+    std::string loading;  // the piece of the code object that it is loading
+    uint64_t loading_agent = 0;
+    Word plainly_rung_queue = 0;
+    size_t plainly_rung_left = 0;
   };
 
   void add_call(const log::Record& record, Thread& thread);
-  void add_region(const log::Record& record);
-  void remove_region(const log::Record& record);
-  void add_work(const log::Record& record);
-  void add_write_set(const log::Record& record);
+  void follow_code(const log::Record& call, Thread& thread);
+  void add_region(const log::event::RegionStart& start, Thread& thread);
+  void add_work(const log::event::Submission& submission, Thread& thread);
+  void find_pointers(RecordedWork& work) const;
+  void add_writers(const log::event::Writers& writers, Thread& thread);
   RecordedWork* find_work(uint64_t number);
   RecordedRegion* region_at_base(uint64_t base) const;
   RecordedPointer pointer_to(uint64_t address) const;
 
   History history_;
+  CodeReader read_code_;
   std::vector<std::shared_ptr<RecordedRegion>> regions_;
   std::map<const RecordedRegion*, std::shared_ptr<RecordedRegion>> alive_;
   std::deque<RecordedWork> works_;
   std::deque<RecordedWrites> writes_;
   std::map<uint32_t, Thread> threads_;
   std::set<std::string_view> device_threads_;
+  std::map<uint64_t, std::string_view> origins_;
+  std::map<Word, uint64_t> agent_tags_;      // by handle
+  std::map<Word, std::string> code_pieces_;  // by reader or code object
+  model::Resources resources_;
   std::set<std::string, std::less<>> kernel_names_;
   std::map<uint64_t, std::string_view> kernels_;
-  std::map<std::string_view, uint64_t> name_counts_;
+  model::NameCounter names_;
   model::RegionsByAddress<RecordedRegion*> current_;
 };
 

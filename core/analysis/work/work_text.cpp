@@ -1,12 +1,13 @@
 #include "core/analysis/work/work_text.h"
 
-#include <cxxabi.h>
+
 #include <fmt/core.h>
 #include <hsarr/api/value.h>
 
 #include <cmath>
 
 #include "core/analysis/work/names.h"
+#include "core/code/mangled_name.h"
 
 namespace hsarr::analysis {
 namespace {
@@ -39,8 +40,10 @@ std::string dispatch_text(std::string_view name, const hsa_kernel_dispatch_packe
                           std::string_view arguments, const code::Kernel* layout,
                           const PointerNamer& pointer_at) {
   std::string list;
-  const auto add = [&](uint32_t offset, uint32_t size) {
-    if (offset >= arguments.size()) return;
+const auto add = [&](uint32_t offset, uint32_t size) {
+    constexpr size_t kLongestList = 240;
+if (offset >= arguments.size() || list.ends_with(", ...")) return;
+if (list.size() > kLongestList) return void(list += ", ...");
     const std::string pointer = size == sizeof(Word) ? pointer_at(offset) : "";
     list += (list.empty() ? "" : ", ") +
             (pointer.empty() ? value_text(arguments.substr(offset, size)) : pointer);
@@ -60,13 +63,11 @@ std::string dispatch_text(std::string_view name, const hsa_kernel_dispatch_packe
 }
 
 std::string kernel_text(std::string_view name) {
-  if (name.empty()) return "an unknown kernel";
-  const std::unique_ptr<char, void (*)(void*)> demangled(
-      name.starts_with("_Z")
-          ? abi::__cxa_demangle(std::string(name).c_str(), nullptr, nullptr, nullptr)
-          : nullptr,
-      std::free);
-  return api::printable(demangled ? demangled.get() : name);
+  return name.empty() ? "an unknown kernel" : api::printable(code::short_name(name));
+}
+
+std::string whole_kernel_text(std::string_view name) {
+  return name.empty() ? kernel_text(name) : api::printable(code::demangled(name));
 }
 
 std::string place_text(const RecordedPointer& pointer) {
@@ -98,8 +99,9 @@ std::string work_text(const RecordedWork& work, const code::Kernel* layout) {
                          place_text(work.from));
   if (layout && layout->name() != work.kernel) layout = nullptr;
   return dispatch_text(work.kernel, work.packet, work.arguments, layout, [&](uint32_t offset) {
-    const auto found = work.pointers.find(offset);
-    return found == work.pointers.end() ? "" : place_text(found->second);
+    if (work.resources.contains(offset)) return work.resources.at(offset).name;
+const auto found = work.pointers.find(offset);
+    return found == work.pointers.end() ? std::string() : place_text(found->second);
   });
 }
 

@@ -1,12 +1,15 @@
 // Work as reports show it. Regions have the log's names.
 #pragma once
 
+#include <functional>
+
 #include "core/analysis/work/recorded_work.h"
 
 namespace hsarr::analysis {
 
-// Demangled, and safe to print.
+// Both are demangled, and safe to print. The first is shortened, so two kernels may share it.
 std::string kernel_text(std::string_view name);
+std::string whole_kernel_text(std::string_view name);
 
 // A number if the bytes are as many as one has, and otherwise hexadecimal digits.
 std::string value_text(std::string_view bytes);

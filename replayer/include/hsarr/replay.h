@@ -1,6 +1,8 @@
 // Replays a log inside a test, with no launcher.
 #pragma once
 
+#include <hsarr/api/replay_options.h>
+
 #include <memory>
 #include <string>
 #include <vector>
@@ -17,6 +19,7 @@ class __attribute__((visibility("default"))) Replay {
  public:
   // Throws std::runtime_error, with a message for the user, if the log cannot be replayed.
   explicit Replay(const std::string& log_path);
+  Replay(const std::string& log_path, const ReplayOptions& options);
   ~Replay();
   Replay(const Replay&) = delete;
   Replay& operator=(const Replay&) = delete;

@@ -70,6 +70,9 @@ Signature<F>* find_entry(const HsaApiTable& root) {
 // Why this build cannot be sure which function is in which of a runtime's slots, if it cannot.
 std::optional<std::string> layout_mismatch(const HsaApiTable& root);
 
+// How many of a runtime's functions lie in slots that this build does not serve.
+size_t count_unknown_slots(const HsaApiTable& root);
+
 // Calls `target`, which has the function's C type, with arguments packed into words.
 Word invoke(Function function, void* target, const Word* args);
 

@@ -1,0 +1,24 @@
+// Questions about the libraries that are loaded in this process. None takes the loader's main lock,
+// so they can be asked while another thread is inside dlopen.
+#pragma once
+
+#include <link.h>
+
+#include <string>
+
+namespace hsarr {
+
+// Every build of ROCr, and our drop-in, gives its symbols this version, whatever its file is
+// called.
+constexpr std::string_view kRocrSymbolVersion = "ROCR_1";
+
+bool is_rocr(const dl_phdr_info& library);
+
+// The ROCr that holds a function, or if that is a tool's wrapper, the first that was loaded. Empty
+// if there is none.
+std::string path_of_rocr(const void* function);
+
+// Its path. Empty for the program itself, and for an address in no library.
+std::string library_holding(const void* address);
+
+}  // namespace hsarr

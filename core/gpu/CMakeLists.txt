@@ -1,0 +1,1 @@
+add_library(hsarr_gpu STATIC argument_use.cpp decode.cpp flow_graph.cpp references.cpp values.cpp)

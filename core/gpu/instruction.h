@@ -1,0 +1,92 @@
+// A machine instruction, reduced to how data and control flow through it.
+//
+// This is what an analysis of a kernel needs, and it is the same for every processor: which bits of
+// which registers are read, which registers are written, and the few operations whose results are
+// worth predicting. Where the decoder is not exact, it reports more reads and fewer whole writes.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+namespace hsarr::gpu {
+
+// Scalar registers have the numbers of the instruction set. Accumulator registers are not followed.
+using Register = uint16_t;
+constexpr Register kVcc = 106;
+constexpr Register kExec = 126;
+constexpr Register kScc = 128;
+constexpr Register kFirstVector = 256;
+constexpr Register kRegisterCount = 512;
+// A function gets its arguments, and gives its results, in this many vector registers.
+constexpr Register kPassedInRegisters = 32;
+
+struct Operand {
+  enum class Kind : uint8_t { none, registers, constant };
+
+  Kind kind = Kind::none;  // also for a constant that is of no interest, such as a float
+  uint8_t width = 0;       // in 32-bit words
+  Register first = 0;
+  uint64_t mask = UINT64_MAX;  // of the first two words, the bits that are read
+  uint64_t value = 0;          // of a constant
+
+  bool is_register(Register number) const { return kind == Kind::registers && first == number; }
+};
+
+enum class Operation : uint8_t {
+  compute,     // any bit of the result may depend on any bit that is read
+  arithmetic,  // a bit of the result depends on no higher bit
+  add,         // the same, for a plain sum of two
+  pack,        // rearranges what is read, and computes nothing
+  permute,     // the bytes of from[0] and from[1] that from[2] selects
+  move,        // the bits of from[0] that are read, shifted down to bit 0
+  bit_and,
+  bit_and_not,
+  bit_or,
+  bit_xor,
+  select,  // from[2] ? from[0] : from[1]
+  equal,
+  unequal,
+  compare,     // in any other way
+  read_lane,   // lane from[1] of from[0]
+  write_lane,  // from[0] to lane from[1]
+  load,        // from the address from[0] + from[1] + offset, which from[2] may also move
+  store,       // from[3], and in LDS from[2] too, to such an address. It may also have a result.
+  indexed,     // reads and writes registers that it chooses as it runs
+  // These end a basic block. A branch goes `offset` bytes past its own end.
+  branch,
+  branch_if_zero,
+  branch_unless_zero,
+  jump,  // to the address in from[0]
+  end,
+  // This one comes back.
+  call,
+};
+
+// Where a store puts its data.
+enum class Space : uint8_t {
+  global,
+  local,    // where the host cannot see it: the stack, LDS or an accumulator register
+  generic,  // either
+};
+
+struct Instruction {
+  uint8_t size = 4;  // in bytes
+  Operation operation = Operation::compute;
+  Operand to;
+  Operand flag;  // a second result: a condition, a carry or the mask of lanes
+  std::array<Operand, 4> from;
+  bool keeps_part = false;  // some of `to` may keep its value
+  Space space = Space::global;
+  uint8_t loaded_bytes = 0;  // if it loads less than a word
+  int64_t offset = 0;
+};
+
+// Whether decode() knows the instructions of a processor, such as "gfx90a".
+bool can_decode(std::string_view processor);
+
+// The first instruction of `code`, or nothing if it is not known or is cut short.
+std::optional<Instruction> decode(std::string_view code, std::string_view processor);
+
+}  // namespace hsarr::gpu
