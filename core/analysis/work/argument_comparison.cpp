@@ -124,7 +124,7 @@ class ArgumentComparison {
   bool is_number(const Part& part) {
     if (!types_) types_ = code::parameter_types(kernel_.name());
     const auto is_visible = [](const code::Argument& argument) { return !argument.is_hidden(); };
-    if (!kernel_.has_metadata) return false;
+    
     if (std::ssize(*types_) != std::ranges::count_if(kernel_.arguments, is_visible) ||
         part.index >= types_->size()) {
       return part.argument.size <= sizeof(Word);
