@@ -90,7 +90,7 @@ void run_until_quiet(bool callbacks_only) {
   });
 }
 
-// The process that held work. A forked child leaves its parent's work alone.
+// The process that opened the runtime. A forked child leaves its parent's work alone.
 std::atomic<pid_t> holder{0};
 
 void release_held_work() {
@@ -101,8 +101,11 @@ void release_held_work() {
   scheduler->release_everything();
   // So that handlers run before the statics that they use are destroyed.
   if (scheduler->on_callback_thread()) return;
-  wait_until(
-      runtime, [&] { return !callback_runs(*scheduler); }, std::chrono::seconds(2));
+  const auto is_quiet = [&] {
+    return !callback_runs(*scheduler) && !scheduler->callbacks.has_more();
+  };
+  // A handler that is stuck is waited for only once.
+  if (!is_quiet() && !wait_until(runtime, is_quiet, std::chrono::seconds(2))) holder = -1;
 }
 
 }  // namespace

@@ -18,7 +18,7 @@ Scheduler::~Scheduler() { polls_matter = false; }
 void Scheduler::settings_changed() {
   const Settings& settings = runtime_.settings();
   if (settings.policy == Policy::seeded) random_ = std::mt19937_64(settings.seed);
-  if (settings.policy != Policy::automatic) release_work_at_exit();
+  release_work_at_exit();
   update_polls_matter();
 }
 

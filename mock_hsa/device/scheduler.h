@@ -22,7 +22,9 @@ inline std::atomic<bool> polls_matter{false};
 // `handle` is a signal's or a queue's.
 void note_poll(Locked& runtime, api::Word handle);
 
-// So that exit handlers which wait for held work do not hang.
+// When the process exits, releases held work and gives the handlers that are due a moment to
+// finish. Otherwise exit handlers could wait for that work for ever, or free what a signal handler
+// uses.
 void release_work_at_exit();
 
 class Scheduler : public Part {

@@ -211,8 +211,9 @@ TEST_F(Searching, PrintedLineRepeatsTheFailure) {
     EXPECT_EQ(runtime.for_each_schedule(scenario).runs, 1);
     return;
   }
-  const test::Outcome again =
-      test::run({"sh", "-c", test::lines_of(failure_when(scenario)).back()});
+  test::Words lines = test::lines_of(failure_when(scenario));
+  std::erase(lines, "");  // newer GoogleTests end a message with a line break
+  const test::Outcome again = test::run({"sh", "-c", lines.back()});
   EXPECT_EQ(again.status, 1) << again;
   EXPECT_THAT(again.out, AllOf(HasSubstr("the very order"), HasSubstr("Schedule 1 fails")));
 }

@@ -70,10 +70,11 @@ TEST(BuiltIn, AGpuAnswersEveryAttributeThatRocrDoes) {
       }
     }
   }
-  // Two are the current time, and ROCr refuses the others.
+  // One is the current time, two are identities that nothing could tell, and ROCr refuses the
+  // others.
   EXPECT_THAT(missing, ElementsAre("HSA_SYSTEM_INFO_TIMESTAMP",
                                    "HSA_EXT_AGENT_INFO_IMAGE_LINEAR_ROW_PITCH_ALIGNMENT",
-                                   "HSA_AMD_AGENT_INFO_CLOCK_COUNTERS",
+                                   "HSA_AMD_AGENT_INFO_LUID", "HSA_AMD_AGENT_INFO_CUID",
                                    "HSA_REGION_INFO_ALLOC_MAX_PRIVATE_WORKGROUP_SIZE"));
 }
 

@@ -3,7 +3,9 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <set>
+#include <thread>
 
 #include "tests/simulator/simulator.h"
 #include "tests/support/process.h"
@@ -240,6 +242,43 @@ TEST_F(Tools, CallsBeforeAndDuringInitialisationAreSafeAndNoSavedSlotIsAWrapper)
                                        "tools, where ROCr deadlocks"});
   }
   EXPECT_EQ(major, 1);
+}
+
+TEST_F(Simulator, AHandlerThatIsDueFinishesBeforeTheExitHandlersRun) {
+  static std::atomic<bool> finished;
+  const auto program = [] {
+    std::atexit([] { _exit(finished ? 0 : 1); });
+    EXPECT_OK(hsa_init());
+    when_zero(make_signal(0), [] {
+      std::this_thread::sleep_for(50ms);
+      finished = true;
+    });
+    std::exit(2);
+  };
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  EXPECT_EXIT(program(), testing::ExitedWithCode(0), "");
+}
+
+TEST_F(Simulator, AMachineFileOfFormat1AnswersNewerAttributes) {
+  constexpr auto kClockCounters = 0xa118;
+  constexpr auto kImageSupport = 0x300d;
+  setenv("HSARR_MACHINE", source_path("fixtures/machines/format-1.json").c_str(), 1);
+  EXPECT_OK(hsa_init());
+  unsetenv("HSARR_MACHINE");
+  const auto ask = [](uint32_t attribute, void* value) {
+    EXPECT_OK(hsa_agent_get_info(gpu(), static_cast<hsa_agent_info_t>(attribute), value));
+  };
+  uint64_t counters[4]{};
+  uint64_t frequency = 0;
+  ask(kClockCounters, counters);
+  EXPECT_OK(hsa_system_get_info(HSA_SYSTEM_INFO_TIMESTAMP_FREQUENCY, &frequency));
+  EXPECT_NE(counters[0], 0U);
+  EXPECT_EQ(counters[3], frequency);
+  bool has_images = false;
+  uint32_t width = 0;
+  ask(kImageSupport, &has_images);
+  ask(HSA_EXT_AGENT_INFO_IMAGE_1D_MAX_ELEMENTS, &width);
+  EXPECT_EQ(has_images, width != 0);
 }
 
 }  // namespace

@@ -212,7 +212,8 @@ TEST_F(Memory, AnIpcAttachmentSharesTheBytesAndOutlivesTheOriginal) {
             HSA_STATUS_SUCCESS);
   char* attached = static_cast<char*>(pointer);
   EXPECT_NE(attached, original);
-  EXPECT_EQ(info_of(attached).type, HSA_EXT_POINTER_TYPE_IPC);
+  EXPECT_EQ(info_of(attached).type,
+            HSARR_ROCM >= 72 ? HSA_EXT_POINTER_TYPE_GRAPHICS : HSA_EXT_POINTER_TYPE_IPC);
   original[kPage + 1] = 'b';
   EXPECT_OK(hsa_memory_free(original));
   EXPECT_STREQ(attached + kPage, "ab");
