@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <bit>
 #include <nlohmann/json.hpp>
 
 #include "cli/commands.h"
@@ -27,7 +28,8 @@ class Dump {
       const bool is_shown =
           entry.kind == EntryKind::call ||
           (options.json ? options.callbacks && entry.kind == EntryKind::callback
-                        : entry.kind == EntryKind::callback || entry.event <= log::Event::gap);
+                        : entry.kind == EntryKind::callback || entry.event <= log::Event::gap ||
+                              entry.event == log::Event::plain_ring);
       is_wanted_.push_back(is_shown && filter_.takes_function(entry));
     }
   }
@@ -75,7 +77,10 @@ bool Dump::names_an_object(const Record& record) {
 
 api::Value Dump::describe_packets(const Record& record) {
   api::Value packets{api::Value::Form::list};
-  for (const model::RungPacket& packet : record.packets()) {
+  for (model::RungPacket packet : record.packets()) {
+    // The device has always consumed the packets of a plain ring, and cleared their types.
+    if (!record.is_call())
+      packet.bytes = std::bit_cast<decltype(packet.bytes)>(model::restored(packet));
     api::Value& fields =
         packets.items.emplace_back(analysis::describe_packet(packet, context_.names()));
     if (model::type_of(packet) != HSA_PACKET_TYPE_KERNEL_DISPATCH) continue;
@@ -105,7 +110,11 @@ void Dump::print_text(const Record& record) {
       "{:>7} {:>6} {:>11} {:>10}", record.is_call() ? fmt::to_string(record.number) : "",
       record.thread, microseconds(record.start),
       record.returned() && !is_event ? microseconds(record.end - record.start) : "");
-  const std::string call = analysis::describe_call(record, context_.names());
+  const auto ring = record.as<log::event::PlainRing>();
+  const std::string call =
+      ring ? fmt::format("plain_ring(queue={})",
+                         context_.names().input_name(api::Type::queue, ring->queue))
+           : analysis::describe_call(record, context_.names());
   const size_t name_size = call.find('(');
   const bool stands_out =
       analysis::has_failed(record) || !record.returned() || record.entry->event == log::Event::gap;

@@ -22,7 +22,8 @@ std::optional<std::string_view> Record::find(Piece piece) const {
 }
 
 std::span<const model::RungPacket> Record::packets() const {
-  const std::optional<std::string_view> piece = find(Piece::packets);
+  const auto ring = as<event::PlainRing>();
+  const std::optional<std::string_view> piece = ring ? ring->packets : find(Piece::packets);
   if (!piece) return {};
   return {reinterpret_cast<const model::RungPacket*>(piece->data()),
           piece->size() / sizeof(model::RungPacket)};

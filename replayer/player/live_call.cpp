@@ -3,7 +3,11 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
+
+#include "core/interpose/doorbells.h"
 #include "core/interpose/live_work.h"
+#include "core/model/batch_copy.h"
 #include "mock_hsa/confinement.h"
 
 namespace hsarr::replayer {
@@ -19,6 +23,15 @@ constexpr size_t kLeastRoom = 1024;
 bool is_an_array(const api::Param& param) {
   return param.extent == Extent::counted || param.extent == Extent::bit_counted ||
          param.extent == Extent::counted_by_pointer || param.extent == Extent::group_sized;
+}
+
+// A description points to its mask of compute units, which is not in a log.
+void drop_masks(std::span<char> descriptions) {
+  const api::TypeInfo& layout = api::info(Type::queue_description);
+  const auto count = std::ranges::find(layout.fields, "cu_mask_count", &api::Field::name);
+  for (; descriptions.size() >= layout.size; descriptions = descriptions.subspan(layout.size)) {
+    std::ranges::fill(descriptions.subspan(count->offset, api::info(count->type).size), 0);
+  }
 }
 
 }  // namespace
@@ -50,8 +63,8 @@ LiveCall::LiveCall(const log::Record& record, void* entry, Translator& translato
     return;
   for (const model::Work& work : interpose::describe_transfers(function, args_.data())) {
     const code::Rows& to = work.transfer->to;
-    is_possible_ = to.address == 0 ||
-                   mock::with_own_memory(to.address, to.span(work.transfer->extent), [](char*) {});
+    is_possible_ &= to.address == 0 ||
+                    mock::with_own_memory(to.address, to.span(work.transfer->extent), [](char*) {});
   }
 }
 
@@ -95,8 +108,37 @@ void LiveCall::prepare_input(size_t param, const CodeLoader& load_code) {
   } else {
     char* copy = room(param, std::max(input->size(), kLeastRoom));
     input->copy(copy, input->size());
-    is_possible_ &= translator_.elements(described.type, {copy, input->size()});
+    const std::span<char> elements(copy, input->size());
+    is_possible_ &= described.type == Type::copy_operation
+                        ? prepare_copies(elements)
+                        : translator_.elements(described.type, elements);
+    if (described.type == Type::queue_description) drop_masks(elements);
   }
+}
+
+// A log lacks what an operation's lists and indirect addresses lead to, so only a batch of single
+// linear copies can be made again.
+bool LiveCall::prepare_copies(std::span<char> operations) const {
+  using model::CopyOperation;
+  for (; operations.size() >= sizeof(CopyOperation);
+       operations = operations.subspan(sizeof(CopyOperation))) {
+    auto copy = api::load<CopyOperation>({operations.data(), sizeof(CopyOperation)});
+    bool is_known = copy.type == CopyOperation::Type::linear && copy.entry_count == 0 &&
+                    copy.wait.address == 0 && copy.signal.address == 0;
+    const auto translate = [&](Type type, Word& word) {
+      const std::optional<Word> live = translator_.word(type, word);
+      is_known &= live.has_value();
+      word = live.value_or(0);
+    };
+    translate(Type::signal, copy.completion_signal.handle);
+    translate(Type::address, copy.source);
+    translate(Type::address, copy.destination);
+    translate(Type::agent, copy.source_agent.handle);
+    translate(Type::agent, copy.destination_agent);
+    if (!is_known) return false;
+    api::bytes_of(copy).copy(operations.data(), sizeof copy);
+  }
+  return true;
 }
 
 void LiveCall::prepare_output(size_t param, const interpose::RuntimeFacts& facts) {
@@ -146,21 +188,21 @@ void LiveCall::learn_outputs() const {
     } else if (api::info(type).category == api::Category::handle) {
       translator_.add_handle(type, recorded, live);
     }
-    if (type == Type::queue && params[i].role == Role::creates) {
-      translator_.add_handle(Type::signal, api::load<Word>(record_.bytes(log::Piece::doorbell)),
-                             doorbell_);
-    }
+  }
+  const std::vector<analysis::RecordedQueue> recorded = analysis::queues_in(record_);
+  for (size_t i = 0; i < std::min(recorded.size(), live_queues_.size()); ++i) {
+    translator_.add_handle(Type::queue, recorded[i].handle, live_queues_[i].handle);
+    translator_.add_handle(Type::signal, recorded[i].doorbell, live_queues_[i].doorbell);
   }
 }
 
 std::vector<hsa_queue_t*> LiveCall::note_new_queues() {
-  const std::optional<size_t> made = record_.info().find_param(Role::creates);
-  if (!made || record_.info().params()[*made].type != Type::queue || args_[*made] == 0) {
-    return {};
-  }
-  auto* queue = api::from_word<hsa_queue_t*>(buffers_[*made][0]);
-  doorbell_ = queue->doorbell_signal.handle;
-  return {queue};
+  if (analysis::queues_in(record_).empty()) return {};
+  std::vector<hsa_queue_t*> queues =
+      interpose::queues_made_by(record_.entry->function, args_.data(), HSA_STATUS_SUCCESS);
+  for (hsa_queue_t* queue : queues)
+    live_queues_.push_back({api::to_word(queue), queue->doorbell_signal.handle});
+  return queues;
 }
 
 }  // namespace hsarr::replayer

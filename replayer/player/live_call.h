@@ -5,6 +5,7 @@
 
 #include <functional>
 
+#include "core/analysis/work/recorded_queues.h"
 #include "core/interpose/arguments.h"
 #include "replayer/player/translator.h"
 
@@ -41,6 +42,7 @@ class LiveCall {
 
  private:
   void prepare_input(size_t param, const CodeLoader& load_code);
+  bool prepare_copies(std::span<char> operations) const;
   void prepare_output(size_t param, const interpose::RuntimeFacts& facts);
   char* room(size_t param, size_t size);
 
@@ -49,7 +51,7 @@ class LiveCall {
   Translator& translator_;
   std::array<Word, api::kMaxParams> args_{};
   std::array<std::vector<Word>, api::kMaxParams> buffers_;
-  Word doorbell_ = 0;
+  std::vector<analysis::RecordedQueue> live_queues_;  // that it made, with their doorbells
   int file_ = -1;
   bool is_possible_ = true;
 };

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "mock_hsa/setup.h"
+
 namespace hsarr::replayer {
 namespace {
 
@@ -40,8 +42,29 @@ void LiveQueues::clear() {
 void LiveQueues::write(Word doorbell, std::span<const model::RungPacket> packets) {
   const std::lock_guard guard(mutex_);
   const auto found = by_doorbell_.find(doorbell);
-  if (found == by_doorbell_.end()) return;
-  const hsa_queue_t& queue = *found->second;
+  if (found != by_doorbell_.end()) write_slots(*found->second, packets);
+}
+
+void LiveQueues::write_and_ring(Word queue, std::span<const model::RungPacket> packets) {
+  std::unique_lock guard(mutex_);
+  const auto found = std::ranges::find_if(
+      by_doorbell_, [&](const auto& entry) { return api::to_word(entry.second) == queue; });
+  if (found == by_doorbell_.end() || packets.empty()) return;
+  hsa_queue_t* const live = found->second;
+  write_slots(*live, packets);
+  const CoreApiTable& simulator = *mock::simulator_table().core_;
+  const uint64_t last = packets.back().index;
+  // The program may have moved the write index with a plain store as well.
+  if (simulator.hsa_queue_load_write_index_relaxed_fn(live) <= last) {
+    simulator.hsa_queue_store_write_index_screlease_fn(live, last + 1);
+  }
+  const hsa_signal_t doorbell = live->doorbell_signal;
+  guard.unlock();
+  simulator.hsa_signal_store_screlease_fn(doorbell, static_cast<hsa_signal_value_t>(last));
+}
+
+void LiveQueues::write_slots(const hsa_queue_t& queue,
+                             std::span<const model::RungPacket> packets) const {
   for (model::RungPacket packet : packets) {
     make_runnable(packet);
     translator_.elements(api::Type::packet, packet.bytes);

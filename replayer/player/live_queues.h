@@ -19,8 +19,13 @@ class LiveQueues {
 
   // Translates recorded packets, and writes them to the queue that has this live doorbell.
   void write(Word doorbell, std::span<const model::RungPacket> packets);
+  // The same for a live queue whose doorbell the program rang with no call. This rings it too,
+  // beneath the tools.
+  void write_and_ring(Word queue, std::span<const model::RungPacket> packets);
 
  private:
+  void write_slots(const hsa_queue_t& queue, std::span<const model::RungPacket> packets) const;
+
   const Translator& translator_;
   std::mutex mutex_;
   std::multimap<Word, hsa_queue_t*> by_doorbell_;  // counted queues may share one

@@ -3,7 +3,6 @@
 #include <hsarr/api/thunks.h>
 #include <hsarr/mock/control.h>
 
-#include "core/analysis/work/input.h"
 #include "mock_hsa/confinement.h"
 
 namespace hsarr::replayer {
@@ -103,18 +102,13 @@ char* LiveRuntime::allocate(size_t size) {
   return kept_bytes_.emplace_back(size + sizeof(std::string), '\0').data();
 }
 
-// A code object that the log lacks a part of comes out short, and its call is then left out.
+// A code object that the log lacks a part of comes out empty, and its call is then left out.
 const std::string& LiveRuntime::load_code(std::string_view piece) {
   constexpr size_t kLargestCodeObject = size_t{4} << 30;
   const std::lock_guard guard(mutex_);
   std::string& code = kept_bytes_.emplace_back();
   if (piece.size() > log::content_piece_bytes(kLargestCodeObject)) return code;
-  log::Message message;
-  for (const log::Hash hash : analysis::blobs_of_code(piece)) {
-    const auto blob = blobs_.find(hash);
-    if (blob == blobs_.end()) break;
-    code += log::read_blob(blob_stream_, blob->second, hash, message).value_or("");
-  }
+  code = blobs_.joined(piece).value_or("");
   return code;
 }
 

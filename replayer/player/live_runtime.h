@@ -6,7 +6,7 @@
 #include <list>
 
 #include "core/interpose/device_map.h"
-#include "core/log/reader.h"
+#include "core/log/blob_store.h"
 #include "replayer/player/live_call.h"
 #include "replayer/player/live_queues.h"
 
@@ -16,7 +16,7 @@ class LiveRuntime {
  public:
   // `blobs` says where the log has each of its blobs.
   LiveRuntime(const std::string& log_path, std::map<log::Hash, log::Position> blobs)
-      : blob_stream_(log_path), blobs_(std::move(blobs)) {}
+      : blob_positions_(std::move(blobs)), blobs_(log_path, blob_positions_) {}
 
   Translator& translator() { return translator_; }
   LiveQueues& queues() { return queues_; }
@@ -53,8 +53,8 @@ class LiveRuntime {
   std::atomic<int64_t> references_ = 0;  // that hsa_init has taken
 
   std::mutex mutex_;  // for the rest
-  log::ChunkStream blob_stream_;
-  std::map<log::Hash, log::Position> blobs_;
+  std::map<log::Hash, log::Position> blob_positions_;
+  log::BlobStore blobs_;
   std::list<std::string> kept_bytes_;
 };
 

@@ -32,6 +32,7 @@ struct LogSummary {
   explicit LogSummary(const std::string& log_path) {
     log::Reader reader(log_path);
     while (const log::Record* record = reader.next()) {
+      has_plain_rings |= record->entry->event == log::Event::plain_ring;
       if (record->entry->function != Function::signal_handler || record->by_tool()) continue;
       handlers[record->arg("arg")].results.push_back(record->result != 0);
     }
@@ -40,6 +41,7 @@ struct LogSummary {
 
   std::map<Word, SignalHandler> handlers;  // by their recorded data
   std::map<log::Hash, log::Position> blobs;
+  bool has_plain_rings = false;
 };
 
 // What the threads share. Callbacks have no way to be given it, so one player exists at a time.
@@ -86,7 +88,11 @@ class PlayerThread {
  private:
   void take_event(const log::Record& event);
   void take_call(const KeptRecord& record);
-  void write_packets(const log::Record& ring, Word doorbell);
+  // Waits for this thread's next step. Null if that is no event.
+  std::shared_ptr<const KeptRecord> next_event();
+  void take_events_of_this_call();
+  void take_arguments_of(const log::Record& ring);
+  void take_plain_ring(const log::Record& ring);
   void catch_up_with_call(LiveCall& call);
   void catch_up_with_handler(const log::Record& run);
 
@@ -186,6 +192,9 @@ void PlayerThread::take_steps(const KeptRecord* outer) {
     } else if (record.is_call()) {
       take_call(record);  // which passes its step itself
       continue;
+    } else if (record.entry->event == log::Event::plain_ring) {
+      take_plain_ring(record);  // and so does this
+      continue;
     } else if (record.entry->kind == log::EntryKind::event) {
       take_event(record);
     } else if (record.entry->function == Function::signal_handler) {
@@ -228,9 +237,18 @@ void PlayerThread::take_call(const KeptRecord& record) {
 
   // Only a call that can block, ring or call back lets the steps after it go ahead.
   const bool rings = !record.packets().empty();
-  const bool overlaps = info.does(Effect::waits) || rings || callback;
+  // The recorder finds a plain ring only inside the call that sees its work end, so in a log that
+  // has them, the events of such a call must come before it.
+  const bool needs_its_events =
+      player_.summary.has_plain_rings && (record.returned() || record.threw()) &&
+      info.does(Effect::waits, Effect::polls_signal, Effect::polls_read_index);
+  const bool overlaps = info.does(Effect::waits) || rings || callback || needs_its_events;
   if (overlaps) player_.timeline.pass();
-  if (rings) write_packets(record, call->args().subject());
+  if (needs_its_events) take_events_of_this_call();
+  if (rings) {
+    take_arguments_of(record);
+    player_.runtime.queues().write(call->args().subject(), record.packets());
+  }
 
   PlayerThread* const outer = std::exchange(calling, this);
   const bool succeeded = player_.runtime.issue(*call);
@@ -242,18 +260,40 @@ void PlayerThread::take_call(const KeptRecord& record) {
   if (!overlaps) player_.timeline.pass();
 }
 
-void PlayerThread::write_packets(const log::Record& ring, Word doorbell) {
-  // The kernels' arguments are in the events that follow the ring.
+std::shared_ptr<const KeptRecord> PlayerThread::next_event() {
+  const TimelineStep step = player_.timeline.wait(number_);
+  return step.record && step.record->entry->kind == log::EntryKind::event ? step.record : nullptr;
+}
+
+void PlayerThread::take_events_of_this_call() {
+  while (const auto event = next_event()) {
+    if (event->entry->event == log::Event::plain_ring) {
+      take_plain_ring(*event);
+    } else {
+      take_event(*event);
+      player_.timeline.pass();
+    }
+  }
+}
+
+// The kernels' arguments are in the events that follow a ring.
+void PlayerThread::take_arguments_of(const log::Record& ring) {
   auto dispatches = std::ranges::count(ring.packets(), HSA_PACKET_TYPE_KERNEL_DISPATCH,
                                        [](const auto& packet) { return model::type_of(packet); });
   while (dispatches > 0) {
-    const TimelineStep step = player_.timeline.wait(number_);
-    if (!step.record || step.record->entry->kind != log::EntryKind::event) break;
-    take_event(*step.record);
-    if (step.record->entry->event == log::Event::work) --dispatches;
+    const auto event = next_event();
+    if (!event || event->entry->event == log::Event::plain_ring) return;
+    take_event(*event);
+    if (event->entry->event == log::Event::work) --dispatches;
     player_.timeline.pass();
   }
-  player_.runtime.queues().write(doorbell, ring.packets());
+}
+
+void PlayerThread::take_plain_ring(const log::Record& ring) {
+  const auto queue = player_.runtime.translator().word(api::Type::queue, ring.subject());
+  player_.timeline.pass();
+  take_arguments_of(ring);
+  player_.runtime.queues().write_and_ring(queue.value_or(0), ring.packets());
 }
 
 void PlayerThread::catch_up_with_call(LiveCall& call) {

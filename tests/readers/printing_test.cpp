@@ -122,6 +122,18 @@ TEST_F(Readers, StatsSetProbesApartFromFailures) {
                                               HasSubstr("These times leave out 1 piece of work")));
 }
 
+TEST_F(Readers, PacketsThatAPlainStoreRangAreShownDrawnAndPlayed) {
+  recorded(hsa_scenario({"plain-barriers"}));
+  EXPECT_THAT(dumped("plain_ring(queue=queue#1)"), SizeIs(2));
+  EXPECT_THAT(dumped("packet {index="), SizeIs(2));
+  const Json trace(tool({"export", log, "-o", "-"}).out);
+  EXPECT_THAT(trace["traceEvents"].with("cat", "packet"), SizeIs(2));
+  EXPECT_EQ(tool({"check", log}).status, 0);
+  const Outcome played = tool({"play", log});
+  EXPECT_EQ(played.status, 0) << played;
+  EXPECT_EQ(played.err, "");
+}
+
 TEST_F(Readers, NamesStayText) {
   write_sample("usual");
   std::filesystem::rename(log, other);

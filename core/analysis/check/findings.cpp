@@ -9,6 +9,7 @@
 #include "core/analysis/check/packet_faults.h"
 #include "core/analysis/work/call_text.h"
 #include "core/analysis/work/context.h"
+#include "core/analysis/work/recorded_queues.h"
 #include "core/analysis/work/work_text.h"
 #include "core/base/address_map.h"
 #include "core/model/packet.h"
@@ -61,8 +62,9 @@ class Checker {
   void check_inputs(const Record& call);
   void check_elements(const Record& call, Type type, std::string_view bytes);
   void check_use(const Record& record, Type type, Word value);
-  void check_packets(const Record& ring);
+  void check_packets(const Record& ring, Word queue_handle);
   void create(const Record& call, size_t param);
+  void create_queue(const Record& call, RecordedQueue queue);
   void destroy(const Record& call, Key key);
   void forget_freed(Word address, uint64_t size);
   void report_leaks();
@@ -104,11 +106,13 @@ CheckedLog Checker::run() {
 Finding Checker::about(const Record& record, Finding::Kind kind, const std::string& object,
                        const std::string& what) {
   const uint64_t call = record.is_call() ? record.number : latest_call_[record.thread];
+  const std::string deed = record.is_call() ? describe_call(record, context_.names())
+                           : record.entry->event == Event::plain_ring
+                               ? "a plain store to the doorbell, found at that call"
+                               : context_.work_text();
   return {kind,
-          fmt::format(
-              "{} call {} on thread {}{}: {}", what, call, api::printable(record.lineage),
-              record.by_tool() ? ", by a tool" : "",
-              record.is_call() ? describe_call(record, context_.names()) : context_.work_text()),
+          fmt::format("{} call {} on thread {}{}: {}", what, call, api::printable(record.lineage),
+                      record.by_tool() ? ", by a tool" : "", deed),
           object, call, std::string(record.lineage)};
 }
 
@@ -132,7 +136,9 @@ void Checker::take_call(const Record& call) {
   }
   hip_memory_.take_call(call, context_.names());
   check_inputs(call);
-  check_packets(call);
+  if (!call.args.empty() && !call.packets().empty())
+    check_packets(call, queue_of_doorbell_[call.subject()]);
+  for (const RecordedQueue queue : queues_in(call)) create_queue(call, queue);
   const std::span<const api::Param> params = call.info().params();
   for (size_t i = 0; i < params.size(); ++i) {
     if (params[i].role == Role::destroys) destroy(call, {params[i].type, call.args[i]});
@@ -154,6 +160,8 @@ void Checker::take_event(const Record& event) {
                              api::printable(event.lineage), api::printable(late->function)),
                  "", 0, std::string(event.lineage)},
                 std::string(late->function));
+  } else if (const auto ring = event.as<log::event::PlainRing>()) {
+    check_packets(event, ring->queue);
   } else if (const auto work = event.as<log::event::Submission>()) {
     // The pointers of a copy that a call asked for have been checked with that call.
     if (work->queue != 0) take_work(event);
@@ -237,9 +245,8 @@ void Checker::check_use(const Record& record, Type type, Word value) {
                             type == Type::address ? "freed" : "destroyed", dead->destroyed_by)));
 }
 
-void Checker::check_packets(const Record& ring) {
-  if (ring.args.empty() || ring.packets().empty()) return;
-  const auto queue = alive_.find({Type::queue, queue_of_doorbell_[ring.subject()]});
+void Checker::check_packets(const Record& ring, Word queue_handle) {
+  const auto queue = alive_.find({Type::queue, queue_handle});
   if (queue == alive_.end()) return;
   const std::string& name = queue->second.back().name;
   for (const model::RungPacket& packet : ring.packets()) {
@@ -261,7 +268,7 @@ void Checker::create(const Record& call, size_t index) {
   const api::FunctionInfo& info = call.info();
   const api::Param& param = info.params()[index];
   const Word value = api::load<Word>(call.bytes(log::output_of(index)));
-  if (value == 0 || param.type == Type::loaded_code_object) return;
+  if (value == 0 || param.type == Type::loaded_code_object || param.type == Type::queue) return;
   Alive object{context_.names().output_name(param.type, value)};
   if (!call.by_tool()) object.leak = about(call, Finding::Kind::leak, object.name, "");
   Key key{param.type, value};
@@ -275,19 +282,25 @@ void Checker::create(const Record& call, size_t index) {
       key.second = call.args[*host];
       if (key.second == value) object.size = 0;  // it stays good memory when it is unlocked
     }
-  } else if (param.type == Type::queue) {
-    const Word doorbell = api::load<Word>(call.bytes(log::Piece::doorbell));
-    queue_of_doorbell_[doorbell] = value;
-    if (!info.find_param("doorbell_signal")) {
-      object.doorbell = doorbell;
-      object.limits =
-          limits_of(input_.header(), context_.names().input_name(Type::agent, call.subject()));
-      alive_[{Type::signal, doorbell}].push_back({object.name + ".doorbell"});
-      dead_.erase({Type::signal, doorbell});
-    }
   }
   alive_[key].push_back(std::move(object));
   dead_.erase(key);
+}
+
+void Checker::create_queue(const Record& call, RecordedQueue queue) {
+  Alive object{context_.names().output_name(Type::queue, queue.handle)};
+  if (!call.by_tool()) object.leak = about(call, Finding::Kind::leak, object.name, "");
+  queue_of_doorbell_[queue.doorbell] = queue.handle;
+  // A soft queue's doorbell is a signal of the program's own.
+  if (!call.info().find_param("doorbell_signal")) {
+    object.doorbell = queue.doorbell;
+    object.limits =
+        limits_of(input_.header(), context_.names().input_name(Type::agent, call.subject()));
+    alive_[{Type::signal, queue.doorbell}].push_back({object.name + ".doorbell"});
+    dead_.erase({Type::signal, queue.doorbell});
+  }
+  alive_[{Type::queue, queue.handle}].push_back(std::move(object));
+  dead_.erase({Type::queue, queue.handle});
 }
 
 void Checker::destroy(const Record& call, Key key) {

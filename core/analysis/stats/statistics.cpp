@@ -187,8 +187,9 @@ void Gatherer::add_work(const log::Record& event, const RecordedWork& work) {
     tally.bytes += extent.width * extent.height * extent.depth;
   }
   // Such a copy is logged when it is over, and took what its call did.
-  if (const auto since = copying_since_.extract(event.thread)) {
-    return tally.add_time(event.start - since.mapped());
+  const auto since = copying_since_.find(event.thread);
+  if (since != copying_since_.end() && event.as<log::event::Submission>()->queue == 0) {
+    return tally.add_time(event.start - copying_since_.extract(since).mapped());
   }
   untimed_.emplace_hint(untimed_.end(), work.number, &tally);
   if (untimed_.size() > kMostUntimed) untimed_.erase(untimed_.begin());

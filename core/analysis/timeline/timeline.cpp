@@ -7,6 +7,7 @@
 
 #include "core/analysis/work/call_text.h"
 #include "core/analysis/work/context.h"
+#include "core/analysis/work/recorded_queues.h"
 #include "core/analysis/work/work_text.h"
 #include "core/model/packet.h"
 
@@ -108,6 +109,8 @@ void TimelineBuilder::run() {
           draw(*job.mapped(), time->nanoseconds, time->is_measured ? "measured" : kEstimated);
         }
       }
+    } else if (record->entry->event == Event::plain_ring) {
+      if (range_.holds(*record)) take_packets(*record, thread->second);
     } else if (const auto work = record->as<log::event::Submission>()) {
       if (range_.holds(*record)) take_work(work->queue, thread->second);
     } else if (record->entry->event <= Event::gap && range_.holds(*record)) {
@@ -124,10 +127,8 @@ void TimelineBuilder::run() {
 }
 
 void TimelineBuilder::take_call(const Record& record, Thread& thread) {
-  const Word doorbell = api::load<Word>(record.bytes(log::Piece::doorbell));
-  if (doorbell != 0 && record.info().find_param("queue")) {
+  for (const auto [queue, doorbell] : queues_in(record)) {
     const Names& names = context_.names();
-    const Word queue = api::load<Word>(record.output("queue"));
     const std::string name = names.output_name(api::Type::queue, queue);
     const std::string place = names.input_name(record.info().params()[0].type, record.subject());
     queues_[queue] = queues_[doorbell] =
@@ -164,6 +165,7 @@ void TimelineBuilder::take_call(const Record& record, Thread& thread) {
     take_read(record, span);
 }
 
+// `ring` is about a doorbell, or for a plain store about a queue.
 // A barrier's signal shows that the work before it is over.
 void TimelineBuilder::take_packets(const Record& ring, Thread& thread) {
   const std::shared_ptr<Queue> queue = queues_[ring.subject()];
@@ -216,7 +218,7 @@ void TimelineBuilder::take_work(Word queue, Thread& thread) {
   job->launch = {thread.call.track, now_};
   job->number = work.number;
   job->after = thread.dependency;
-  if (thread.is_synchronous) {
+  if (thread.is_synchronous && queue == 0) {
     job->slice.start = job->launch.time = thread.call.start;
     return draw(*job, now_ - std::min(now_, thread.call.start), "the call's");
   }

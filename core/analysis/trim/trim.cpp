@@ -42,7 +42,7 @@ Cut find_cut(const std::string& path, uint64_t dispatches) {
   while (const Record* record = reader.next()) {
     const bool has_enough = earlier + latest.size() > dispatches;
     if (has_enough && record->start > rings_end) break;
-    if (record->find(log::Piece::packets) && !record->by_tool()) {
+    if (!record->packets().empty() && !record->by_tool()) {
       rings[record->thread] = {record->number, 0, record->start};
       if (!has_enough) rings_end = std::max(rings_end, record->end);
     } else if (record->entry->event == Event::work) {
