@@ -25,4 +25,4 @@ jobs:
       # For a program of yours, recorded on a GPU by: hsarr record -o logs/app.hsarr -- ./app
       - name: Replay
         run: |
-          hsarr replay logs/app.hsarr --tool build/libqueue_counter.so -- ./app
+          hsarr replay --strict logs/app.hsarr --tool build/libqueue_counter.so -- ./app

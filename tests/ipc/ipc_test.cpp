@@ -71,6 +71,58 @@ TEST(Ipc, TheSimulatorRefusesAMadeUpHandle) {
   EXPECT_THAT(outcome.out, HasSubstr("failed with 0x1001")) << outcome;
 }
 
+class IpcReplay : public testing::Test {
+ protected:
+  Outcome record(const Words& program, bool by_dmabuf = false, const Words& mode = {}) const {
+    Outcome outcome = run(real_rocr(by_dmabuf) + Words{hsarr(), "record", "-o", log_} + mode +
+                          Words{"--"} + program);
+    EXPECT_EQ(outcome.status, 0) << outcome;
+    return outcome;
+  }
+  Words replay(const Words& mode) const {
+    return Words{hsarr(), "replay"} + mode + Words{log_, "--"};
+  }
+
+  // A guest that reads a handle which no process here made, and then is given every turn.
+  Outcome replay_guest_alone(const Words& mode) const {
+    return run(Words{"env", "SCENARIO_GUEST=1", hsarr(), "replay"} + mode +
+                   Words{log_ + ".1", "--"} + hsa({"ipc-memory"}),
+               std::string(64, '0'));
+  }
+
+ private:
+  TemporaryFolder folder_;
+  std::string log_ = folder_ / "log.hsarr";
+};
+
+TEST_F(IpcReplay, BothProcessesGetTheRecordedResults) {
+  for (const bool by_dmabuf : {false, true}) {
+    record(hsa({"ipc-memory"}), by_dmabuf);
+    expect_prints(replay({"--strict"}) + hsa({"ipc-memory"}), kSharedBytes);
+    record(hsa({"ipc-signal"}), by_dmabuf);
+    expect_prints(replay({"--strict"}) + hsa({"ipc-signal"}), kSharedSignals);
+  }
+}
+
+TEST_F(IpcReplay, AStaleHandleIsRefusedAgain) {
+  record(hsa({"ipc-stale"}));
+  expect_prints(replay({"--strict"}) + hsa({"ipc-stale"}), kRefusals);
+}
+
+TEST_F(IpcReplay, ExactReplayTakesAnotherHandle) {
+  record(hsa({"ipc-memory"}), false, {"--exact"});
+  expect_prints(replay({"--exact"}) + hsa({"ipc-memory"}), kSharedBytes);
+}
+
+TEST_F(IpcReplay, WithoutTheExporterThePagesAreBlankAndThatIsSaid) {
+  record(hsa({"ipc-memory"}));
+  const Outcome lenient = replay_guest_alone({});
+  EXPECT_EQ(lenient.status, 0) << lenient;
+  EXPECT_THAT(lenient.out, HasSubstr("after the owner's free it reads"));
+  EXPECT_THAT(lenient.err, testing::ContainsRegex("hsarr: warning: .*blank"));
+  EXPECT_EQ(replay_guest_alone({"--strict"}).status, 120);
+}
+
 #if HAS_HIP
 Words hip(const Words& arguments) {
   return Words{"env", "LD_LIBRARY_PATH=" ROCM_LIB_DIR,
@@ -78,13 +130,19 @@ Words hip(const Words& arguments) {
          arguments;
 }
 
-TEST(Ipc, HipOpensAnotherProcesssBuffer) {
+TEST(Ipc, HipOpensABufferOfAnotherProcess) {
   for (const Words& command :
        {with_standin() + hip({"ipc"}), simulator() + hip({"--idle-kernels", "ipc"})}) {
     const Outcome outcome = run(command);
     EXPECT_EQ(outcome.status, 0) << outcome;
     EXPECT_THAT(outcome.out, HasSubstr("ok   ipc: what the owner copies back"));
   }
+}
+
+// The owner reads with its CPU what the guest's kernel wrote.
+TEST_F(IpcReplay, AKernelsWritesReachTheOtherProcess) {
+  const Outcome recorded = record(hip({"ipc"}));
+  expect_prints(replay({"--strict"}) + hip({"ipc"}), recorded.out);
 }
 #endif
 

@@ -7,5 +7,17 @@ add_dependencies(system_test hsarr_aqlprofile hsarr_runtime_unversioned)
 set_tests_properties(Aqlprofile.LoadsAndRefusesCounters PROPERTIES
   ENVIRONMENT "LD_LIBRARY_PATH=${HSARR_LIBRARY_DIR}/runtime")
 
-hsarr_test(cards_test SOURCES cards_test.cpp LABELS system)
-add_dependencies(cards_test hsarr hsarr_standin)
+hsarr_test(launched_test SOURCES cards_test.cpp cxx_library_test.cpp LABELS system)
+add_dependencies(launched_test hsarr hsarr_standin cxx_user)
+
+add_library(cxx_user_library SHARED cxx_user.cpp)
+target_compile_definitions(cxx_user_library PRIVATE LIBRARY)
+set_target_properties(cxx_user_library PROPERTIES OUTPUT_NAME cxx_user BUILD_RPATH "$ORIGIN/own")
+add_executable(cxx_user cxx_user.cpp)
+target_link_libraries(cxx_user PRIVATE cxx_user_library)
+set_target_properties(cxx_user PROPERTIES BUILD_RPATH_USE_ORIGIN ON)
+foreach(target cxx_user cxx_user_library)
+  # A sanitizer's library would bring in the system's libstdc++ itself.
+  target_compile_options(${target} PRIVATE -fno-sanitize=all)
+  target_link_options(${target} PRIVATE -fno-sanitize=all LINKER:--as-needed LINKER:--enable-new-dtags)
+endforeach()
