@@ -3,6 +3,7 @@
 #include <hsarr/api/thunks.h>
 #include <hsarr/mock/control.h>
 
+#include "core/code/transfer.h"
 #include "mock_hsa/confinement.h"
 
 namespace hsarr::replayer {
