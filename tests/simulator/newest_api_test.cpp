@@ -5,6 +5,7 @@
 
 #include "tests/simulator/simulator.h"
 
+#ifdef HSARR_HAS_hsa_amd_queue_create
 namespace hsarr::test {
 namespace {
 
@@ -140,3 +141,4 @@ TEST_F(NewestApi, ABatchWithOneBadOperationCopiesNothing) {
 
 }  // namespace
 }  // namespace hsarr::test
+#endif
