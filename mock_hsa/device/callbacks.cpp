@@ -18,7 +18,7 @@ auto find_id(List& list, Callbacks::Id id) {
 
 }  // namespace
 
-Callbacks::Id Callbacks::post(Event::Kind kind, std::string description, Task task) {
+Callbacks::Id Callbacks::post(Event::Kind kind, std::string description, Action task) {
   tasks_.push_back({++last_id_, {kind, std::move(description)}, std::move(task)});
   return last_id_;
 }

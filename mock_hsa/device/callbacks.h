@@ -12,11 +12,11 @@ namespace hsarr::mock {
 class Callbacks {
  public:
   // Entered and left with the lock held. Callbacks run inside Locked::while_unlocked.
-  using Task = std::function<void(Locked&)>;
+  using Action = std::function<void(Locked&)>;
   using Id = uint64_t;
 
   // Tasks of Kind::callback keep their order among themselves.
-  Id post(Event::Kind kind, std::string description, Task task);
+  Id post(Event::Kind kind, std::string description, Action task);
   void cancel(Id task);
   bool is_pending(Id task) const;
 
@@ -51,7 +51,7 @@ class Callbacks {
   struct Posted {
     Id id;
     Event event;
-    Task task;
+    Action task;
   };
   struct Handler {
     Id id;
@@ -72,7 +72,7 @@ class Callbacks {
 
   std::condition_variable started_;
   Id current_id_ = 0;
-  Task current_;
+  Action current_;
   uint64_t turn_ = 0;
   bool restless_ = false;
   bool stopping_ = false;

@@ -54,7 +54,7 @@ void Scheduler::add_copy(const std::string& engine, Job job) {
   if (found->head()) want_threads();
 }
 
-Callbacks::Id Scheduler::post(std::string description, Callbacks::Task task, Event::Kind kind) {
+Callbacks::Id Scheduler::post(std::string description, Callbacks::Action task, Event::Kind kind) {
   want_threads();
   return callbacks.post(kind, std::move(description), std::move(task));
 }

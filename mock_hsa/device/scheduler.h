@@ -53,7 +53,7 @@ class Scheduler : public Part {
   void remove_queue(Engine& queue);
   void add_copy(const std::string& engine, Job job);
   // Safe while work retires. The task is started by the next advance(), or else by the monitor.
-  Callbacks::Id post(std::string description, Callbacks::Task task,
+  Callbacks::Id post(std::string description, Callbacks::Action task,
                      Event::Kind kind = Event::Kind::callback);
   uint64_t next_work_id() { return ++work_ids_; }
   // What unfinished work refers to the signal. Empty if none.
