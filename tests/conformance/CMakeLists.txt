@@ -53,4 +53,4 @@ set_tests_properties(${answering} PROPERTIES FIXTURES_SETUP rocr_answers TIMEOUT
 
 add_test(NAME Conformance.Simulator COMMAND "${run}" "${PROJECT_BINARY_DIR}" simulator)
 set_tests_properties(Conformance.Simulator PROPERTIES
-  FIXTURES_REQUIRED rocr_answers LABELS simulator TIMEOUT 300)
+  FIXTURES_REQUIRED rocr_answers LABELS simulator TIMEOUT 300 SKIP_RETURN_CODE 77)
