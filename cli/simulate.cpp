@@ -48,11 +48,12 @@ void use_simulator(const Launcher& launcher, const SimulatorOptions& options) {
         "this hsarr has no simulator, so it can only record and read logs. Use one that was built "
         "without HSARR_RECORDER_ONLY.");
   }
-  // A search path would lose to an RPATH. A library that is already loaded wins by its SONAME.
+  // A search path would lose to an RPATH, and rocBLAS remarks on one. A library that is already
+  // loaded wins by its SONAME.
   launcher.preload("runtime/libhsa-runtime64.so.1");
   launcher.preload("runtime/libhsa-runtime64.so");
   launcher.preload("libhsarr-system.so");
-  Launcher::prepend("LD_LIBRARY_PATH", launcher.installed("runtime"));
+  launcher.preload("runtime/libhsa-amd-aqlprofile64.so.1");
   if (!std::getenv("PATH")) Launcher::set("PATH", "/usr/bin:/bin");
   Launcher::prepend("PATH", launcher.installed("shims"));
 

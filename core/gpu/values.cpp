@@ -10,6 +10,10 @@ namespace {
 
 using Pointing = ArgumentPointer::Kind;
 
+// Whether any lane is active, kept in a register number that is free. Compilers branch on that
+// where they know it to hold, so an `else` that all lanes skip looks like this.
+constexpr Register kHasLanes = kScc + 1;
+
 constexpr Bits exactly(uint64_t value) { return {value, UINT64_MAX}; }
 
 Bits either(Bits a, Bits b) {
@@ -42,6 +46,8 @@ struct Content {
 
   bool operator==(const Content&) const = default;
 };
+
+constexpr Content kTrue{1, UINT32_MAX};
 
 Content either(const Content& a, const Content& b) {
   const Bits bits = either(Bits{a.value, a.known}, Bits{b.value, b.known});
@@ -94,6 +100,7 @@ class ValueFlow {
     for (uint32_t i = 0; i < kernel_.preloaded_words; ++i) {
       state_[kernel_.first_preloaded + i] = argument_at(kernel_.preloaded_offset + 4 * i, 4);
     }
+    state_[kHasLanes] = kTrue;
     flow_to(0);
     while (!pending_.empty()) run_block(pending_.extract(pending_.begin()).value());
     return std::move(result_);
@@ -118,7 +125,12 @@ class ValueFlow {
     state_ = entries_[index];
     for (size_t i = block.begin; i < block.end; ++i) step(graph_.instructions[i], result_.facts[i]);
     const Operation last = graph_.instructions[block.end - 1].operation;
-    const Bits condition = result_.facts[block.end - 1].from[0];
+    const bool tests_lanes =
+        graph_.instructions[block.end - 1].from[0].is_register(kExec) &&
+        (last == Operation::branch_if_zero || last == Operation::branch_unless_zero);
+    const Bits condition = tests_lanes && state_[kHasLanes] == kTrue
+                               ? exactly(1)
+                               : result_.facts[block.end - 1].from[0];
     const auto has = [&](Operation if_zero, Operation unless_zero) {
       return (last == if_zero && condition.is_zero()) ||
              (last == unless_zero && condition.is_nonzero());
@@ -127,7 +139,9 @@ class ValueFlow {
     exits.is_reached = true;
     exits.falls |= !has(Operation::branch_if_zero, Operation::branch_unless_zero);
     exits.branches |= !has(Operation::branch_unless_zero, Operation::branch_if_zero);
+    if (tests_lanes) state_[kHasLanes] = last == Operation::branch_if_zero ? kTrue : Content{};
     if (exits.falls) flow_to(block.next);
+    if (tests_lanes) state_[kHasLanes] = last == Operation::branch_if_zero ? Content{} : kTrue;
     if (exits.branches) flow_to(block.target);
   }
 
@@ -273,6 +287,11 @@ class ValueFlow {
     }
     if (instruction.flag.is_register(kExec)) state_[kScc] = {};
     state_[kExec] = state_[kExec + 1] = {};
+    // Where divergent paths join, the lanes that were active before them come back.
+    if (instruction.to.is_register(kExec) || instruction.to.is_register(kExec + 1) ||
+        instruction.flag.is_register(kExec)) {
+      state_[kHasLanes] = operation == Operation::bit_or ? kTrue : Content{};
+    }
   }
 
   const KernelCode& kernel_;

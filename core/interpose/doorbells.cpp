@@ -105,8 +105,14 @@ bool WatchedQueue::has_open_slots() const {
   return acquire(descriptor_of(queue_).write_dispatch_id) > rung_end_;
 }
 
-bool WatchedQueue::take_plainly_rung_packets(std::vector<model::RungPacket>& packets) {
-  const uint64_t end = acquire(descriptor_of(queue_).read_dispatch_id);
+bool WatchedQueue::take_plainly_rung_packets(uint64_t also_before,
+                                             std::vector<model::RungPacket>& packets) {
+  const auto read_index = [&] { return acquire(descriptor_of(queue_).read_dispatch_id); };
+  uint64_t end = read_index();
+  const uint64_t limit =
+      std::min({also_before, acquire(descriptor_of(queue_).write_dispatch_id), end + size_});
+  while (end < limit && (model::Packet::load(slot_of(end)).is_published() || end < read_index()))
+    ++end;
   const uint64_t begin = std::max(rung_end_.load(), first_untaken_);
   // A tool may add packets through its own pointers to the runtime, and those calls are not seen.
   const bool needs_reservation = rung_end_ != 0 && !is_rung_plainly_;

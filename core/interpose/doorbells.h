@@ -42,8 +42,9 @@ class WatchedQueue {
   bool has_plainly_rung_packets() const;
   // Whether the program has taken slots whose packets have yet to be found.
   bool has_open_slots() const;
+  // Those that the device has taken, and any that are published before the index `also_before`.
   // Returns false if the queue has wrapped, and some are lost.
-  bool take_plainly_rung_packets(std::vector<model::RungPacket>& packets);
+  bool take_plainly_rung_packets(uint64_t also_before, std::vector<model::RungPacket>& packets);
 
  private:
   friend class Doorbells;

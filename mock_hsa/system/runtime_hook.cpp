@@ -1,4 +1,5 @@
 // Gives the drop-in to a program that opens ROCr by its full path, or under another file name.
+// Our aqlprofile is preloaded too, and is given in the same way.
 //
 // A library that is already loaded wins only when it is asked for by its SONAME. Symbols that the
 // loader binds go to the drop-in anyway, but those from dlsym come from the file that was opened.
@@ -45,9 +46,11 @@ bool is_file_of_rocr(const std::string& path) {
   return found;
 }
 
+std::string_view file_name_of(std::string_view path) { return path.substr(path.rfind('/') + 1); }
+
 // By its name it need not exist, as on a machine with no ROCm.
 bool means_rocr(std::string_view path) {
-  if (path.substr(path.rfind('/') + 1).starts_with("libhsa-runtime64")) return true;
+  if (file_name_of(path).starts_with("libhsa-runtime64")) return true;
   if (path.find('/') != std::string_view::npos) return is_file_of_rocr(std::string(path));
   const char* search_path = std::getenv("LD_LIBRARY_PATH");
   for (std::string_view rest = search_path ? search_path : ""; !rest.empty();) {
@@ -61,6 +64,8 @@ bool means_rocr(std::string_view path) {
 extern "C" [[gnu::used, gnu::visibility("hidden")]] void* hsarr_choose_library(const char** path) {
   const int saved_errno = errno;
   if (*path && means_rocr(*path)) *path = "libhsa-runtime64.so.1";
+  if (*path && file_name_of(*path).starts_with("libhsa-amd-aqlprofile64.so"))
+    *path = "libhsa-amd-aqlprofile64.so.1";
   errno = saved_errno;
   return dlsym(RTLD_NEXT, "dlopen");
 }

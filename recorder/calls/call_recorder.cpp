@@ -219,10 +219,11 @@ Word record(ThreadRecording& thread, Function function, const Word* args, Owner 
 
 Word record_ring(ThreadRecording& thread, Function function, const Word* args,
                  interpose::WatchedQueue& queue) {
-  if (DeviceRecorder* devices = process().devices()) devices->before_ring(queue);
+  const Word index = api::Args(function, args)["value"];
+  if (DeviceRecorder* devices = process().devices()) devices->before_ring(queue, index);
   std::unique_lock guard(queue.lock());
   thread.packets.clear();
-  queue.take_packets(api::Args(function, args)["value"], thread.number, thread.packets);
+  queue.take_packets(index, thread.number, thread.packets);
   const std::string_view packets(reinterpret_cast<const char*>(thread.packets.data()),
                                  thread.packets.size() * sizeof(model::RungPacket));
   OpenRecord record(thread, function, args, log::words_for_piece(packets.size()));

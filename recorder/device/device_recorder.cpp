@@ -81,11 +81,11 @@ void DeviceRecorder::find_plain_rings() {
   doorbells_.for_each_queue([this](interpose::WatchedQueue& queue) { take_plain_rings(queue); });
 }
 
-void DeviceRecorder::take_plain_rings(interpose::WatchedQueue& queue) {
-  if (!queue.has_plainly_rung_packets() || !this_thread_recording()) return;
+void DeviceRecorder::take_plain_rings(interpose::WatchedQueue& queue, uint64_t also_before) {
+  if ((also_before == 0 && !queue.has_plainly_rung_packets()) || !this_thread_recording()) return;
   const std::lock_guard queue_guard(queue.lock());
   std::vector<model::RungPacket> packets;
-  if (!queue.take_plainly_rung_packets(packets)) {
+  if (!queue.take_plainly_rung_packets(also_before, packets)) {
     note_gap("a doorbell was rung by plain stores, and its queue wrapped before the next call");
   }
   if (packets.empty()) return;

@@ -45,7 +45,10 @@ class DeviceRecorder {
   // Around the calls of the program that concern it.
   void before(Function function, const Word* args, Concern concern);
   void after(Function function, const Word* args, Word result, Concern concern);
-  void before_ring(interpose::WatchedQueue& queue) { take_plain_rings(queue); }
+  // On a queue that is also rung by plain stores, earlier packets may be running already.
+  void before_ring(interpose::WatchedQueue& queue, uint64_t index) {
+    take_plain_rings(queue, queue.is_rung_plainly() ? index : 0);
+  }
   void ring(Word queue, std::span<const model::RungPacket> packets);
 
  private:
@@ -54,7 +57,7 @@ class DeviceRecorder {
 
   void settle() { settle(Lock(lock_)); }
   void find_plain_rings();
-  void take_plain_rings(interpose::WatchedQueue& queue);
+  void take_plain_rings(interpose::WatchedQueue& queue, uint64_t also_before = 0);
   void before_submitting(Word queue);
   void before_signal_change(Function function, const Word* args);
 

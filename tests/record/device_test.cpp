@@ -162,11 +162,12 @@ TEST_F(DeviceWork, AScriptsProgramsEachFindTheirOwnLog) {
 
 TEST_F(DeviceWork, MpiRanksEachFindTheirOwnLog) {
   if (run({"sh", "-c", "command -v mpirun"}).status != 0) GTEST_SKIP() << "mpirun is not installed";
-  Words mpirun{"mpirun", "-n",          "4",
-               "--host", "localhost:4", "--bind-to",
-               "none",   "--mca",       "plm_rsh_agent",
-               "false",  "--mca",       "oob_tcp_if_include",
-               "lo"};
+  Words mpirun{"mpirun",    "-n",   "4",     "--host",        "localhost:4",
+               "--bind-to", "none", "--mca", "plm_rsh_agent", "false"};
+  // Open MPI 5 keeps to this host by itself, and refuses the option.
+  if (run({"mpirun", "--version"}).out.find(") 4.") != std::string::npos) {
+    mpirun = mpirun + Words{"--mca", "oob_tcp_if_include", "lo"};
+  }
   if (geteuid() == 0) mpirun.emplace_back("--allow-run-as-root");
   const Words program = hsa_scenario({"rank"});
   const Words expected{"0 255", "1000 1255", "2000 2255", "3000 3255"};

@@ -234,7 +234,10 @@ TEST_F(ForeignTable, AShorterOneIsWrappedOnceAsFarAsItGoes) {
 }
 
 TEST_F(ForeignTable, ALongerOneKeepsItsUnknownSlots) {
-  EXPECT_EQ(record(host("longer")).out, "loaded 1, wrapped 125 of 130, hsa_init 1\n");
+  const Outcome recorded = record(host("longer"));
+  EXPECT_EQ(recorded.out, "loaded 1, wrapped 125 of 130, hsa_init 1\n");
+  EXPECT_THAT(recorded.err, HasSubstr("warning: the runtime has 5 functions that this build"));
+  EXPECT_THAT(dumped("gap"), testing::Contains(HasSubstr("has 5 functions")));
 }
 
 TEST_F(ForeignTable, OneThatCannotBeProvedIsRefusedUntouched) {
