@@ -12,7 +12,6 @@ constexpr bool kHip6 = HSA_API_TABLE_MAJOR_VERSION >= 2;
 
 const Words kInThisRocm{"env", "LD_LIBRARY_PATH=" ROCM_LIB_DIR};
 
-// The stand-in has no host versions of the kernels that HIP needs for the second list.
 const Words kTransfers{"copies", "fills"};
 const Words kOtherTransfers{"rectangles", "rectangle-fills", "stream-values", "arrays"};
 const Words kLaunches{"launches", "managed", "stored-pointer", "indirect", "variables",
@@ -37,7 +36,7 @@ void expect_simulated(const Words& launcher, const Words& scenarios) {
 }
 
 TEST(Hip, ScenariosPassOnTheRealRuntime) {
-  expect_passes(with_standin(2), {}, kTransfers + kLaunches + kTwoGpus);
+  expect_passes(with_standin(2), {}, kTransfers + kOtherTransfers + kLaunches + kTwoGpus);
 }
 
 TEST(Hip, RunsOnTheDefaultMachine) {

@@ -145,6 +145,11 @@ TEST_F(Command, StoredLogsOfBothRocmVersionsDumpAndReplay) {
     EXPECT_THAT(
         dumped(),
         Contains(HasSubstr("(agent=gpu1, attribute=HSA_AGENT_INFO_NAME, value=\"gfx90a\")")));
+    EXPECT_EQ(replay({build_path("tests/verdicts/open_runtime"), "libhsa-runtime64.so.1"}).out,
+              "3 agents\n");
+    // A newer rocminfo is another program, which asks what these runtimes refused.
+    if (run({"sh", "-c", "dpkg-query -W rocminfo"}).out.find("\t5.2.") == std::string::npos)
+      continue;
     const Outcome replayed = replay({"rocminfo"});
     EXPECT_EQ(replayed.status, 0) << replayed;
     EXPECT_THAT(replayed.out, HasSubstr("GPU-0000000000005102"));

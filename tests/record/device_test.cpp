@@ -207,6 +207,10 @@ TEST_F(HipWork, CopiesOfEveryKindAndSizeComeBack) {
   expect_faithful_replay(hip({"copies", "managed-copies", "fills", "peer-copies", "huge-copy"}));
 }
 
+TEST_F(HipWork, RectanglesAndImagesComeBack) {
+  expect_faithful_replay(hip({"rectangles", "rectangle-fills", "stream-values", "arrays"}));
+}
+
 TEST_F(HipWork, MemoryThatTheCpuCannotReachIsLeftAlone) {
   machine.insert(machine.begin() + 1, "--small-bar");
   expect_faithful_replay(hip({"launches", "indirect", "variables", "streams"}));

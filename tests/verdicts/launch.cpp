@@ -1,16 +1,18 @@
 // `launch STEP...`: a program whose work is given on its command line, so that a test can record
 // one version of it and replay another.
 //
-//   load=FILE         loads a code object
-//   run=KERNEL:A:B…   dispatches the kernel whose symbol contains that, and waits. Each argument is
-//                     hexadecimal bytes, `host`, `device`, `locked`, `heap`, `image`,
-//                     `other-image`, or `&` and a variable. `start=` does not wait.
-//   PLACE=N           stores a number there, or with `read` one from the input; `upload=N` copies
-//   one to `device` print=PLACE       prints the first two numbers there plain, mixed      rings by
-//   plain stores from now on; every other time idle, thread      starts and joins a thread that
-//   does nothing; does the rest on a new one worker            the same as `idle`, but in the very
-//   code that `thread` starts _exit, quick_exit, exec, daemon, fork   ends so; or does the rest in
-//   such a child
+// - `load=FILE` loads a code object.
+// - `run=KERNEL:A:B...` dispatches the kernel whose symbol contains that, and waits; `start=` does
+// not
+//   wait. Each argument is hexadecimal bytes, or a place.
+// - The places are `host`, `device`, `locked`, `heap`, `image`, `other-image`, and `&VARIABLE`.
+// - `PLACE=N` stores a number there with no call; with `read` for N, one from the standard input.
+// - `upload=N` copies a number to `device`.
+// - `print=PLACE` prints the first two numbers there.
+// - `plain` rings by plain stores from now on, and `call` by calls again.
+// - `thread` does the rest on a new thread. `idle` starts and joins one that does nothing, and so
+//   does `worker`, but in the very code that `thread` starts.
+// - `_exit`, `quick_exit` and `exec` end so. `daemon` and `fork` do the rest in such a child.
 #include <fcntl.h>
 #include <hsa/amd_hsa_signal.h>
 #include <hsa/hsa_ext_image.h>
