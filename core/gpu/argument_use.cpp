@@ -140,6 +140,11 @@ class DemandFlow {
       if (kind == ArgumentPointer::Kind::maybe)
         demand = bytes_with(demand) & on_every_byte(kHandedOn);
       if (kind != ArgumentPointer::Kind::exact && kind != ArgumentPointer::Kind::maybe) continue;
+      for (uint32_t at = 0; facts.address.spread != 0 && demand != 0 && at <= facts.address.spread;
+           ++at) {
+        note_use(int64_t{facts.address.offset} + 4L * i + at, 4, on_every_byte(kMayBeLoaded));
+      }
+      if (facts.address.spread != 0) continue;
       note_use(int64_t{facts.address.offset} + 4L * i,
                instruction.loaded_bytes != 0 ? instruction.loaded_bytes : 4, demand);
     }
@@ -192,6 +197,7 @@ class DemandFlow {
 
     switch (instruction.operation) {
       case Operation::compute:
+      case Operation::mask_lanes:
         return need_all(instruction, as_computed(whole));
       case Operation::arithmetic:
       case Operation::add:
@@ -218,6 +224,7 @@ class DemandFlow {
         return need(third, decision);
       case Operation::equal:
       case Operation::unequal:
+      case Operation::below:
       case Operation::compare:
         return need_all(instruction, decision);
       case Operation::store:

@@ -210,6 +210,7 @@ class Decoder {
                                             : 64;
     value.mask &=
         has_mark('<') ? low_bits(uint64_t{32} * value.width) >> shift : low_bits(length) << shift;
+    if (has_mark('<') && result_.operation != Operation::compute) result_.shift = shift;
     first = has_mark('?') ? constant(0, 1) : Operand{};
     return true;
   }
@@ -239,6 +240,11 @@ class Decoder {
     constexpr uint32_t kFirstInteger = 0xa0;
     if (opcode >= kFirstInteger && opcode % 8 == 2) result_.operation = Operation::equal;
     if (opcode >= kFirstInteger && opcode % 8 == 5) result_.operation = Operation::unequal;
+    // Less, at most, greater and at least, for 32 and 64 bits.
+    const uint32_t order = opcode >= 0xc0 && (opcode & 8) != 0 ? opcode % 8 : 0;
+    if (order == 1 || order == 3 || order == 4 || order == 6) result_.operation = Operation::below;
+    if (order == 3 || order == 6) result_.offset = 1;
+    if (order == 4 || order == 6) marks_ = "cr";
     if ((opcode < 0x20 ? opcode & 1 : opcode & 0x10) != 0) result_.to = registers(kExec, 2);
     return true;
   }

@@ -37,7 +37,7 @@ struct Operand {
 enum class Operation : uint8_t {
   compute,     // any bit of the result may depend on any bit that is read
   arithmetic,  // a bit of the result depends on no higher bit
-  add,         // the same, for a plain sum of two
+  add,         // the same, for a plain sum of two, and perhaps a carry
   pack,        // rearranges what is read, and computes nothing
   permute,     // the bytes of from[0] and from[1] that from[2] selects
   move,        // the bits of from[0] that are read, shifted down to bit 0
@@ -48,7 +48,9 @@ enum class Operation : uint8_t {
   select,  // from[2] ? from[0] : from[1]
   equal,
   unequal,
+  below,       // from[0] < from[1] + offset, without signs
   compare,     // in any other way
+  mask_lanes,  // saves EXEC, and leaves only the lanes of from[0] in it
   read_lane,   // lane from[1] of from[0]
   write_lane,  // from[0] to lane from[1]
   load,        // from the address from[0] + from[1] + offset, which from[2] may also move
@@ -81,6 +83,8 @@ struct Instruction {
   Space space = Space::global;
   uint8_t loaded_bytes = 0;  // if it loads less than a word
   int64_t offset = 0;
+  // If set, the result is at most from[0], shifted left by this, plus from[2].
+  std::optional<uint8_t> shift;
 };
 
 // Whether decode() knows the instructions of a processor, such as "gfx90a".

@@ -1,6 +1,7 @@
 // Follows values forwards through a kernel: constants, and pointers into its argument buffer.
 //
-// The first tell which branches can be taken, given the arguments that are known. The second tell
+// The first tell which branches can be taken, and how far an index can go, given the arguments that
+// are known. The second tell
 // which loads read arguments.
 #pragma once
 
@@ -30,6 +31,7 @@ struct ArgumentPointer {
 
   Kind kind = Kind::none;
   int32_t offset = 0;
+  uint32_t spread = 0;  // it may also be this much further on, by an index with a known limit
 
   bool operator==(const ArgumentPointer&) const = default;
 };
@@ -46,8 +48,8 @@ struct Values {
     bool branches = false;
   };
 
-  std::vector<Facts> facts;  // by instruction
-  std::vector<Exits> exits;  // by block
+  std::vector<Facts> facts;    // by instruction
+  std::vector<Exits> exits;    // by block
   bool loses_pointer = false;  // to the program's arguments, so any of them may be read
 };
 

@@ -34,6 +34,7 @@ enum class Event : uint16_t {
   clock,
   thread_origin,
   plain_ring,
+  late_source,
   count,
 };
 
@@ -224,8 +225,8 @@ struct ThreadOrigin {
                                          field("origin", &ThreadOrigin::origin, Type::flags64));
 };
 
-// Packets whose doorbell was rung by a plain store, and no call. They were found when the device had
-// taken them, and their Submissions follow.
+// Packets whose doorbell was rung by a plain store, and no call. They were found when the device
+// had taken them, and their Submissions follow.
 struct PlainRing {
   Word queue;
   Bytes packets;  // model::RungPackets
@@ -234,9 +235,19 @@ struct PlainRing {
              field("packets", &PlainRing::packets, Type::byte));
 };
 
-using All =
-    std::tuple<RuntimeOpened, RuntimeClosed, LateCall, Gap, ObjectName, RegionStart, RegionEnd,
-               KernelName, Submission, WorkTime, Writers, Write, Turn, Pause, ClockReading, ThreadOrigin, PlainRing>;
+// The source of a copy changed while the copy waited, as when a callback fills it. This digest
+// takes the place of the Submission's.
+struct LateSource {
+  uint64_t work;
+  uint64_t digest;
+  static constexpr auto kLayout =
+      layout(Event::late_source, "late_source", field("work", &LateSource::work, Type::u64),
+             field("digest", &LateSource::digest, Type::flags64));
+};
+
+using All = std::tuple<RuntimeOpened, RuntimeClosed, LateCall, Gap, ObjectName, RegionStart,
+                       RegionEnd, KernelName, Submission, WorkTime, Writers, Write, Turn, Pause,
+                       ClockReading, ThreadOrigin, PlainRing, LateSource>;
 
 }  // namespace event
 }  // namespace hsarr::log

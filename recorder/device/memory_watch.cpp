@@ -182,6 +182,7 @@ void MemoryWatch::submit_kernel(const Work& work, Pending& pending,
   reach_.for_each_reached(work, pending.author, [&](const RegionPtr& region) {
     Watched& watched = watched_.at(region.get());
     watched.is_reached = true;
+    watched.last_writer = pending.number;
     watch(watched);
   });
   if (mode_ != MemoryMode::all) return;
@@ -235,6 +236,8 @@ void MemoryWatch::submit_transfer(const Work& work, Pending& pending,
     const auto digest = interpose::digest_of(transfer.from, transfer.extent, map_,
                                              reach_.pointer_finder(to->region, &has_addresses));
     if (digest && is_settled) inputs.push_back({0, *digest});
+    const bool may_wait = work.completion_signal != 0 || work.kernel;
+    if (is_settled && from && may_wait) pending.source_digest = digest;
     if (digest && !has_addresses) inputs.push_back({model::kSourceHasNoAddresses, 0});
     // With --memory=all, a staging buffer's new contents are the host's doing.
     if (from && from->shadow && !from->is_reached) {
@@ -243,6 +246,7 @@ void MemoryWatch::submit_transfer(const Work& work, Pending& pending,
     }
   }
   if (to && to->region->holds(transfer.to.address, transfer.to.span(transfer.extent))) {
+    to->last_writer = pending.number;
     to->overwrites.push_back({pending.number, transfer.to, transfer.extent});
     pending.regions.push_back(to->region);
   }
@@ -262,6 +266,15 @@ void MemoryWatch::add_rows(WriteSet& set, const code::Rows& rows, const code::Bo
 
 void MemoryWatch::complete_transfer(const Pending& pending) {
   const code::Transfer& transfer = *pending.transfer;
+  const Watched* from = pending.source_digest ? watched_at(transfer.from.address) : nullptr;
+  if (from && from->last_writer < pending.number) {
+    const std::optional<uint64_t> digest =
+        interpose::digest_of(transfer.from, transfer.extent, map_);
+    ThreadRecording* const thread = this_thread_recording();
+    if (digest && digest != pending.source_digest && thread) {
+      thread->writer.add_event(log::event::LateSource{pending.number, *digest});
+    }
+  }
   if (pending.logs_destination) {
     WriteSet destination(0, {pending.number});
     add_rows(destination, transfer.to, transfer.extent, transfer.to.address);

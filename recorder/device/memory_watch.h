@@ -25,6 +25,7 @@ class MemoryWatch {
     bool has_started = false;  // before it was seen
     std::optional<code::Transfer> transfer;
     bool logs_destination = false;
+    std::optional<uint64_t> source_digest;  // of an upload that may have to wait
     std::vector<model::RegionPtr> regions;  // that it may write
   };
 
@@ -68,6 +69,7 @@ class MemoryWatch {
     std::unique_ptr<Shadow> shadow;  // while there are kernels
     std::unique_ptr<Shadow> snapshot;
     bool is_snapshot_fresh = false;  // no device has written the region since
+    uint64_t last_writer = 0;        // the latest work that may write it
     uint64_t last_seen = 0;          // the contents of the latest shadow
   };
 

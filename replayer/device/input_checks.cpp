@@ -38,11 +38,11 @@ std::set<const RecordedWork*> InputChecks::writers_of(const Check& check) const 
   const code::Transfer memory = memory_of(check);
   const uint64_t begin = memory.from.address;
   const uint64_t end = begin + memory.from.span(memory.extent);
-  const RecordedRegion* region = check.region ? check.region : check.recorded->from.inside;
+
   std::set<const RecordedWork*> writers;
   for (const auto& [work, unfinished] : unfinished_) {
     const auto is_here = [&](const RecordedWrites* writes) {
-      return region && writes->region == region;
+      return writes->region == check.region;
     };
     if ((unfinished.to.address < end && begin < unfinished.to.address + unfinished.span) ||
         std::ranges::any_of(work->writes, is_here)) {
@@ -77,6 +77,10 @@ void InputChecks::submitted(const RecordedWork& recorded, const model::Work& liv
   for (const auto& [region, digest] : recorded.input_digests) {
     if (region && !can_be_compared(*region, recorded)) continue;
     Check check{&recorded, live, region, digest};
+    if (!region) {
+      if (!recorded.was_refused) copies_.emplace(&recorded, std::move(check));
+      continue;
+    }
     check.awaited = writers_of(check);
     check.awaited.empty() ? run(check) : waiting_.push_back(std::move(check));
   }
@@ -85,8 +89,9 @@ void InputChecks::submitted(const RecordedWork& recorded, const model::Work& liv
   unfinished_[&recorded] = {transfer.to, transfer.to.span(transfer.extent)};
 }
 
-// If it did not wait for that work, it cannot have relied on what the memory held.
+// A kernel that did not wait for that work cannot have relied on what the memory held.
 void InputChecks::started(const RecordedWork& recorded) {
+  if (const auto copy = copies_.extract(&recorded)) run(copy.mapped());
   std::erase_if(waiting_, [&](const Check& check) { return check.recorded == &recorded; });
 }
 
@@ -101,6 +106,7 @@ void InputChecks::finished(const RecordedWork& recorded) {
 
 void InputChecks::clear() {
   unfinished_.clear();
+  copies_.clear();
   waiting_.clear();
 }
 

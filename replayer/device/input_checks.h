@@ -2,7 +2,9 @@
 // in a replay, so other data would silently get the recorded results.
 //
 // The recorder takes a digest when work is submitted, if no earlier work can still write there. A
-// replay's device may be further behind, as under --paced. The check then waits for that work.
+// replay's device may be further behind, as under --paced. The check then waits for that work. The
+// source of a copy is checked as the copy starts, since a callback may fill it while the copy
+// waits.
 #pragma once
 
 #include <list>
@@ -48,6 +50,7 @@ class InputChecks {
   Verdicts& verdicts_;
   std::map<const RecordedWork*, Unfinished> unfinished_;  // that writes anything
   std::list<Check> waiting_;
+  std::map<const RecordedWork*, Check> copies_;  // that have yet to start
 };
 
 }  // namespace hsarr::replayer

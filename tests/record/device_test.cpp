@@ -207,6 +207,10 @@ TEST_F(HipWork, CopiesOfEveryKindAndSizeComeBack) {
   expect_faithful_replay(hip({"copies", "managed-copies", "fills", "peer-copies", "huge-copy"}));
 }
 
+TEST_F(HipWork, ACallbackFillsTheSourceOfAQueuedCopy) {
+  expect_faithful_replay(hip({"late-source"}));
+}
+
 TEST_F(HipWork, RectanglesAndImagesComeBack) {
   expect_faithful_replay(hip({"rectangles", "rectangle-fills", "stream-values", "arrays"}));
 }

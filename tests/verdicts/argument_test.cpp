@@ -48,6 +48,16 @@ TEST_F(Arguments, TheHalfOfAUnionThatAFlagRulesOutIsNothing) {
   expect_different("run=either:host:0000000000000000:0a00000000000000", "argument 2 at byte 8");
 }
 
+TEST_F(Arguments, TheEntriesOfAnArrayBeyondItsCountAreNothing) {
+  const auto limited = [](const std::string& third, const std::string& fourth) {
+    return "run=limited:host:0300000000000000:" + std::string(32, '1') + third +
+           std::string(14, '0') + fourth + std::string(78, '0');
+  };
+  record_well(launch({limited("01", "01")}));
+  expect_harmless(limited("01", "02"));
+  EXPECT_THAT(strict(launch({limited("02", "01")})), ends_with(120, "argument 2 at byte 24"));
+}
+
 TEST_F(Arguments, AHostPointerIsAGapOnlyIfTheKernelFollowsIt) {
   const std::string rest = std::string(48, '0');
   record_well(launch({"run=ignores:host:heap", "run=either:host:0000000000000000:heap"}));

@@ -45,6 +45,15 @@ struct Table {
 };
 KERNEL indexed(int* out, Table table, int scale) { out[ITEM] = scale * table.entries[ITEM % 8]; }
 
+struct Few {
+  unsigned long count;
+  long entries[8];
+};
+KERNEL limited(long* out, Few few) {
+  const unsigned long item = ITEM;
+  if (item < few.count - 1) out[item] = 1000 / few.entries[item + 1];
+}
+
 KERNEL ignores(int* out, const int*) { out[ITEM] = 1; }
 KERNEL keeps(const void** out, Padded given) { *out = given.label; }
 KERNEL follows(Padded given) { const_cast<char*>(given.label)[ITEM] = 1; }

@@ -12,8 +12,6 @@ namespace {
 
 namespace event = log::event;
 
-
-
 // One part of a result, laid out from a whole word before its first byte.
 struct Stretch {
   Stretch(const RecordedWrites::Part& part, Input& input) : start(part.offset / 8 * 8) {
@@ -91,9 +89,13 @@ std::optional<WorkResult> ResultCollector::add(const log::Record& record) {
       const auto work = recent_.find(number);
       if (work != recent_.end()) work->second->is_over = true;
     }
+  } else if (const auto late = record.as<event::LateSource>();
+             late && recent_.contains(late->work)) {
+    recent_[late->work]->work.replace_source_digest(late->digest);
   } else if (const auto start = record.as<event::RegionStart>()) {
     const bool is_on_device = start->kind == model::RegionKind::device;
-    const bool was_freed = start->base < highest_freed_ && start->base + start->size > lowest_freed_;
+    const bool was_freed =
+        start->base < highest_freed_ && start->base + start->size > lowest_freed_;
     uses_[start->base] = {start->size, is_on_device, is_on_device && was_freed};
   } else if (const auto end = record.as<event::RegionEnd>()) {
     if (const auto use = uses_.extract(end->base); use && use.mapped().is_on_device) {

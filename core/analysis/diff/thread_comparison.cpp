@@ -3,6 +3,7 @@
 namespace hsarr::analysis {
 
 void ThreadComparison::add_work(size_t side, const WorkPtr& work, bool is_other_over) {
+  compare_sent(false);
   if (has_work_differed_) return;
   work->position = ++seen_[side];
   if (waiting(1 - side) == 0) {
@@ -12,24 +13,32 @@ void ThreadComparison::add_work(size_t side, const WorkPtr& work, bool is_other_
   }
   const WorkPtr partner = std::move(waiting_.front());
   waiting_.pop_front();
-  side == 0 ? compare(*work, *partner) : compare(*partner, *work);
+  side == 0 ? compare(work, partner) : compare(partner, work);
 }
 
-void ThreadComparison::compare(const KeptWork& first, const KeptWork& second) {
-  const WorkDifferences found = compare_pair(first, second, rules_.is_threaded, rules_.suppressions);
+void ThreadComparison::compare(const WorkPtr& first, const WorkPtr& second) {
+  const WorkDifferences found =
+      compare_pair(*first, *second, rules_.is_threaded, rules_.suppressions);
   if (found.certain) {
-    found_.insert(found_.begin(), {"work", {first.side(), second.side()}, found.certain});
+    found_.insert(found_.begin(), {"work", {first->side(), second->side()}, found.certain});
     has_work_differed_ = true;
     waiting_.clear();
     return;
   }
   for (const FieldDifference& doubt : found.doubts) {
     if (doubt_topics_.contains(doubt.suppression)) continue;
-    note_doubt({"work", {first.side(), second.side()}, doubt, false});
+    note_doubt({"work", {first->side(), second->side()}, doubt, false});
   }
-  if (!rules_.compares_data) return;
-  std::optional<Difference> sent = compare_sent_data(first, second);
-  if (sent && !rules_.suppressions.covers_input(sent->sides[0].text)) note_data(std::move(*sent));
+  if (rules_.compares_data && first->work.transfer) copies_.push_back({first, second});
+}
+
+void ThreadComparison::compare_sent(bool are_logs_over) {
+  for (; !copies_.empty(); copies_.pop_front()) {
+    const auto& [first, second] = copies_.front();
+    if (!are_logs_over && !(first->is_over && second->is_over)) return;
+    std::optional<Difference> sent = compare_sent_data(*first, *second);
+    if (sent && !rules_.suppressions.covers_input(sent->sides[0].text)) note_data(std::move(*sent));
+  }
 }
 
 void ThreadComparison::add_result(size_t side, WorkResult result) {

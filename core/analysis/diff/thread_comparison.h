@@ -1,5 +1,6 @@
-// Compares what one thread did in two runs: its nth piece of work with the other run's nth, and what
-// each wrote. The runs are given piece by piece, in any mix, and the one that is ahead waits here.
+// Compares what one thread did in two runs: its nth piece of work with the other run's nth, and
+// what each wrote. The runs are given piece by piece, in any mix, and the one that is ahead waits
+// here.
 #pragma once
 
 #include "core/analysis/diff/results.h"
@@ -15,6 +16,8 @@ class ThreadComparison {
   // `side` is 0 for the first run. Once the other is over, only the first extra piece is kept.
   void add_work(size_t side, const WorkPtr& work, bool is_other_over);
   void add_result(size_t side, WorkResult result);
+  // What a copy sent is known for sure only when it is over, or the logs are.
+  void compare_sent(bool are_logs_over);
 
   size_t waiting(size_t side) const { return side == ahead_ ? waiting_.size() : 0; }
   // At the end: the first piece that only this run has, or null.
@@ -23,13 +26,14 @@ class ThreadComparison {
   std::vector<Difference> differences() const { return found_.empty() ? doubts_ : found_; }
 
  private:
-  void compare(const KeptWork& first, const KeptWork& second);
+  void compare(const WorkPtr& first, const WorkPtr& second);
   void note_data(Difference difference);
   void note_doubt(Difference difference);
 
   const WorkRules& rules_;
   Both<Input*> inputs_;
   std::deque<WorkPtr> waiting_;
+  std::deque<Both<WorkPtr>> copies_;
   size_t ahead_ = 0;
   Both<uint64_t> seen_{};
   // Results that the other run has yet to show, by position and argument.

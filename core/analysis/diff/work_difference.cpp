@@ -24,7 +24,8 @@ class WorkPass {
       if (logs_[0].waiting + logs_[1].waiting > kMostWaiting) put_off_the_longest();
     }
     add_extra_work(differences);
-    for (const auto& [name, thread] : threads_) {
+    for (auto& [name, thread] : threads_) {
+      thread.compare_sent(true);
       std::ranges::move(thread.differences(), std::back_inserter(differences));
     }
     return std::move(put_off_);
@@ -103,10 +104,10 @@ class WorkPass {
       if (i >= extra[0].size() || i >= extra[1].size()) continue;
       const KeptWork& first = *extra[0][i];
       const KeptWork& second = *extra[1][i];
-      difference.field = compare_pair(first, second, true, rules_.suppressions)
-                             .certain.value_or(FieldDifference{"the thread",
-                                                               api::printable(first.work.author),
-                                                               api::printable(second.work.author)});
+      difference.field =
+          compare_pair(first, second, true, rules_.suppressions)
+              .certain.value_or(FieldDifference{"the thread", api::printable(first.work.author),
+                                                api::printable(second.work.author)});
     }
   }
 

@@ -23,6 +23,12 @@ const RecordedRegion* RecordedWork::subject() const {
   return nullptr;
 }
 
+void RecordedWork::replace_source_digest(uint64_t digest) {
+  for (auto& [region, own] : input_digests) {
+    if (!region) own = digest;
+  }
+}
+
 void DeviceLog::add(const log::Record& record) {
   Thread& thread = threads_[record.thread];
   if (thread.lineage.empty()) thread.lineage = record.lineage;
@@ -51,6 +57,8 @@ void DeviceLog::add(const log::Record& record) {
   } else if (const auto write = record.as<event::Write>(); write && thread.writes) {
     thread.writes->parts.push_back(
         {write->offset, std::string(write->runs), std::string(write->bytes)});
+  } else if (const auto late = record.as<event::LateSource>()) {
+    if (RecordedWork* work = find_work(late->work)) work->replace_source_digest(late->digest);
   } else if (const auto origin = record.as<event::ThreadOrigin>()) {
     origins_[origin->origin] = thread.lineage;
   } else if (const auto ring = record.as<event::PlainRing>()) {

@@ -75,6 +75,7 @@ struct RecordedWork {
 
   // The first allocation that it names and that is not a staging buffer, if any.
   const RecordedRegion* subject() const;
+  void replace_source_digest(uint64_t digest);
 };
 
 class DeviceLog {
