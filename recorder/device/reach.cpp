@@ -59,8 +59,10 @@ bool Reach::may_follow(const model::Work& dispatch, const code::Argument& argume
   const auto does = [&](const std::vector<gpu::Use>& use) {
     // A word of a struct that is only handed on is more often padding than a pointer.
     const bool is_likely = argument.is_pointer() || expects_ordinary_memory_;
-    return (use.at(at) & (is_likely ? gpu::kAddresses | gpu::kHandedOn | gpu::kMayBeLoaded
-                                    : gpu::kAddresses)) != 0;
+    const gpu::Use following =
+        is_likely ? gpu::kAddresses | gpu::kHandedOn | gpu::kMayBeLoaded : gpu::kAddresses;
+    // Of an index that is followed by padding, only the low half goes into an address.
+    return (use.at(at + sizeof(uint32_t)) & following) != 0;
   };
   code::Module& module = *dispatch.kernel->code->module();
   const code::Kernel& kernel = dispatch.kernel->kernel;

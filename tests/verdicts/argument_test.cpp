@@ -48,6 +48,12 @@ TEST_F(Arguments, TheHalfOfAUnionThatAFlagRulesOutIsNothing) {
   expect_different("run=either:host:0000000000000000:0a00000000000000", "argument 2 at byte 8");
 }
 
+TEST_F(Arguments, ANumberAndItsPaddingAreNoHostPointer) {
+  record_well(launch({"run=counted:host:10000000fc7f0000"}));
+  expect_harmless("run=counted:host:10000000fd7f0000");
+  expect_different("run=counted:host:20000000fd7f0000", "argument 2");
+}
+
 TEST_F(Arguments, TheEntriesOfAnArrayBeyondItsCountAreNothing) {
   const auto limited = [](const std::string& third, const std::string& fourth) {
     return "run=limited:host:0300000000000000:" + std::string(32, '1') + third +

@@ -45,6 +45,13 @@ struct Table {
 };
 KERNEL indexed(int* out, Table table, int scale) { out[ITEM] = scale * table.entries[ITEM % 8]; }
 
+struct alignas(8) Count {
+  unsigned value;
+};
+KERNEL counted(int* out, Count count) {
+  if (ITEM < count.value) out[ITEM] = 1;
+}
+
 struct Few {
   unsigned long count;
   long entries[8];

@@ -107,11 +107,15 @@ class ArgumentComparison {
     use_ = &module->argument_use(kernel_, known);
   }
 
+  gpu::Use use_at(size_t at) const {
+    return use_ && !is_stub_ && at < use_->size() ? (*use_)[at] : gpu::kHandedOn;
+  }
+
   gpu::Use use_of(const Part& part) const {
     gpu::Use use = 0;
     for (size_t i = 0; i < part.is.size(); ++i) {
       const size_t at = part.at + i;
-      const gpu::Use own = use_ && !is_stub_ && at < use_->size() ? (*use_)[at] : gpu::kHandedOn;
+      const gpu::Use own = use_at(at);
       if (own != 0 && (part.is_other_place || part.was[i] != part.is[i]) &&
           !suppressions_.covers(kernel_.name(), part.index + 1, at - part.argument.offset)) {
         use |= own;
@@ -124,7 +128,7 @@ class ArgumentComparison {
   bool is_number(const Part& part) {
     if (!types_) types_ = code::parameter_types(kernel_.name());
     const auto is_visible = [](const code::Argument& argument) { return !argument.is_hidden(); };
-    
+
     if (std::ssize(*types_) != std::ranges::count_if(kernel_.arguments, is_visible) ||
         part.index >= types_->size()) {
       return part.argument.size <= sizeof(Word);
@@ -145,11 +149,14 @@ class ArgumentComparison {
     const bool are_host_pointers =
         !was_known && !is_known &&
         (is_declared ? was != 0 && is != 0 : looks_like_a_pointer(was) && looks_like_a_pointer(is));
-    if (are_host_pointers) {
+    // A number, and padding that holds half an old address, look like a pointer too.
+    const bool is_used_whole = (use_at(part.at + sizeof(uint32_t)) & gpu::kSurelyUsed) != 0;
+    if (are_host_pointers && (is_declared || is_used_whole)) {
       const bool is_stored = (use & gpu::kStored) != 0;
       return is_stored || is_scalar ? Verdict::doubtful : Verdict::harmless;
     }
-    if (is_declared || is_scalar || (was_known && is_known)) return Verdict::different;
+    if (is_declared || (is_scalar && !are_host_pointers) || (was_known && is_known))
+      return Verdict::different;
 
     if (is_stub_) return Verdict::harmless;
 

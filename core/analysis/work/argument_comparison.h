@@ -9,9 +9,10 @@
 //   it hands it on, or the code is not known  a difference if its type is a number or a pointer;
 //                                             otherwise a doubt
 //
-// Two pointers to ordinary host memory are equal. If the kernel follows them, the log has a gap for
-// that; if it stores them, they are a doubt. A kernel that uses none of its arguments is a stand-in
-// for another, as in a tool's tests, so its numbers and pointers count.
+// Two pointers to ordinary host memory are equal, if their type or their use shows what they are.
+// If the kernel follows them, the log has a gap for that; if it stores them, they are a doubt. A
+// kernel that uses none of its arguments is a stand-in for another, as in a tool's tests, so its
+// numbers and pointers count.
 #pragma once
 
 #include "core/analysis/work/work_comparison.h"
