@@ -120,7 +120,8 @@ class ProgramCheck(Check):
             timings = self.program.timings
             return [masked(outcome.out, timings), masked(outcome.err, [*timings, ROCRS_OWN])]
 
-        command = [self.hsarr, "replay", "--strict", *self.mode, self.log("first"), "--",
+        suppress = ["--suppress", str(self.program.suppress)] if self.program.suppress else []
+        command = [self.hsarr, "replay", "--strict", *self.mode, *suppress, self.log("first"), "--",
                    *self.program.command]
         for number in range(1, REPLAYS + 1):
             replayed = self.run(f"replay-{number}", command)

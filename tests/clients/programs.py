@@ -28,6 +28,8 @@ class Program:
     gpus: int = 1
     # What runs on the simulator, where that is another command.
     simulated: Words | None = None
+    # A file for --suppress, where no evidence can tell which bytes of an argument matter.
+    suppress: Path | None = None
     # Its threads race on purpose, so it needs --exact, and no two recordings are alike.
     racy: bool = False
 
@@ -115,7 +117,8 @@ def programs(build: Path) -> list[Program]:
         Program("rocfft-test",
                 [packaged("libexec/rocm/librocfft*-tests/rocfft-test"), "--seed", "1",
                  "--length", "64", "--gtest_filter=manual.vs_fftw", *gtest],
-                gtest_ended, (0, 1), timings=[r"took (\d+) hours (\d+) minutes"]),
+                gtest_ended, (0, 1), timings=[r"took (\d+) hours (\d+) minutes"],
+                suppress=HERE / "rocfft.suppress"),
         *(Program(f"rocrand-{name}",
                   [*fixed_heap, packaged(f"libexec/rocm/librocrand*-tests/test_rocrand_{name}"),
                    f"--gtest_filter={cases}", *gtest],
