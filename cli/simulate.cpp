@@ -5,6 +5,7 @@
 #include <hsarr/api/value.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <fstream>
 
 #include "cli/launcher.h"

@@ -190,8 +190,8 @@ class DemandFlow {
     const Demand decision = result != 0 ? on_every_byte(kSteers) : 0;
     // A bit that the other operand settles is not needed, but one of the two always is.
     const auto logic = [&](uint64_t settled_by_first, uint64_t settled_by_second) {
-      need(first, result & bytes_with(~settled_by_second | settled_by_first));
-      need(second, result & bytes_with(~settled_by_first | settled_by_second));
+      need(instruction.from[0], result & bytes_with(~settled_by_second | settled_by_first));
+      need(instruction.from[1], result & bytes_with(~settled_by_first | settled_by_second));
     };
     const auto zeros = [&](size_t i) { return facts.from[i].known & ~facts.from[i].value; };
 

@@ -10,7 +10,7 @@ namespace hsarr::gpu {
 // What the hardware is told about a kernel, as far as it bears on its arguments.
 struct KernelCode {
   std::string_view processor;
-  std::string_view code;  // from its first instruction to its last
+  std::string_view code;      // from its first instruction to its last
   uint32_t visible_size = 0;  // of the program's arguments; the runtime's follow them
   std::optional<Register> arguments_pointer;
   // These words of the arguments are in registers from the start.

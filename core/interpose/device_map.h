@@ -21,8 +21,6 @@ using model::RegionsByAddress;
 // Its user serialises all calls but read_loaded_code().
 class DeviceMap {
  public:
-  
-
   // Forgets all regions, but goes on counting them.
   void open(const RuntimeFacts& facts);
 

@@ -7,6 +7,8 @@
 #include "core/interpose/image_transfer.h"
 #include "core/model/batch_copy.h"
 
+#include <algorithm>
+
 namespace hsarr::interpose {
 namespace {
 

@@ -28,10 +28,10 @@ struct ThreadState {
   // it is when a pool of another kind is sized by the machine. 0 for the main thread.
   uint64_t origin;
   struct Children {
- uint32_t kind;
- uint32_t count;
- };
- std::array<Children, 12> children_by_kind;  // any further kinds share the last
+    uint32_t kind;
+    uint32_t count;
+  };
+  std::array<Children, 12> children_by_kind;  // any further kinds share the last
   std::array<char, 52> lineage;  // empty until first needed, on a thread that we did not see start
 };
 

@@ -31,7 +31,8 @@ void start_counting_forks() {
 int32_t rank_of_this_process() {
   // torchrun sets both of its variables, and may itself be one of MPI's or Slurm's processes.
   const char* innermost = std::getenv("LOCAL_RANK") ? "RANK" : "OMPI_COMM_WORLD_RANK";
-  for (const char* name : {innermost, "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID", "RANK", "LOCAL_RANK"}) {
+  for (const char* name : {innermost, "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK",
+                           "SLURM_PROCID", "RANK", "LOCAL_RANK"}) {
     const char* text = std::getenv(name);
     int32_t rank = -1;
     if (text) std::from_chars(text, text + std::strlen(text), rank);

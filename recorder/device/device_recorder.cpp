@@ -1,5 +1,7 @@
 #include "recorder/device/device_recorder.h"
 
+#include <algorithm>
+
 namespace hsarr::recorder {
 namespace {
 

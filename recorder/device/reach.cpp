@@ -6,6 +6,8 @@
 #include "core/code/module.h"
 #include "recorder/recording.h"
 
+#include <algorithm>
+
 namespace hsarr::recorder {
 
 using model::RegionPtr;

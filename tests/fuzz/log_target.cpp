@@ -47,7 +47,7 @@ bool read_as_dump_and_replay_do(std::string_view bytes) {
     log::Reader reader(path);
     has_header = true;
     print_every_record(reader, path);
-    replayer::Script script(path);
+    const replayer::IndexedLog indexed(path);
   } catch (const log::Error& refusal) {
     expect(api::printable(refusal.what()) == refusal.what(), "a refusal is safe to print");
   }

@@ -11,7 +11,7 @@ namespace {
 // What has to be known of a whole log before its parts can be compared.
 struct Survey {
   WorkCensus census;
-  std::map<uint64_t, std::string> threads;  // by origin
+  std::map<uint64_t, std::string> threads;     // by origin
   std::set<std::string, std::less<>> callers;  // the first two
   uint64_t works = 0;
   bool uses_hip = false;
@@ -50,7 +50,8 @@ Survey survey(const std::string& path, const Progress& progress, Comparison& res
 
 }  // namespace
 
-Comparison compare_logs(const Both<std::string>& paths, const DiffScope& scope, const Progress& progress) {
+Comparison compare_logs(const Both<std::string>& paths, const DiffScope& scope,
+                        const Progress& progress) {
   const auto stage = [&](double from, double to) -> Progress {
     if (!progress) return {};
     return [=, &progress](double fraction) { progress(from + fraction * (to - from)); };
@@ -67,7 +68,8 @@ Comparison compare_logs(const Both<std::string>& paths, const DiffScope& scope, 
       if (a.threads.contains(origin)) names[lineage] = a.threads.at(origin);
     }
     b.census.rename(names);
-    const WorkRules rules{a.census.moved_in(b.census, is_in_any_order), names, is_threaded, scope.data, scope.suppressions};
+    const WorkRules rules{a.census.moved_in(b.census, is_in_any_order), names, is_threaded,
+                          scope.data, scope.suppressions};
     result.differences = differences_in_work(paths, rules, stage(0.1, 0.4));
   }
   if (scope.calls) {

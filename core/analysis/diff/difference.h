@@ -43,6 +43,7 @@ struct Comparison {
 };
 
 // Reads each log three times, or more if their threads ran in very different orders.
-Comparison compare_logs(const Both<std::string>& paths, const DiffScope& scope, const Progress& progress);
+Comparison compare_logs(const Both<std::string>& paths, const DiffScope& scope,
+                        const Progress& progress);
 
 }  // namespace hsarr::analysis

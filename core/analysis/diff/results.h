@@ -16,7 +16,6 @@ struct WorkResult {
   int64_t argument = kDestination;  // or the offset of the pointer to the allocation
   bool is_steady = true;            // no leftovers, and no other thread, can have had a part in it
   std::vector<RecordedWrites::Part> parts;
-  
 };
 
 class ResultCollector {
@@ -41,7 +40,7 @@ class ResultCollector {
 
   std::map<uint64_t, Use> uses_;         // by base
   std::map<uint64_t, WorkPtr> recent_;   // by number
-  size_t forget_at_ = 0;  // the size of `recent_` at which finished work leaves it
+  size_t forget_at_ = 0;                 // the size of `recent_` at which finished work leaves it
   std::map<uint32_t, WorkResult> open_;  // by thread
   // ROCr hands freed device memory out again as it is.
   uint64_t lowest_freed_ = UINT64_MAX;

@@ -2,6 +2,8 @@
 
 #include "core/code/module.h"
 
+#include <algorithm>
+
 namespace hsarr::analysis {
 namespace {
 

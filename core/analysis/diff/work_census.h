@@ -1,7 +1,7 @@
 // Finds the work that two runs both did, but on other threads.
 //
-// A runtime's lazy set-up falls to whichever thread comes first. Such work is equal if both runs did
-// it equally often, and it is then left out of the threads' sequences.
+// A runtime's lazy set-up falls to whichever thread comes first. Such work is equal if both runs
+// did it equally often, and it is then left out of the threads' sequences.
 #pragma once
 
 #include "core/analysis/diff/work_pair.h"

@@ -2,6 +2,8 @@
 
 #include "core/analysis/diff/thread_comparison.h"
 
+#include <algorithm>
+
 namespace hsarr::analysis {
 namespace {
 

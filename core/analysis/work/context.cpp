@@ -6,9 +6,9 @@
 namespace hsarr::analysis {
 
 Context::Context(Input& input)
-    : input_(input),
-      device_(DeviceLog::History::dropped,
-              [&input](std::string_view piece) { return input.blobs().joined(piece); }) {}
+    : input_(input), device_(DeviceLog::History::dropped, [&input](std::string_view piece) {
+        return input.blobs().joined(piece);
+      }) {}
 
 const log::Record* Context::next() {
   const log::Record* record = input_.next();
@@ -27,8 +27,8 @@ std::shared_ptr<const model::LoadedKernel> Context::kernel_at(uint64_t address) 
   const auto [kernels, is_new] = kernels_.try_emplace(region->base);
   for (size_t i = 0; is_new && i < module->kernels().size(); ++i) {
     const code::Kernel& kernel = module->kernels()[i];
-    kernels->second[region->base + kernel.address] =
-        std::make_shared<const model::LoadedKernel>(model::LoadedKernel{kernel, region->shared_from_this()});
+    kernels->second[region->base + kernel.address] = std::make_shared<const model::LoadedKernel>(
+        model::LoadedKernel{kernel, region->shared_from_this()});
   }
   const auto found = kernels->second.find(address);
   return found == kernels->second.end() ? nullptr : found->second;

@@ -32,8 +32,9 @@ class Input {
   std::optional<std::string_view> blob(log::Hash hash) { return blobs().blob(hash); }
   std::optional<std::string> code(std::string_view piece) { return blobs().joined(piece); }
   log::BlobStore& blobs() {
- if (!blobs_) blobs_.emplace(path_, reader_.blobs());
- return *blobs_; }
+    if (!blobs_) blobs_.emplace(path_, reader_.blobs());
+    return *blobs_;
+  }
 
  private:
   std::string path_;
@@ -54,6 +55,5 @@ bool shows_hip(const log::Record& call);
 
 // Which piece of a function's records stands for a code object, if one does.
 std::optional<log::Piece> piece_with_code(const api::FunctionInfo& function);
-
 
 }  // namespace hsarr::analysis

@@ -1,8 +1,8 @@
 // Compares a recorded piece of work with one of another run, which is live or in another log.
 //
-// Pointers are compared by region and offset, and those into code by symbol. A kernel is compared by
-// its fingerprint (core/code/module.h). The host's side of a copy is not compared, because runtimes
-// pick staging buffers as they come.
+// Pointers are compared by region and offset, and those into code by symbol. A kernel is compared
+// by its fingerprint (core/code/module.h). The host's side of a copy is not compared, because
+// runtimes pick staging buffers as they come.
 #pragma once
 
 #include "core/analysis/work/recorded_work.h"

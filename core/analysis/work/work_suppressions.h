@@ -4,7 +4,8 @@
 //   input WORK
 //   gap REASON
 //
-// KERNEL, WORK and REASON are patterns (filter.h) for those parts of a report. Lines that begin with
+// KERNEL, WORK and REASON are patterns (filter.h) for those parts of a report. Lines that begin
+// with
 // `#` are comments.
 #pragma once
 

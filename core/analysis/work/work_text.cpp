@@ -1,6 +1,5 @@
 #include "core/analysis/work/work_text.h"
 
-
 #include <fmt/core.h>
 #include <hsarr/api/value.h>
 
@@ -40,10 +39,10 @@ std::string dispatch_text(std::string_view name, const hsa_kernel_dispatch_packe
                           std::string_view arguments, const code::Kernel* layout,
                           const PointerNamer& pointer_at) {
   std::string list;
-const auto add = [&](uint32_t offset, uint32_t size) {
+  const auto add = [&](uint32_t offset, uint32_t size) {
     constexpr size_t kLongestList = 240;
-if (offset >= arguments.size() || list.ends_with(", ...")) return;
-if (list.size() > kLongestList) return void(list += ", ...");
+    if (offset >= arguments.size() || list.ends_with(", ...")) return;
+    if (list.size() > kLongestList) return void(list += ", ...");
     const std::string pointer = size == sizeof(Word) ? pointer_at(offset) : "";
     list += (list.empty() ? "" : ", ") +
             (pointer.empty() ? value_text(arguments.substr(offset, size)) : pointer);
@@ -100,7 +99,7 @@ std::string work_text(const RecordedWork& work, const code::Kernel* layout) {
   if (layout && layout->name() != work.kernel) layout = nullptr;
   return dispatch_text(work.kernel, work.packet, work.arguments, layout, [&](uint32_t offset) {
     if (work.resources.contains(offset)) return work.resources.at(offset).name;
-const auto found = work.pointers.find(offset);
+    const auto found = work.pointers.find(offset);
     return found == work.pointers.end() ? std::string() : place_text(found->second);
   });
 }

@@ -10,6 +10,7 @@
 #include <cstdarg>
 #include <cstdio>
 #include <cstdlib>
+#include <cstring>
 
 #include "mock_hsa/system/sysfs/hook.h"
 #include "mock_hsa/system/sysfs/provider.h"
