@@ -1,9 +1,11 @@
 #include <fmt/core.h>
 #include <hsarr/api/slots.h>
 
+#include <algorithm>
+#include <set>
 #include <utility>
 
-#include <set>
+#include "core/api/args.h"
 
 namespace hsarr::api {
 namespace {
@@ -116,9 +118,10 @@ size_t loader_table_bytes(Function function, const Word* args, Word result) {
                                       sizeof(hsa_ven_amd_loader_1_02_pfn_t), sizeof(LoaderTable)};
   const bool by_length = function == Function::hsa_system_get_major_extension_table;
   if (!by_length && function != Function::hsa_system_get_extension_table) return 0;
-  if (result != HSA_STATUS_SUCCESS || args[0] != HSA_EXTENSION_AMD_LOADER) return 0;
-  if (by_length) return args[2] < sizeof(LoaderTable) ? args[2] : sizeof(LoaderTable);
-  return args[2] < std::size(kBytesByMinor) ? kBytesByMinor[args[2]] : sizeof(LoaderTable);
+  const Args given(function, args);
+  if (result != HSA_STATUS_SUCCESS || given["extension"] != HSA_EXTENSION_AMD_LOADER) return 0;
+  if (by_length) return std::min<size_t>(given["table_length"], sizeof(LoaderTable));
+  return kBytesByMinor[std::min<size_t>(given["version_minor"], std::size(kBytesByMinor) - 1)];
 }
 
 std::optional<std::string> layout_mismatch(const HsaApiTable& root) {

@@ -20,6 +20,8 @@ namespace hsarr::code {
 // that they describe more than kMaxExpansion times their own size is refused.
 constexpr uint64_t kMaxFileSize = uint64_t{4} << 30;
 constexpr uint64_t kMaxImageSize = uint64_t{64} << 30;
+// A kernel's arguments are read and compared only if they are no larger. Otherwise there is a gap.
+constexpr size_t kMaxArgumentsSize = 64 << 10;
 constexpr uint64_t kMaxExpansion = 16;
 
 // Says what is wrong with the bytes, and never quotes them.

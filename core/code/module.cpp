@@ -234,7 +234,7 @@ gpu::KernelCode Module::code_of(const Kernel& kernel) {
   const bool is_found = function && function->address == kernel.entry;
   return {processor_,
           is_found ? bytes_at(kernel.entry, function->size) : "",
-          kernel.visible_size(),
+          std::min<uint32_t>(kernel.visible_size(), kMaxArgumentsSize),
           kernel.arguments_register,
           kernel.first_preloaded_register,
           kernel.preloaded_offset,

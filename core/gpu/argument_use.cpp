@@ -175,6 +175,17 @@ class DemandFlow {
     need(instruction.from[2], on_every_byte(any_use(result)));
   }
 
+  // Unoptimised code keeps even a constant count in a register.
+  void shift(const Instruction& instruction, Bits count, Demand result) {
+    const Operand& value = instruction.from[0];
+    const uint64_t bits = count.value & (value.mask == 0xffff ? 15 : value.width == 2 ? 63 : 31);
+    const Demand whole = as_computed(on_every_byte(any_use(result)));
+    if (count.known != UINT64_MAX || bits % 8 != 0) return need_all(instruction, whole);
+    const bool is_right = instruction.direction == Instruction::Direction::right;
+    need(value, is_right ? result << bits : result >> bits);
+    need(instruction.from[1], whole);
+  }
+
   void step(const Instruction& instruction, const Values::Facts& facts) {
     const auto& [first, second, third, fourth] = instruction.from;
     if (instruction.operation == Operation::load) return load(instruction, facts);
@@ -185,6 +196,9 @@ class DemandFlow {
     }
     for (int i = 0; i < instruction.flag.width; ++i) {
       result |= on_every_byte(any_use(take(instruction.flag.first + i, false)));
+    }
+    if (instruction.direction != Instruction::Direction::none) {
+      return shift(instruction, facts.from[1], result);
     }
     const Demand whole = on_every_byte(any_use(result));
     const Demand decision = result != 0 ? on_every_byte(kSteers) : 0;

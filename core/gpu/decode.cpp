@@ -200,6 +200,10 @@ class Decoder {
     const bool is_vector_field = has_mark('%') && result_.to.first >= kFirstVector;
     if (first.kind != Kind::constant || (is_vector_field && second.kind != Kind::constant) ||
         (value.mask & 1) == 0) {
+      const bool is_plain =
+          (value.mask & 1) != 0 && second.width == 0 && result_.operation != Operation::compute;
+      if (is_plain && has_mark('<')) result_.direction = Instruction::Direction::left;
+      if (is_plain && has_mark('>')) result_.direction = Instruction::Direction::right;
       result_.operation = has_mark('?') ? Operation::compare : Operation::compute;
       return true;
     }

@@ -85,6 +85,8 @@ struct Instruction {
   int64_t offset = 0;
   // If set, the result is at most from[0], shifted left by this, plus from[2].
   std::optional<uint8_t> shift;
+  // Of a plain shift of from[0] whose count, from[1], is in a register.
+  enum class Direction : uint8_t { none, left, right } direction = Direction::none;
 };
 
 // Whether decode() knows the instructions of a processor, such as "gfx90a".

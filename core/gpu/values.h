@@ -1,8 +1,7 @@
 // Follows values forwards through a kernel: constants, and pointers into its argument buffer.
 //
 // The first tell which branches can be taken, and how far an index can go, given the arguments that
-// are known. The second tell
-// which loads read arguments.
+// are known. The second tell which loads read arguments.
 #pragma once
 
 #include <span>

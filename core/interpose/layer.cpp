@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 
+#include "core/api/args.h"
 #include "core/interpose/callbacks.h"
 
 namespace hsarr::interpose {
@@ -29,17 +30,11 @@ bool hands_out_functions(Function function) {
          function == Function::hsa_system_get_major_extension_table;
 }
 
-// Both functions take (extension, major version, minor version or length, table).
 void wrap_loader_table(Function function, const Word* args) {
-  if (args[0] != HSA_EXTENSION_AMD_LOADER) return;
-  constexpr size_t kBytesByMinor[] = {
-      sizeof(hsa_ven_amd_loader_1_00_pfn_t), sizeof(hsa_ven_amd_loader_1_01_pfn_t),
-      sizeof(hsa_ven_amd_loader_1_02_pfn_t), sizeof(hsa_ven_amd_loader_1_03_pfn_t)};
-  const size_t bytes = function == Function::hsa_system_get_major_extension_table
-                           ? args[2]
-                           : kBytesByMinor[std::min<Word>(args[2], std::size(kBytesByMinor) - 1)];
+  const size_t bytes = api::loader_table_bytes(function, args, HSA_STATUS_SUCCESS);
+  auto* const table = api::Args(function, args).get<api::LoaderTable*>("table");
   for (const Function member : api::served_functions()) {
-    wrap(api::find_slot(api::from_word<api::LoaderTable*>(args[3]), bytes, member), member);
+    wrap(api::find_slot(table, bytes, member), member);
   }
 }
 

@@ -2,17 +2,15 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "core/code/mangled_name.h"
 #include "core/code/module.h"
 #include "core/interpose/image_transfer.h"
 #include "core/model/batch_copy.h"
 
-#include <algorithm>
-
 namespace hsarr::interpose {
 namespace {
-
-constexpr size_t kLargestArguments = 1 << 16;
 
 // What lies between and after the visible arguments is left over from earlier launches.
 std::string visible_arguments(const code::Kernel& kernel, const std::string& all,
@@ -79,8 +77,8 @@ Work describe_dispatch(const model::RungPacket& packet, const DeviceMap& map) {
   }
   const code::Kernel& kernel = work.kernel->kernel;
   const size_t size = kernel.has_metadata ? kernel.arguments_size : kernel.kernarg_size;
-  std::string all(std::min(size, kLargestArguments), '\0');
-  if (size > kLargestArguments ||
+  std::string all(std::min(size, code::kMaxArgumentsSize), '\0');
+  if (size > code::kMaxArgumentsSize ||
       (size > 0 && !map.read(api::to_word(work.packet.kernarg_address), all.data(), size))) {
     work.gap = fmt::format("the arguments of kernel {} could not be read",
                            code::short_name(kernel.name()));
@@ -93,7 +91,7 @@ Work describe_dispatch(const model::RungPacket& packet, const DeviceMap& map) {
       visible_arguments(kernel, all, work.gap);
   if (!work.transfer) work.resources = map.resources().named_in(work.arguments);
   if (work.transfer && work.transfer->is_fill()) {
-    work.arguments.resize(std::min(work.transfer->pattern_size, kLargestArguments));
+    work.arguments.resize(std::min(work.transfer->pattern_size, code::kMaxArgumentsSize));
     map.read(work.transfer->from.address, work.arguments.data(), work.arguments.size());
   }
   return work;

@@ -118,8 +118,8 @@ struct Record {
 
   // Of a call or callback, by the name of a parameter that it has. Absent data is empty.
   Word arg(std::string_view name) const { return args[api::position_of(info(), name)]; }
-  // The first argument, which is the object that the call is about.
-  Word subject() const { return args.front(); }
+  // The first argument, which is the object that the call is about. A damaged log may lack it.
+  Word subject() const { return args.empty() ? 0 : args.front(); }
   std::string_view input(std::string_view name) const {
     return bytes(input_of(api::position_of(info(), name)));
   }

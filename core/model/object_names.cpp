@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "core/api/args.h"
 #include "core/machine/machine.h"
 
 namespace hsarr::model {
@@ -102,7 +103,8 @@ std::vector<NamedObject> ObjectNames::name_creations(
   const auto add_handle = [&](Type type, Word handle) {
     if (handle == 0) return;
     const std::string name = next_name(api::info(type).name);
-    made.push_back({type, handle, name, is_part_of_code(type) ? args[0] : 0});
+    made.push_back(
+        {type, handle, name, is_part_of_code(type) ? api::Args(info, args).subject() : 0});
     // A soft queue's doorbell is the program's own signal, and keeps that name.
     if (type != Type::queue || info.find_param("doorbell_signal")) return;
     if (const Word signal = doorbell(queues++, handle)) {

@@ -155,9 +155,9 @@ bool step(size_t index) {
 void settle() { run_until_quiet(false); }
 void wait_for_handlers() { run_until_quiet(true); }
 
-void set_watchdog(std::chrono::milliseconds patience) {
+void set_watchdog(std::chrono::milliseconds timeout) {
   const Locked runtime(kOpenOrNot);
-  runtime->change_settings().watchdog = patience;
+  runtime->change_settings().watchdog = timeout;
 }
 
 void hold(const hsa_queue_t* handle) {

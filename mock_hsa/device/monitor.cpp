@@ -18,13 +18,13 @@ using namespace std::chrono_literals;
 constexpr std::chrono::nanoseconds kShortestPause = 1ms;
 constexpr std::chrono::nanoseconds kLongestIdlePause = 16ms;
 
-// The program is taken to wait outside HSA when it has slept, or spun, this long with no visit.
+// The program is taken to wait outside HSA when it has slept, or spun, this long with no call.
 constexpr auto kAsleepFor = 20ms;
 constexpr std::clock_t kSpinningFor = CLOCKS_PER_SEC / 2;
 // One that has spun once will do so again, as HIP does for every event that it waits for.
 constexpr std::clock_t kSpinningAgainFor = CLOCKS_PER_SEC / 200;
 
-// The watchdog's patience is divided into looks, every one of which must find the process stuck.
+// The watchdog's timeout is divided into looks, every one of which must find the process stuck.
 constexpr int kLooks = 8;
 // A thread that polls less often than this has time to be doing something else.
 constexpr auto kSlowestPollingLoop = 25ms;
@@ -146,9 +146,9 @@ std::vector<std::string> Monitor::describe_work() const {
 }
 
 void Monitor::watch() {
-  const auto patience = runtime_.settings().watchdog;
+  const auto timeout = runtime_.settings().watchdog;
   const auto now = RealClock::now();
-  if (patience == 0ms || (now - last_look_) * kLooks < patience) return;
+  if (timeout == 0ms || (now - last_look_) * kLooks < timeout) return;
   const auto since_last_look = now - std::exchange(last_look_, now);
 
   const bool moved = std::exchange(progress_, scheduler_.progress_) != scheduler_.progress_;
@@ -172,7 +172,7 @@ void Monitor::watch() {
   lines->insert(lines->end(), stuck_work.begin(), stuck_work.end());
   if (lines->empty()) return;  // whatever the threads wait for, it is not the device
   std::string message = fmt::format("deadlock: nothing has moved for {:g} s, and no thread can act",
-                                    std::chrono::duration<double>(patience).count());
+                                    std::chrono::duration<double>(timeout).count());
   if (!waits_in_hsa) message += "\n  every thread waits for another, outside HSA";
   for (const std::string& line : *lines) message += "\n  " + line;
   report_and_exit(kExitDiverged,

@@ -2,11 +2,11 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "core/code/mangled_name.h"
 #include "core/code/module.h"
 #include "recorder/recording.h"
-
-#include <algorithm>
 
 namespace hsarr::recorder {
 

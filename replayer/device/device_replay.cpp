@@ -306,7 +306,7 @@ void DeviceReplay::work_completing(const mock::DeviceWork& work) {
   inputs_.finished(*recorded);
   if (indexed_.ends_early && !recorded->duration) {
     verdicts_.doubt(
-        "unseen end",
+        "unfinished work",
         fmt::format("results may be wrong: the log ended early, before the work of call {} "
                     "was over, so it lacks what that wrote.",
                     recorded->call));

@@ -106,16 +106,17 @@ void RegionPairs::unpair(const RecordedRegion* recorded) {
   if (found == pairs_.end()) return;
   by_live_.erase(found->second.live.get());
   pairs_.erase(found);
-  const auto moved = displaced_.find(recorded->base);
-  if (moved != displaced_.end() && moved->second.recorded == recorded) displaced_.erase(moved);
+  const auto* moved = displaced_.starting_at(recorded->base);
+  if (moved && moved->value.recorded == recorded) displaced_.erase(recorded->base);
 }
 
 void RegionPairs::confirm(const Pairing& pairing) {
   pair(pairing);
   confirmed_.insert(pairing.recorded);
   if (pairing.live->base + pairing.shift != pairing.recorded->base ||
-      analysis::is_rebuilt(*pairing.recorded, *pairing.live))
-    displaced_[pairing.recorded->base] = pairing;
+      analysis::is_rebuilt(*pairing.recorded, *pairing.live)) {
+    displaced_.insert(pairing.recorded->base, pairing.recorded->size(), pairing);
+  }
 }
 
 const Pairing* RegionPairs::of(const RecordedRegion* recorded) const {

@@ -8,6 +8,7 @@
 // live thread may stand for a recorded one of another lineage.
 #pragma once
 
+#include "core/base/address_map.h"
 #include "replayer/device/recorded_work.h"
 
 namespace hsarr::replayer {
@@ -45,7 +46,7 @@ class RegionPairs {
   bool may_pair(const RecordedRegion& recorded, const model::Region& live) const;
 
   // The confirmed pairs whose addresses differ, by recorded address.
-  const std::map<uint64_t, Pairing>& displaced() const { return displaced_; }
+  const AddressMap<Pairing>& displaced() const { return displaced_; }
 
  private:
   void pair(const Pairing& pairing);
@@ -54,15 +55,14 @@ class RegionPairs {
   const RecordedRegion* find(model::RegionIdentity identity, std::string_view thread) const;
 
   const std::set<std::string_view>& recorded_threads_;
-  std::map<std::string, std::string, std::less<>>
-      threads_;  // live to recorded, for all that were met
+  std::map<std::string, std::string, std::less<>> threads_;  // from live to recorded
   std::set<model::RegionPtr> live_;
   std::map<model::RegionIdentity, const RecordedRegion*> by_identity_;
   std::set<model::RegionIdentity> unsteady_;  // likenesses
   std::map<const RecordedRegion*, Pairing> pairs_;
   std::map<const model::Region*, const RecordedRegion*> by_live_;
   std::set<const RecordedRegion*> confirmed_;
-  std::map<uint64_t, Pairing> displaced_;
+  AddressMap<Pairing> displaced_;
 };
 
 }  // namespace hsarr::replayer

@@ -91,24 +91,25 @@ void Restorer::restore_variables(const RecordedWrites& writes, const Pairing& pa
 }
 
 void Restorer::translate_pointers(Bytes bytes) {
-  const std::map<uint64_t, Pairing>& displaced = pairs_.displaced();
+  const AddressMap<Pairing>& displaced = pairs_.displaced();
   if (displaced.empty()) return;
   const uint64_t lowest = displaced.begin()->first;
-  const uint64_t range =
-      displaced.rbegin()->first + displaced.rbegin()->second.recorded->size() - lowest;
+  const auto* last = displaced.at_or_before(UINT64_MAX);
+  const uint64_t range = last->base + last->size - lowest;
   for (size_t at = -api::to_word(bytes.data()) % sizeof(Word); at + sizeof(Word) <= bytes.size();
        at += sizeof(Word)) {
     const auto word = api::load<Word>({&bytes[at], sizeof(Word)});
     if (word - lowest >= range) continue;
-    const Pairing& pairing = std::prev(displaced.upper_bound(word))->second;
-    if (!pairing.recorded->holds(word) || map_.regions().find(word)) continue;
+    const auto* holder = displaced.holding(word);
+    if (!holder || map_.regions().find(word)) continue;
+    const Pairing& pairing = holder->value;
     const std::optional<uint64_t> offset = pairing.live_offset(word - pairing.recorded->base);
     if (offset) api::bytes_of(pairing.live->base + *offset).copy(&bytes[at], sizeof(Word));
     verdicts_.doubt(
         "translated",
         fmt::format("restored data has a word that points into {}, which lies elsewhere in this "
-                    "run, so it was "
-                    "translated. If it was a number and not a pointer, results are wrong.",
+                    "run, so it was translated. If it was a number and not a pointer, results are "
+                    "wrong.",
                     pairing.recorded->name));
   }
 }

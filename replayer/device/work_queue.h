@@ -5,9 +5,8 @@
 // - A runtime's worker threads are made by whichever thread first needs them, and serve several
 //   threads in no fixed order. So order is kept for each worker and each thread whose allocations
 //   the work is on, and a thread that has matched nothing as itself may match as a worker.
-// - A runtime's lazy set-up falls to any thread. So any thread may do another's next piece of work
-// if
-//   that wrote nothing which has to be restored.
+// - A runtime's lazy set-up falls to any thread. So any thread may do another's next piece of
+//   work if that wrote nothing which has to be restored.
 // - Work whose doorbell was rung by a plain store was seen only later, so it keeps its order only
 //   within its queue.
 #pragma once

@@ -1,3 +1,4 @@
+#include "core/code/module.h"
 #include "core/code/parts.h"
 #include "tests/fuzz/targets.h"
 
@@ -36,11 +37,21 @@ void check_code_object(const code::CodeObject& object, size_t file_size) {
   code::runs_on(object.isa, "amdgcn-amd-amdhsa--gfx90a:sramecc+:xnack-");
 }
 
+// This decodes the kernels' instructions, and follows them.
+void check_module(std::string_view input) {
+  code::Module module{std::string(input)};
+  check_code_object(module.object(), input.size());
+  for (const code::Kernel& kernel : module.kernels()) {
+    module.fingerprint(kernel);
+    expect(module.argument_use(kernel).size() <= kernel.visible_size(), "a use is of an argument");
+  }
+}
+
 }  // namespace
 
 // An input that is no ELF file is taken for a bare metadata note, which mutates far better.
 void code_object(std::string_view input) try {
-  if (input.starts_with("\177ELF")) return check_code_object(code::read(input), input.size());
+  if (input.starts_with("\177ELF")) return check_module(input);
   code::Budget budget(input.size());
   for (const code::Kernel& kernel : code::read_metadata(input, budget)) check_arguments(kernel);
 } catch (const code::Malformed&) {

@@ -1,7 +1,7 @@
 // hsarr_fuzz --target=NAME [--cpu-seconds=N] [libFuzzer's options and folders]
 //
 // libFuzzer passes over options with two dashes. Its own limits are in wall time, which says little
-// on a busy machine, so the length of a run and the patience with one input are in CPU time.
+// on a busy machine, so the length of a run and the timeout for one input are in CPU time.
 #include <fmt/core.h>
 
 #include <csignal>

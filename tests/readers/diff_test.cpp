@@ -87,6 +87,24 @@ TEST_F(Diff, ComparesWhatKernelsWroteExceptAddressesAndStaleMemory) {
   EXPECT_THAT(tool({"diff", log, other}).out, StartsWith("Note: the data differs"));
 }
 
+TEST_F(Diff, ComparesTheLastOfManyResultsAndAllocations) {
+  const auto last = [&](Word result, Word size) {
+    return verdict([&](LogBuilder& builder, bool is_second) {
+      constexpr Word kCount = 17'000;
+      for (Word i = 1; i <= kCount; ++i) {
+        const bool is_changed = is_second && i == kCount;
+        builder.on(i % 2).allocate(i << 32, 4096 + i);
+        builder.ring({LogBuilder::packet()}, i << 32);
+        builder.wait(0x40);
+        builder.wrote(i << 32, raw(is_changed ? result : Word{5}));
+      }
+      builder.allocate(0x10000, is_second ? size : 64);
+    });
+  };
+  EXPECT_THAT(last(6, 64), testing::EndsWith(": 5 6"));
+  EXPECT_NE(last(5, 128), "equal");
+}
+
 TEST_F(Diff, SetUpMayFallToAnyThreadButAThreadsOwnOrderCounts) {
   const auto threads = [&](bool changes_order) {
     return verdict([&](LogBuilder& builder, bool is_second) {

@@ -220,6 +220,16 @@ TEST_F(Recording, WorksFromItsVariablesAloneAndOverwritesNoLog) {
   EXPECT_THAT(dumped("threw"), SizeIs(2));
 }
 
+TEST_F(Recording, BeginsAtALaterStartIfTheLogCouldNotBeMadeAtTheFirst) {
+  log = folder / "late/log";
+  const Words by_hand{"env", "HSARR_OUTPUT=" + log,
+                      "HSA_TOOLS_LIB=\"" + build_path("lib/hsarr/libhsarr-recorder.so") + "\""};
+  const Outcome recorded = run(machine + by_hand + hsa_scenario({"makes-folder", folder / "late"}));
+  EXPECT_EQ(recorded.status, 0) << recorded;
+  EXPECT_THAT(recorded.err, HasSubstr("cannot write the log"));
+  EXPECT_THAT(dumped("hsa_signal_destroy"), SizeIs(1));
+}
+
 class ForeignTable : public RecordingTest {
  protected:
   Words host(const char* mode) const {

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <unordered_set>
 #include <utility>
 
 #include "core/analysis/work/call_text.h"
@@ -27,10 +28,10 @@ bool is_steady(const log::Entry& entry) {
       (info.table == api::Table::loader || info.domain == api::Domain::queue)) {
     return false;
   }
-  return std::ranges::none_of(
-      std::array{"_signal_load", "_wait", "_queue_load_", "_cas_", "_profiling_get_",
-                 "_convert_tick", "_engine_status"},
-      [&](const char* part) { return info.name.find(part) != std::string_view::npos; });
+  using enum api::Effect;
+  return entry.function == Function::count ||
+         !api::info(entry.function)
+              .does(polls_signal, waits, polls_read_index, polls_write_index, tells_time, varies);
 }
 
 bool asks_about_the_moment(const log::Record& call) {
@@ -124,7 +125,7 @@ Act ActReader::describe_call(const log::Record& call) const {
 // A dispatch's grid, kernel and arguments are compared as work.
 Act ActReader::describe_packet(const log::Record& ring, const model::RungPacket& packet) const {
   Act act{"a packet", analysis::describe_packet(packet, names_)};
-  const std::string doorbell = names_.input_name(Type::signal, ring.args[0]);
+  const std::string doorbell = names_.input_name(Type::signal, ring.subject());
   act.side = {ring.number, std::string(ring.lineage),
               fmt::format("packet {} at {}", api::to_text(act.fields), doorbell)};
   // With several producers, a device can take a packet, and clear its header, before its ring.
@@ -215,17 +216,20 @@ std::optional<Difference> compare_in_order(ActReader& first, ActReader& second) 
 // How often each run did each thing. Past a limit, new things only add to a sum.
 class ActCounter {
  public:
+  // Otherwise it only matters whether a run did a thing at all.
+  explicit ActCounter(bool is_by_number) : is_by_number_(is_by_number) {}
+
   void add(size_t side, Act act) {
     const uint64_t hash = log::hash_of(std::string(act.name) + api::to_text(act.fields)).low;
     if (counts_.size() >= kMostKinds && !counts_.contains(hash)) {
-      rest_[side] += hash;
+      if (is_by_number_ || in_rest_[side].insert(hash).second) rest_[side] += hash;
       return;
     }
     Count& count = counts_[hash];
     if (count.times[side]++ == 0) count.first[side] = std::move(act);
   }
 
-  std::optional<Difference> first_difference(bool is_by_number) const;
+  std::optional<Difference> first_difference() const;
 
  private:
   static constexpr size_t kMostKinds = 1 << 14;
@@ -236,14 +240,15 @@ class ActCounter {
   };
 
   // What one run did more often. Best is what the other never did, and then the earliest.
-  const Count* surplus(size_t side, bool is_by_number, const Act* like) const;
+  const Count* surplus(size_t side, const Act* like) const;
 
+  bool is_by_number_;
   std::map<uint64_t, Count> counts_;
   Both<uint64_t> rest_{};
+  Both<std::unordered_set<uint64_t>> in_rest_;
 };
 
-const ActCounter::Count* ActCounter::surplus(size_t side, bool is_by_number,
-                                             const Act* like) const {
+const ActCounter::Count* ActCounter::surplus(size_t side, const Act* like) const {
   const auto rank = [&](const Count& count) {
     const Difference::Side& own = count.first[side].side;
     return std::tuple(count.times[1 - side] != 0, like && like->side.lineage != own.lineage,
@@ -252,16 +257,16 @@ const ActCounter::Count* ActCounter::surplus(size_t side, bool is_by_number,
   const Count* best = nullptr;
   for (const auto& [hash, count] : counts_) {
     const uint64_t other = count.times[1 - side];
-    if (count.times[side] <= other || (!is_by_number && other != 0)) continue;
+    if (count.times[side] <= other || (!is_by_number_ && other != 0)) continue;
     if (like && like->name != count.first[side].name) continue;
     if (!best || rank(count) < rank(*best)) best = &count;
   }
   return best;
 }
 
-std::optional<Difference> ActCounter::first_difference(bool is_by_number) const {
-  const Count* a = surplus(0, is_by_number, nullptr);
-  const Count* b = surplus(1, is_by_number, a ? a->first.data() : nullptr);
+std::optional<Difference> ActCounter::first_difference() const {
+  const Count* a = surplus(0, nullptr);
+  const Count* b = surplus(1, a ? a->first.data() : nullptr);
   if (a && b) return ActComparer().compare(a->first[0], b->first[1]);
   if (const Count* only = a ? a : b) {
     Difference found{"call", {only->first[0].side, only->first[1].side}};
@@ -271,7 +276,7 @@ std::optional<Difference> ActCounter::first_difference(bool is_by_number) const 
     }
     return found;
   }
-  if (rest_[0] == rest_[1] || !is_by_number) return std::nullopt;
+  if (rest_[0] == rest_[1]) return std::nullopt;
   const Difference::Side rest{
       .text = fmt::format("one of the calls after the first {} different ones", kMostKinds)};
   return Difference{"call", {rest, rest}};
@@ -284,7 +289,7 @@ std::optional<Difference> difference_in_calls(const Both<std::string>& paths, Co
   ActReader first(paths[0], how, progress);
   ActReader second(paths[1], how, {});
   if (how == Calls::in_order) return compare_in_order(first, second);
-  ActCounter counter;
+  ActCounter counter(how == Calls::by_number);
   for (bool has_more = true; std::exchange(has_more, false);) {
     for (const size_t side : {0, 1}) {
       std::optional<Act> act = (side == 0 ? first : second).next();
@@ -292,7 +297,7 @@ std::optional<Difference> difference_in_calls(const Both<std::string>& paths, Co
       if (act) counter.add(side, std::move(*act));
     }
   }
-  return counter.first_difference(how == Calls::by_number);
+  return counter.first_difference();
 }
 
 }  // namespace hsarr::analysis

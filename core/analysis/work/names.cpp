@@ -62,7 +62,7 @@ void Names::discover(const log::Record& record) {
     const Word value =
         is_argument ? record.args[i] : api::load<Word>(record.bytes(log::output_of(i)));
     if (value == 0 || !names_.name_of(type, value).empty()) continue;
-    names_.add({type, value, names_.next_name(api::info(type).name), record.args[0]});
+    names_.add({type, value, names_.next_name(api::info(type).name), record.subject()});
   }
 }
 

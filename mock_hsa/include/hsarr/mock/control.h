@@ -66,7 +66,7 @@ HSARR_MOCK_API void collect_misuse(bool collect);
 HSARR_MOCK_API std::vector<Misuse> take_misuse();
 
 // How long a deadlock lasts before the process ends with status 120. Zero turns the watchdog off.
-HSARR_MOCK_API void set_watchdog(std::chrono::milliseconds patience);
+HSARR_MOCK_API void set_watchdog(std::chrono::milliseconds timeout);
 
 // ---- The order of device events ----
 

@@ -56,7 +56,7 @@ ApiTableVersion* find_table(const HsaApiTable& root, Table table);
 void** find_slot(const HsaApiTable& root, Function function);
 void** find_slot(LoaderTable* table, size_t table_bytes, Function function);
 
-// How many bytes of the loader extension's table a finished call wrote to args[3]: none, unless it
+// How many bytes of the loader extension's table a finished call wrote to `table`: none, unless it
 // is one of the two functions that hand out extension tables.
 size_t loader_table_bytes(Function function, const Word* args, Word result);
 
