@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <stdexcept>
 #include <string>
 #include <vector>
 
@@ -21,6 +22,12 @@ struct RecordOptions {
   Words program;
 };
 int record(const RecordOptions& options);
+// What record() throws if the program ran, but the recorder never attached to it.
+struct NothingRecorded : std::runtime_error {
+  NothingRecorded(const std::string& message, int programs)
+      : std::runtime_error(message), status(programs) {}
+  int status;
+};
 
 // What every command that runs on the simulator takes.
 struct SimulatorOptions {
@@ -37,8 +44,18 @@ struct ReplayRequest {
   Words suppressions;
 };
 int replay(const ReplayRequest& request, const SimulatorOptions& options);
+// For a log that is absent: a process that opens the runtime ends with kExitTrouble.
+int replay_nothing(const std::string& log, const SimulatorOptions& options);
 int play(const std::string& log, const SimulatorOptions& options);
 int run(const std::optional<std::string>& machine, const SimulatorOptions& options);
+
+struct TestOptions {
+  std::string folder;
+  std::optional<std::string> name;
+  bool exact = false;
+  Words suppressions;
+};
+int test(const TestOptions& test, const SimulatorOptions& options);
 
 struct DumpOptions {
   std::string log;

@@ -42,8 +42,8 @@ class SharedFile {
 
 struct Ending {
   bool started = false;
-  int status =
-      0;  // a library's verdict if there is one; otherwise the program's, as a shell has it
+  // A library's verdict if there is one; otherwise the program's status, as a shell has it.
+  int status = 0;
   bool is_verdict = false;
   bool was_killed = false;
 };

@@ -11,10 +11,9 @@ namespace hsarr::cli {
 namespace {
 
 constexpr const char* kExitCodes =
-    "record, replay, run and play pass on the program's exit status, except: 120 for a divergence "
-    "or\n"
-    "deadlock, 125 when hsarr could not do its job, 126 and 127 as in a shell. The other commands\n"
-    "exit 0, 1 for findings, and 2 for trouble.";
+    "record, replay, test, run and play pass on the program's exit status, except: 120 for a\n"
+    "divergence or deadlock, 125 when hsarr could not do its job, 126 and 127 as in a shell. The\n"
+    "other commands exit 0, 1 for findings, and 2 for trouble.";
 
 // CLI11 alone would read 010 as 8, and let a number that is too large wrap round.
 CLI::Validator whole_number() {
@@ -42,6 +41,7 @@ class CommandLine {
     app_.footer(kExitCodes);
     add_record();
     add_replay();
+    add_test();
     add_run();
     add_play();
     add_dump();
@@ -143,13 +143,24 @@ class CommandLine {
                      "replay LOG -- PROGRAM...", [this] { return replay(replay_, simulator_); });
     command.add_option("LOG", replay_.log, "The log to answer from")->required();
     command.add_flag("--strict", replay_.strict, "Make every doubt about the results a divergence");
-    command
-        .add_option("--suppress", replay_.suppressions,
-                    "Excuse the differences that this file lists")
-        ->type_name("FILE")
-        ->allow_extra_args(false);
+    add_suppressions(command, replay_.suppressions);
     command.add_flag("--exact", replay_.exact,
                      "Repeat the recorded turns, polls and times, call for call");
+    add_simulator_options(command);
+  }
+
+  void add_test() {
+    CLI::App& command = add_launcher(
+        "test", "Replay a test's log strictly, or record it if HSARR_RECORD is missing or all",
+        "test --logs FOLDER -- PROGRAM...", [this] { return test(test_, simulator_); });
+    command.add_option("--logs", test_.folder, "The folder that keeps a log for each command")
+        ->type_name("FOLDER")
+        ->required();
+    command.add_option("--name", test_.name, "Name the log so, and not after the command")
+        ->type_name("NAME")
+        ->envname("HSARR_LOG_NAME");
+    add_suppressions(command, test_.suppressions);
+    command.add_flag("--exact", test_.exact, "Record and replay one thread at a time");
     add_simulator_options(command);
   }
 
@@ -171,6 +182,10 @@ class CommandLine {
   static CLI::Option* add_list(CLI::App& command, const char* name, const char* type, Words& values,
                                const char* help) {
     return command.add_option(name, values, help)->type_name(type)->allow_extra_args(false);
+  }
+
+  static void add_suppressions(CLI::App& command, Words& files) {
+    add_list(command, "--suppress", "FILE", files, "Excuse the differences that this file lists");
   }
 
   static void add_range(CLI::App& command, std::string& range) {
@@ -209,10 +224,7 @@ class CommandLine {
     add_list(command, "--ignore", "PART", diff_.ignored,
              "Leave out the calls, or the data that was sent and written")
         ->transform(CLI::IsMember({"calls", "data"}, CLI::ignore_case));
-    command
-        .add_option("--suppress", diff_.suppressions, "Excuse the differences that this file lists")
-        ->type_name("FILE")
-        ->allow_extra_args(false);
+    add_suppressions(command, diff_.suppressions);
   }
 
   void add_check() {
@@ -265,6 +277,7 @@ class CommandLine {
   Words program_;
   std::string log_;
   ReplayRequest replay_;
+  TestOptions test_;
   bool json_ = false;
   std::optional<std::string> machine_;
   RecordOptions record_;

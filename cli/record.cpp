@@ -125,12 +125,16 @@ int record(const RecordOptions& options) {
   const std::vector<RawLog> logs = find_raw_logs(raw, log);
   if (logs.empty()) {
     if (ending.is_verdict) return ending.status;
-    throw std::runtime_error(fmt::format(
-        "nothing was recorded: the recorder never attached to '{}', which ended with status {}. "
-        "Either it never opened the HSA runtime, or hsa_init found no driver. Record on a machine "
-        "where `rocminfo` works, and keep LD_PRELOAD and HSA_TOOLS_LIB in the program's "
-        "environment.",
-        api::printable(options.program.front()), ending.status));
+    throw NothingRecorded(
+        fmt::format(
+            "nothing was recorded: the recorder never attached to '{}', which ended with status "
+            "{}. "
+            "Either it never opened the HSA runtime, or hsa_init found no driver. Record on a "
+            "machine "
+            "where `rocminfo` works, and keep LD_PRELOAD and HSA_TOOLS_LIB in the program's "
+            "environment.",
+            api::printable(options.program.front()), ending.status),
+        ending.status);
   }
   return finish_and_publish(logs, log) ? ending.status : kExitTrouble;
 }

@@ -66,8 +66,7 @@ void use_simulator(const Launcher& launcher, const SimulatorOptions& options) {
   if (options.paced) Launcher::set("HSARR_PACED", "1");
 }
 
-// For processes that read the driver's files, as rocm-smi does, with or without opening the
-// runtime.
+// For processes that read the driver's files, as rocm-smi does, whether or not they open HSA.
 SharedFile share_machine(const machine::Machine& machine) {
   return SharedFile("HSARR_MACHINE", machine::to_json(machine));
 }
@@ -122,10 +121,8 @@ class ReplayedLogs {
       }
       return fmt::format(
           "divergence at call {0}: missing work. '{1}' ended with {2} of the dispatches and copies "
-          "in "
-          "'{3}' not done. `hsarr dump --calls {0}-` shows them. If the program has changed, "
-          "record it "
-          "again.{4}",
+          "in '{3}' not done. `hsarr dump --calls {0}-` shows them. If the program has changed, "
+          "record it again.{4}",
           progress.next_call.load(), program, progress.work_left.load(), path, variables);
     }
     return {};
@@ -181,6 +178,14 @@ int replay(const ReplayRequest& request, const SimulatorOptions& options) {
   if (missing.empty()) return ending.status;
   report(missing);
   return kExitDiverged;
+}
+
+int replay_nothing(const std::string& log, const SimulatorOptions& options) {
+  Launcher launcher;
+  Launcher::set(kLogVariable, fs::absolute(log));
+  use_simulator(launcher, options);
+  launcher.preload("libhsarr-replayer.so");
+  return launcher.run(options.program).status;
 }
 
 int play(const std::string& log, const SimulatorOptions& options) {

@@ -26,7 +26,7 @@ hsarr_docs_test(ManualPageFollowsTheHelp check-manual-page)
 hsarr_docs_test(CompletionFollowsTheHelp check-completion)
 
 # The guides use the system's hipcc, and install this build.
-set(guides docs/first-replay.md docs/divergences.md docs/first-test.md docs/races.md)
+set(guides docs/first-replay.md docs/divergences.md docs/test-suites.md docs/first-test.md docs/races.md)
 if(TARGET hip_scenarios)
   add_test(NAME Docs.GuidesPrintWhatTheyShow WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}"
            COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/run_guides.py" "${PROJECT_BINARY_DIR}" ${guides})

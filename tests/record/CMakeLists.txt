@@ -1,4 +1,5 @@
-hsarr_test(record_test SOURCES command_test.cpp device_test.cpp record_replay_test.cpp LABELS record)
+hsarr_test(record_test LABELS record
+  SOURCES command_test.cpp device_test.cpp record_replay_test.cpp test_launcher_test.cpp)
 add_dependencies(record_test hsarr hsarr_standin hsa_scenarios open_runtime table_host hsarr_test_kernels
   counting_tool moody_tool registered_profiler hsarr_tracer)
 # One test installs everything.
