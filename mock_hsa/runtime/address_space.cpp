@@ -18,6 +18,21 @@ constexpr int kFlags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
 
 void* pointer(uintptr_t address) { return reinterpret_cast<void*>(address); }
 
+// Pages that cannot be accessed, at `wanted` if possible. 0 if there is no room.
+uintptr_t map_near(uintptr_t wanted, size_t size, size_t alignment) {
+  void* base = mmap(pointer(wanted), size, PROT_NONE, kFlags, -1, 0);
+  if (base == MAP_FAILED) return 0;
+  if (const auto given = reinterpret_cast<uintptr_t>(base); given % alignment == 0) return given;
+  munmap(base, size);
+  base = mmap(nullptr, size + alignment, PROT_NONE, kFlags, -1, 0);
+  if (base == MAP_FAILED) return 0;
+  const auto start = reinterpret_cast<uintptr_t>(base);
+  const uintptr_t aligned = round_up(start, alignment);
+  if (aligned != start) munmap(base, aligned - start);
+  munmap(pointer(aligned + size), start + alignment - aligned);
+  return aligned;
+}
+
 }  // namespace
 
 bool try_read(uint64_t address, void* to, size_t size) {
@@ -26,24 +41,21 @@ bool try_read(uint64_t address, void* to, size_t size) {
   return process_vm_readv(getpid(), &local, 1, &remote, 1, 0) == static_cast<ssize_t>(size);
 }
 
-void AddressSpace::claim_from_kernel() {
-  if (begin_) return;
+void AddressSpace::choose_range() {
+  if (signals_) return;
   // Between AddressSanitizer's shadow and its heap, or in ThreadSanitizer's low range for programs.
-  const uintptr_t wanted = under_thread_sanitizer() ? 64 * kGiB : 0x2000'0000'0000;
-  for (size_t size = (under_thread_sanitizer() ? 448 : 32768) * kGiB; size > kSignalBytes;
-       size /= 2) {
-    void* base = mmap(pointer(wanted), size, PROT_NONE, kFlags, -1, 0);
-    if (base == MAP_FAILED) continue;
-    next_ = begin_ = reinterpret_cast<uintptr_t>(base) + kSignalBytes;
-    end_ = reinterpret_cast<uintptr_t>(base) + size;
-    return;
+  const uintptr_t start = under_thread_sanitizer() ? 64 * kGiB : 0x2000'0000'0000;
+  next_ = begin_ = start + kSignalBytes;
+  end_ = start + (under_thread_sanitizer() ? 448 : 32768) * kGiB;
+  signals_ = static_cast<std::byte*>(pointer(map_near(start, kSignalBytes, kPageSize)));
+  if (!signals_) {
+    report_and_exit(kExitTrouble, "the simulator needs 1 GiB of address space; raise `ulimit -v`");
   }
-  report_and_exit(kExitTrouble, "the simulator needs 2 GiB of address space; raise `ulimit -v`");
 }
 
 std::byte* AddressSpace::signal_area() {
-  claim_from_kernel();
-  return static_cast<std::byte*>(pointer(begin_ - kSignalBytes));
+  choose_range();
+  return signals_;
 }
 
 uintptr_t AddressSpace::find_gap(uintptr_t from, size_t size, size_t alignment) const {
@@ -56,16 +68,17 @@ uintptr_t AddressSpace::find_gap(uintptr_t from, size_t size, size_t alignment) 
 }
 
 void* AddressSpace::reserve(size_t size, size_t alignment) {
-  claim_from_kernel();
+  choose_range();
   if (size == 0 || size > end_ - begin_ || alignment > end_ - begin_) return nullptr;
   size = round_up(size, kPageSize);
   alignment = std::max(alignment, kPageSize);
   uintptr_t at = find_gap(next_, size, alignment);
   if (!at) at = find_gap(begin_, size, alignment);
-  if (!at) return nullptr;
-  used_[at] = size;
+  const uintptr_t base = at ? map_near(at, size, alignment) : 0;
+  if (!base) return nullptr;
+  used_[base] = size;
   next_ = at + size;
-  return pointer(at);
+  return pointer(base);
 }
 
 void* AddressSpace::allocate(size_t size, size_t alignment) {
@@ -78,8 +91,9 @@ void* AddressSpace::allocate(size_t size, size_t alignment) {
 }
 
 void* AddressSpace::allocate_at(uintptr_t address, size_t size) {
-  claim_from_kernel();
+  choose_range();
   size = round_up(size, kPageSize);
+  if (address < end_ && address + size > begin_) return nullptr;
   void* base = mmap(pointer(address), size, PROT_READ | PROT_WRITE, kFlags, -1, 0);
   if (base != pointer(address)) {
     if (base != MAP_FAILED) munmap(base, size);
@@ -89,11 +103,6 @@ void* AddressSpace::allocate_at(uintptr_t address, size_t size) {
   return base;
 }
 
-void AddressSpace::give_back(uintptr_t base, size_t size) const {
-  if (base >= begin_ && base < end_) return discard(pointer(base), size);
-  munmap(pointer(base), size);
-}
-
 void AddressSpace::discard(void* pages, size_t size) {
   std::ignore = mmap(pages, size, PROT_NONE, kFlags | MAP_FIXED, -1, 0);
 }
@@ -101,12 +110,12 @@ void AddressSpace::discard(void* pages, size_t size) {
 void AddressSpace::release(void* base) {
   const auto found = used_.find(reinterpret_cast<uintptr_t>(base));
   if (found == used_.end()) return;
-  give_back(found->first, found->second);
+  munmap(base, found->second);
   used_.erase(found);
 }
 
 void AddressSpace::release_all() {
-  for (const auto& [base, size] : used_) give_back(base, size);
+  for (const auto& [base, size] : used_) munmap(pointer(base), size);
   used_.clear();
   next_ = begin_;
 }

@@ -1,8 +1,11 @@
-// Where the simulator's memory lives: one reservation at a fixed address, handed out in a fixed
-// order, so that addresses repeat in every run. It costs nothing until it is touched.
+// Where the simulator's memory lives: a fixed range of addresses that the kernel would not choose,
+// handed out in a fixed order, so that addresses repeat in every run. Only what is handed out is
+// mapped, so a program under `ulimit -v` or Valgrind pays only for what it uses. Where an address
+// cannot be had, as under Valgrind, the kernel's choice takes its place.
 //
-// It holds 32 TiB, or 448 GiB under ThreadSanitizer, which leaves programs no larger gap. Addresses
-// are not used again until the end has been reached, so a stale pointer faults and keeps its name.
+// The range is 32 TiB, or 448 GiB under ThreadSanitizer, which leaves programs no larger gap.
+// Addresses are not used again until the end has been reached, so a stale pointer faults and keeps
+// its name.
 #pragma once
 
 #include <cstddef>
@@ -22,7 +25,7 @@ bool try_read(uint64_t address, void* to, size_t size);
 
 class AddressSpace {
  public:
-  // The head of the reservation is set aside for signals, and outlives every runtime.
+  // The head of the range is set aside for signals, and outlives every runtime.
   static constexpr size_t kSignalBytes = size_t{1} << 30;
   std::byte* signal_area();
 
@@ -31,7 +34,7 @@ class AddressSpace {
   void* reserve(size_t size, size_t alignment = kPageSize);
   // The same, readable, writable and zero.
   void* allocate(size_t size, size_t alignment = kPageSize);
-  // The same at an address outside the reservation, or null if something is there.
+  // The same at an address outside the range, or null if something is there.
   void* allocate_at(uintptr_t address, size_t size);
   // Takes back what one of those returned, whatever has been mapped there since.
   void release(void* base);
@@ -41,10 +44,10 @@ class AddressSpace {
   static void discard(void* pages, size_t size);
 
  private:
-  void claim_from_kernel();
-  void give_back(uintptr_t base, size_t size) const;
+  void choose_range();
   uintptr_t find_gap(uintptr_t from, size_t size, size_t alignment) const;
 
+  std::byte* signals_ = nullptr;
   uintptr_t begin_ = 0;  // after the signals
   uintptr_t end_ = 0;
   uintptr_t next_ = 0;

@@ -7,6 +7,7 @@
 #include <hsarr/mock/control.h>
 
 #include <algorithm>
+#include <future>
 #include <thread>
 
 #include "core/interpose/owners.h"
@@ -33,13 +34,16 @@ struct LogSummary {
     log::Reader reader(log_path);
     while (const log::Record* record = reader.next()) {
       has_plain_rings |= record->entry->event == log::Event::plain_ring;
-      if (record->entry->function != Function::signal_handler || record->by_tool()) continue;
+      if (record->by_tool()) continue;
+      ++records[record->thread];
+      if (record->entry->function != Function::signal_handler) continue;
       handlers[record->arg("arg")].results.push_back(record->result != 0);
     }
     blobs = reader.blobs();
   }
 
   std::map<Word, SignalHandler> handlers;  // by their recorded data
+  std::map<uint32_t, uint64_t> records;    // by thread
   std::map<log::Hash, log::Position> blobs;
   bool has_plain_rings = false;
 };
@@ -68,7 +72,7 @@ class Player {
  private:
   void start_thread(const log::Record& first);
 
-  std::vector<std::thread> threads_;
+  std::vector<std::future<void>> threads_;  // destroying one joins its thread
   std::atomic<bool> has_warned_ = false;
 };
 
@@ -77,7 +81,7 @@ class PlayerThread {
  public:
   PlayerThread(Player& player, uint32_t number) : player_(player), number_(number) {}
 
-  // Takes this thread's steps to the end of the log, or to the end of the callback `outer`.
+  // Takes this thread's steps to its last, or to the end of the callback `outer`.
   void take_steps(const KeptRecord* outer = nullptr);
   // For a live callback that is made inside one of this thread's calls.
   Word play_callback(Function callback, const Word* args);
@@ -141,19 +145,24 @@ Player::Player(const std::string& log_path)
 }
 
 size_t Player::run() {
-  timeline.begin();
+  timeline.begin(std::move(summary.records));
   timeline.wait_until_over();
-  for (std::thread& thread : threads_) thread.join();
+  threads_.clear();
   mock::force_shut_down();
   return calls_left_out;
 }
 
 void Player::start_thread(const log::Record& first) try {
-  threads_.emplace_back([this, number = first.thread, lineage = std::string(first.lineage)] {
+  std::erase_if(threads_, [](const std::future<void>& thread) {
+    return thread.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
+  });
+  // noexcept, since the future would hide a fault.
+  const auto body = [this, number = first.thread, lineage = std::string(first.lineage)]() noexcept {
     interpose::this_thread = {interpose::Owner::program};
     lineage.copy(interpose::this_thread.lineage.data(), interpose::this_thread.lineage.size() - 1);
     PlayerThread(*this, number).take_steps();
-  });
+  };
+  threads_.push_back(std::async(std::launch::async, body));
 } catch (const std::system_error& error) {
   report_and_exit(kExitTrouble,
                   fmt::format("cannot play the log: it has more threads than this process may "

@@ -1,6 +1,13 @@
 #include "replayer/player/timeline.h"
 
 namespace hsarr::replayer {
+namespace {
+
+bool has_an_end(const log::Record& record) {
+  return record.entry->kind != log::EntryKind::event && (record.returned() || record.threw());
+}
+
+}  // namespace
 
 KeptRecord::KeptRecord(const log::Record& record)
     : log::Record(record),
@@ -16,7 +23,10 @@ Timeline::Timeline(const std::string& log_path,
                    std::function<void(const log::Record&)> start_thread)
     : reader_(log_path), start_thread_(std::move(start_thread)) {}
 
-void Timeline::begin() { pass(); }
+void Timeline::begin(std::map<uint32_t, uint64_t> records) {
+  records_left_ = std::move(records);
+  pass();
+}
 
 void Timeline::advance() {
   while (!ahead_) {
@@ -37,14 +47,16 @@ void Timeline::advance() {
   }
   next_ = {std::move(ahead_)};
   const KeptRecord* record = next_.record.get();
-  if (record && record->entry->kind != log::EntryKind::event &&
-      (record->returned() || record->threw())) {
+  if (record && has_an_end(*record)) {
     ends_.insert({{record->end, -record->depth}, next_.record});
   }
 }
 
 void Timeline::pass() {
   const std::lock_guard guard(mutex_);
+  if (next_.record && (next_.is_end || !has_an_end(*next_.record))) {
+    --records_left_[next_.record->thread];
+  }
   advance();
   if (!next_.record) {
     for (auto& [thread, turn] : turns_) turn.notify_all();
@@ -58,6 +70,7 @@ void Timeline::pass() {
 
 TimelineStep Timeline::wait(uint32_t thread) {
   std::unique_lock guard(mutex_);
+  if (records_left_[thread] == 0) return {};
   turns_[thread].wait(guard, [&] { return !next_.record || next_.record->thread == thread; });
   return next_;
 }

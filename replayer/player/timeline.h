@@ -23,7 +23,7 @@ struct KeptRecord : log::Record {
 };
 
 struct TimelineStep {
-  std::shared_ptr<const KeptRecord> record;  // null once the log is over
+  std::shared_ptr<const KeptRecord> record;  // null once the thread has no more steps
   bool is_end = false;                       // events have none
 };
 
@@ -32,7 +32,8 @@ class Timeline {
   // `start_thread` is called as a thread's first step comes up, with the timeline locked.
   Timeline(const std::string& log_path, std::function<void(const log::Record&)> start_thread);
 
-  void begin();
+  // `records` says how many of the program's each thread has, so that it can end after its last.
+  void begin(std::map<uint32_t, uint64_t> records);
   // Waits until the next step is this thread's. It stays the next until pass().
   TimelineStep wait(uint32_t thread);
   void pass();
@@ -45,6 +46,7 @@ class Timeline {
   std::function<void(const log::Record&)> start_thread_;
   std::mutex mutex_;
   std::map<uint32_t, std::condition_variable> turns_;
+  std::map<uint32_t, uint64_t> records_left_;  // that have yet to end, by thread
   std::condition_variable over_;
   TimelineStep next_;
   std::shared_ptr<const KeptRecord> ahead_;

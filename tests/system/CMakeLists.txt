@@ -7,8 +7,8 @@ add_dependencies(system_test hsarr_aqlprofile hsarr_runtime_unversioned)
 set_tests_properties(Aqlprofile.LoadsAndRefusesCounters PROPERTIES
   ENVIRONMENT "LD_LIBRARY_PATH=${HSARR_LIBRARY_DIR}/runtime")
 
-hsarr_test(launched_test SOURCES cards_test.cpp cxx_library_test.cpp LABELS system)
-add_dependencies(launched_test hsarr hsarr_standin cxx_user)
+hsarr_test(launched_test SOURCES cards_test.cpp confined_test.cpp cxx_library_test.cpp LABELS system)
+add_dependencies(launched_test hsarr hsarr_standin hsa_scenarios hsarr_test_kernels cxx_user)
 
 add_library(cxx_user_library SHARED cxx_user.cpp)
 target_compile_definitions(cxx_user_library PRIVATE LIBRARY)
