@@ -4,7 +4,8 @@ add_custom_command(OUTPUT many_kernels.co DEPENDS many_kernels.cl
           -mcpu=gfx90a -mcode-object-version=4 -nogpulib -fvisibility=default
           "${CMAKE_CURRENT_SOURCE_DIR}/many_kernels.cl" -o many_kernels.co
   VERBATIM)
-add_executable(workloads workloads.cpp many_kernels.co ../../fixtures/programs/hsa/main.cpp)
+add_executable(workloads workloads.cpp many_kernels.co ../../fixtures/programs/hsa/main.cpp
+  ../../fixtures/programs/hsa/helpers.cpp)
 target_link_libraries(workloads PRIVATE hsarr_real_runtime Threads::Threads)
 target_compile_definitions(workloads PRIVATE MANY_KERNELS="${CMAKE_CURRENT_BINARY_DIR}/many_kernels.co")
 add_dependencies(programs_benchmark workloads)
