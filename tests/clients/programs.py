@@ -54,6 +54,8 @@ def hip_scenarios(build: Path) -> list[Program]:
     results = ["registered", "pipeline", "refill", "table-on-device", "pinned-threads"]
     races = [name for name in names if name.startswith("racy-")]
     rest = [name for name in names if name not in [*two_gpus, *shapes, *results, "flag", *races]]
+    # ROCr 7 otherwise shares memory as a dma-buf that the CPU cannot read, which is a gap.
+    legacy_ipc = ["env", "HSA_ENABLE_IPC_MODE_LEGACY=1"]
 
     def idle(scenarios: Words) -> Words:
         return [path, "--idle-kernels", *scenarios]
@@ -62,7 +64,7 @@ def hip_scenarios(build: Path) -> list[Program]:
         return f"(?m)^(ok  |FAIL) {scenarios[-1]}: "
 
     return [
-        Program("hip-scenarios", [path, *rest], ended(rest), simulated=idle(rest)),
+        Program("hip-scenarios", [*legacy_ipc, path, *rest], ended(rest), simulated=idle(rest)),
         Program("hip-two-gpus", [path, *two_gpus], ended(two_gpus), gpus=2,
                 simulated=idle(two_gpus)),
         Program("hip-shapes", [path, *shapes], ended(shapes), (0, 1), simulated=idle(shapes)),
