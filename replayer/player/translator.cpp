@@ -1,6 +1,10 @@
 #include "replayer/player/translator.h"
 
+#include <fmt/core.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
+
+#include <bit>
 
 #include "mock_hsa/confinement.h"
 
@@ -17,17 +21,25 @@ std::pair<Type, Word> key_of(Type type, Word handle) {
 
 }  // namespace
 
-Translator::Translator()
-    : blank_(mmap(nullptr, 2 * kLargestBlank, PROT_READ | PROT_WRITE,
-                  MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0)) {
-  if (blank_ == MAP_FAILED)
-    throw log::Error("playing a log needs 32 GiB of address space; raise `ulimit -v`.");
-  mock::confine_to(api::to_word(blank_), 2 * kLargestBlank);
+Translator::Translator() {
+  constexpr uint64_t kLargestWindow = uint64_t{16} << 30;
+  rlimit limit{};
+  getrlimit(RLIMIT_AS, &limit);
+  window_ = std::min(kLargestWindow, std::bit_floor(limit.rlim_cur / 8));
+  blank_ = mmap(nullptr, 2 * window_, PROT_READ | PROT_WRITE,
+                MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (blank_ == MAP_FAILED) {
+    throw log::Error(fmt::format(
+        "cannot reserve {} MiB of address space to play the log in: {}. Under `ulimit -v`, hsarr "
+        "takes at most a quarter of that limit.",
+        2 * window_ >> 20, std::strerror(errno)));
+  }
+  mock::confine_to(api::to_word(blank_), 2 * window_);
 }
 
 Translator::~Translator() {
   mock::confine_to();
-  munmap(blank_, 2 * kLargestBlank);
+  munmap(blank_, 2 * window_);
 }
 
 void Translator::add_handle(Type type, Word recorded, Word live) {
@@ -86,7 +98,7 @@ std::optional<Word> Translator::word(Type type, Word recorded) const {
   if (recorded == 0) return 0;
   if (category == Category::address) {
     const char* live = allocated(recorded, 1);
-    return live ? api::to_word(live) : api::to_word(blank_) + recorded % kLargestBlank;
+    return live ? api::to_word(live) : api::to_word(blank_) + recorded % window_;
   }
   if (category != Category::handle && category != Category::opaque) return recorded;
   const std::lock_guard guard(mutex_);

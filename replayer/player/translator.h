@@ -13,9 +13,6 @@ using api::Word;
 
 class Translator {
  public:
-  // The program's own memory is not in a log. Blank memory stands in for it, this much at a time.
-  static constexpr uint64_t kLargestBlank = uint64_t{16} << 30;
-
   Translator();
   ~Translator();
 
@@ -47,7 +44,10 @@ class Translator {
   };
   std::map<Word, Locked> locked_;
   std::map<std::string, std::string, std::less<>> ipc_handles_;
+  // The program's own memory is not in a log. Its addresses are folded into a window of blank
+  // memory, which is followed by as much again for ranges that start near its end.
   void* blank_;
+  uint64_t window_;
 };
 
 }  // namespace hsarr::replayer

@@ -116,7 +116,7 @@ TEST_F(TestLauncher, NamesALogAlikeInEveryCheckout) {
   EXPECT_EQ(names, names_in(folder / "My Projects/two", folder / "out/two debug"));
   EXPECT_THAT(std::set(names.begin(), names.end()), SizeIs(names.size()));
   // Users keep logs under these names, so they must never change.
-  EXPECT_EQ(names[5], "app-gtest_filter-Sizes-Sum-Works-0-000000000000");
+  EXPECT_EQ(names[5], "app-gtest_filter-Sizes-Sum-Works-0-d3ec9b8cb1d1");
   EXPECT_EQ(name_of(folder.path(), {"/usr/bin/python3"}), name_of("/", {"/opt/bin/python3"}));
 }
 

@@ -28,6 +28,12 @@ TEST_F(Arguments, AnEmptyFunctorIsNothingAndTheBoolBesideItIsSomething) {
   expect_different("run=apply:host:00:00", "argument 3");
 }
 
+TEST_F(Arguments, AChangedBoolIsADivergenceInUnoptimisedCodeToo) {
+  record_well(launch({"run=apply:host:00:01"}, "unoptimised"));
+  EXPECT_THAT(replay(launch({"run=apply:host:00:00"}, "unoptimised")),
+              ends_with(120, "first difference: argument 3"));
+}
+
 TEST_F(Arguments, PaddingAndAnUnusedHostPointerHideNoField) {
   const auto padded = [](const char* small, const char* half, const char* base) {
     return std::string("run=padded:host:heap:") + small + "40000000:" + half + ":" + base;

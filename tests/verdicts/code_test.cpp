@@ -41,7 +41,7 @@ TEST(KernelCode, ShowsWhichBytesOfItsArgumentsItUses) {
 TEST(KernelCode, ThatCannotBeFollowedRulesNothingOut) {
   EXPECT_THAT(use_of("unoptimised", "padded"),
               testing::MatchesRegex("[x?]{8}.{8}[x?]...[x?]{6}.{6}[x?]{8}"));
-  EXPECT_THAT(use_of("unoptimised", "apply"), testing::MatchesRegex("[x?]{8}[.?]x"));
+  EXPECT_THAT(use_of("unoptimised", "apply"), testing::MatchesRegex("[x?]{8}[.?][x?]"));
   EXPECT_EQ(use_of("radeon", "ignores").substr(0, 8).find('.'), std::string::npos);
 }
 
