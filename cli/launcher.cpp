@@ -38,11 +38,6 @@ bool fits_in_a_list(const fs::path& path) {
   return path.native().find_first_of(" :;$") == std::string::npos;
 }
 
-fs::path scratch_prefix() {
-  const fs::path chosen = variable_or_empty("TMPDIR");
-  return (chosen.is_absolute() && fits_in_a_list(chosen) ? chosen : "/tmp") / "hsarr-";
-}
-
 // HSA_TOOLS_LIB splits on spaces. Its quotes have traps that its backslashes do not.
 std::string escaped_tool(std::string_view path) {
   std::string escaped;
@@ -148,7 +143,16 @@ SharedFile::SharedFile(const char* variable, std::string_view contents) {
 }
 
 const fs::path& Launcher::scratch() {
-  if (!scratch_) scratch_.emplace(scratch_prefix());
+  // It holds only links, so any place will do when TMPDIR is absent or full.
+  for (const fs::path place : {variable_or_empty("TMPDIR"), std::string("/tmp")}) {
+    try {
+      if (!scratch_ && place.is_absolute() && fits_in_a_list(place))
+        scratch_.emplace(place / "hsarr-");
+    } catch (const std::system_error&) {
+      continue;
+    }
+  }
+  if (!scratch_) scratch_.emplace("/dev/shm/hsarr-");
   return scratch_->path();
 }
 

@@ -11,16 +11,40 @@ int64_t value_of(Word signal) {
   return __atomic_load_n(&signal_at(signal).value, __ATOMIC_ACQUIRE);
 }
 
-}  // namespace
-
-void Completions::add_work(Word queue, MemoryWatch::Pending work, uint64_t now) {
-  Batch& batch = open_[queue];
-  batch.queue = queue;
-  batch.works.push_back(std::move(work));
-  batch.submitted.push_back(now);
+template <class T>
+void move_front(std::vector<T>& from, std::ptrdiff_t count, std::vector<T>& to) {
+  if (count == std::ssize(from)) return to.swap(from);
+  to.assign(std::make_move_iterator(from.begin()), std::make_move_iterator(from.begin() + count));
+  from.erase(from.begin(), from.begin() + count);
 }
 
-void Completions::add_signal(Word queue, Word signal, bool is_last_works, bool may_be_over) {
+std::ptrdiff_t works_up_to(const Completions::Batch& batch, uint64_t slot) {
+  return std::ranges::upper_bound(batch.slots, slot) - batch.slots.begin();
+}
+
+}  // namespace
+
+std::list<Completions::Batch>::iterator Completions::batch_after(Place place) {
+  auto found = signalled_.end();
+  for (auto batch = found; place.queue != 0 && batch != signalled_.begin();) {
+    if ((--batch)->queue != place.queue) continue;
+    if (batch->signals_slot <= place.slot) break;
+    found = batch;
+  }
+  return found;
+}
+
+void Completions::add_work(Place place, MemoryWatch::Pending work, uint64_t now) {
+  const auto later = batch_after(place);
+  Batch& batch = later != signalled_.end() ? *later : open_[place.queue];
+  const std::ptrdiff_t at = works_up_to(batch, place.slot);
+  batch.queue = place.queue;
+  batch.works.insert(batch.works.begin() + at, std::move(work));
+  batch.submitted.insert(batch.submitted.begin() + at, now);
+  batch.slots.insert(batch.slots.begin() + at, place.slot);
+}
+
+void Completions::add_signal(Place place, Word signal, bool is_last_works, bool may_be_over) {
   const int64_t value = value_of(signal);
   int64_t before = value;
   bool is_shared = false;
@@ -29,15 +53,33 @@ void Completions::add_signal(Word queue, Word signal, bool is_last_works, bool m
     before = std::min(before, earlier.threshold);
     is_shared = true;
   }
+  const auto later = batch_after(place);
+  const auto open = open_.find(place.queue);
+  Batch* const holder = later != signalled_.end() ? &*later
+                        : open != open_.end()     ? &open->second
+                                                  : nullptr;
+  const std::ptrdiff_t count = holder ? works_up_to(*holder, place.slot) : 0;
   // A barrier with no work before it still takes its turn at a signal that several packets share.
-  if (!open_.contains(queue) && !is_shared && value <= 1) return;
-  Batch& batch = signalled_.emplace_back(std::move(open_[queue]));
-  open_.erase(queue);
+  if (count == 0 && !is_shared && value <= 1) return;
+  Batch& batch = *signalled_.emplace(later);
+  if (holder) {
+    move_front(holder->works, count, batch.works);
+    move_front(holder->submitted, count, batch.submitted);
+    move_front(holder->slots, count, batch.slots);
+  }
+  if (open != open_.end() && open->second.works.empty()) open_.erase(open);
+  batch.queue = place.queue;
+  batch.signals_slot = place.slot;
   batch.signal = signal;
   batch.signal_is_last_works = is_last_works;
   batch.threshold = static_cast<int64_t>(static_cast<uint64_t>(before) - 1);
   batch.is_over_at_zero = value > 0 || may_be_over;
   batch.stale_end_time = signal_at(signal).end_ts;
+  // The later packets of its queue count a shared signal down after it does.
+  for (auto other = signalled_.end(); other != later;) {
+    if ((--other)->queue == place.queue && other->signal == signal)
+      std::swap(other->threshold, batch.threshold);
+  }
   settled();
 }
 

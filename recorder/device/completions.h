@@ -1,7 +1,8 @@
 // Knows which submitted work is over, from its completion signals, and how long it took.
 //
 // Most dispatches have no signal. They are over when the next packet of their queue that has one
-// is, and together with it they make a batch.
+// is, and together with it they make a batch. "Next" goes by slot: threads that share a queue ring
+// their packets in any order.
 #pragma once
 
 #include <list>
@@ -16,8 +17,10 @@ class Completions {
   struct Batch {
     std::vector<MemoryWatch::Pending> works;
     std::vector<uint64_t> submitted;  // when each of those was, in the log's time
+    std::vector<uint64_t> slots;      // where each stands in the queue, in rising order
     Word queue = 0;                   // 0 for a copy
     Word signal = 0;
+    uint64_t signals_slot = 0;
     bool signal_is_last_works = false;  // and not a barrier's
     int64_t threshold = 0;              // it is over when the signal is down to this
     bool is_over_at_zero = false;
@@ -26,10 +29,16 @@ class Completions {
 
   bool any() const { return signalled_count_.load(std::memory_order_acquire) != 0; }
 
-  void add_work(Word queue, MemoryWatch::Pending work, uint64_t now);
-  // Closes the batch of a queue, with a packet that has this completion signal.
+  // Copies have the default.
+  struct Place {
+    Word queue = 0;
+    uint64_t slot = 0;
+  };
+
+  void add_work(Place place, MemoryWatch::Pending work, uint64_t now);
+  // Closes a batch with a packet that has this completion signal.
   // With `may_be_over`, the signal may have been counted down already.
-  void add_signal(Word queue, Word signal, bool is_last_works, bool may_be_over = false);
+  void add_signal(Place place, Word signal, bool is_last_works, bool may_be_over = false);
   // The host has added to a signal.
   void shift(Word signal, int64_t by);
 
@@ -39,6 +48,9 @@ class Completions {
   void settled() { signalled_count_.store(signalled_.size(), std::memory_order_release); }
 
  private:
+  // The first that a later packet of that queue has closed, or the end.
+  std::list<Batch>::iterator batch_after(Place place);
+
   std::map<Word, Batch> open_;  // by queue
   std::list<Batch> signalled_;
   std::atomic<size_t> signalled_count_ = 0;

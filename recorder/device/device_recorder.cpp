@@ -214,8 +214,8 @@ void DeviceRecorder::submit_transfers(const Lock& lock, Function function, const
   latest_copies = {works_ + 1, works_ + 1 + works.size()};
   if (!works.empty()) settle(lock);
   for (const model::Work& work : works) {
-    submit(lock, work, 0, this_thread_recording()->number);
-    if (work.completion_signal != 0) completions_.add_signal(0, work.completion_signal, true);
+    submit(lock, work, {}, this_thread_recording()->number);
+    if (work.completion_signal != 0) completions_.add_signal({}, work.completion_signal, true);
   }
 }
 
@@ -231,15 +231,18 @@ void DeviceRecorder::submit_packets(const Lock& lock, Word queue,
   for (const model::RungPacket& packet : packets) {
     const bool is_dispatch = model::type_of(packet) == HSA_PACKET_TYPE_KERNEL_DISPATCH;
     if (is_dispatch) {
-      submit(lock, interpose::describe_dispatch(packet, map_), queue, packet.author, have_started);
+      submit(lock, interpose::describe_dispatch(packet, map_), {queue, packet.index}, packet.author,
+             have_started);
     }
     const Word signal = model::completion_signal_of(packet);
-    if (signal != 0) completions_.add_signal(queue, signal, is_dispatch, have_started);
+    if (signal != 0)
+      completions_.add_signal({queue, packet.index}, signal, is_dispatch, have_started);
   }
 }
 
-void DeviceRecorder::submit(const Lock& /*lock*/, const model::Work& work, Word queue,
+void DeviceRecorder::submit(const Lock& /*lock*/, const model::Work& work, Completions::Place place,
                             uint32_t author, bool has_started) {
+  const Word queue = place.queue;
   log::ThreadWriter& own = writer();
   if (++works_ == 1) own.file().mark_work();
   if (work.kernel &&
@@ -252,7 +255,7 @@ void DeviceRecorder::submit(const Lock& /*lock*/, const model::Work& work, Word 
                                        queue != 0 ? api::bytes_of(work.packet) : "", work.arguments,
                                        work.transfer ? api::bytes_of(*work.transfer) : "",
                                        log::bytes_of_all(inputs), work.transfer_arguments});
-  completions_.add_work(queue, std::move(pending), own.file().now());
+  completions_.add_work(place, std::move(pending), own.file().now());
 }
 
 }  // namespace hsarr::recorder

@@ -63,7 +63,7 @@ class DeviceRecorder {
 
   void settle(const Lock& lock, const Picker& is_over = {});
   void note_region(const Lock& lock, const model::RegionPtr& region);
-  void submit(const Lock& lock, const model::Work& work, Word queue, uint32_t author,
+  void submit(const Lock& lock, const model::Work& work, Completions::Place place, uint32_t author,
               bool has_started = false);
   void submit_packets(const Lock& lock, Word queue, std::span<const model::RungPacket> packets,
                       bool have_started);

@@ -35,6 +35,13 @@ class DeviceWork : public RecordingTest {
   }
 };
 
+TEST_F(DeviceWork, ASignalDoesNotEndTheKernelInALaterSlotThatWasRungFirst) {
+  const Words program = hsa_scenario({"overtaken"});
+  ASSERT_EQ(record(Words{"env", "KFD_STANDIN_KERNEL_US=200000"} + program).out, "7 262\n");
+  const Outcome replayed = replay(program, {"--strict"});
+  EXPECT_EQ(replayed.out + replayed.err, "7 262\n");
+}
+
 TEST_F(DeviceWork, WhatAKernelWroteComesBack) {
   EXPECT_EQ(expect_faithful_replay(hsa_scenario({"ramp"})), "7 262\n");
   EXPECT_EQ(expect_faithful_replay(hsa_scenario({"ramp"}), {"--memory=all"}), "7 262\n");
