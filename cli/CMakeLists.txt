@@ -8,7 +8,7 @@ target_compile_definitions(hsarr PRIVATE
 set_target_properties(hsarr PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 # CLI11 takes long to optimise, and parsing a command line need not be fast.
 set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0)
-add_dependencies(hsarr hsarr_recorder_tap hsarr_turns)
+add_dependencies(hsarr hsarr_recorder_tap hsarr_recorder_top hsarr_turns)
 add_executable(hsarr::cli ALIAS hsarr)
 set_target_properties(hsarr PROPERTIES EXPORT_NAME cli)
 install(TARGETS hsarr EXPORT hsarr RUNTIME DESTINATION bin)

@@ -35,6 +35,7 @@ struct SimulatorOptions {
   Words faults;
   std::optional<uint64_t> seed;
   bool paced = false;
+  std::optional<std::string> rocm;
   Words program;
 };
 struct ReplayRequest {

@@ -94,8 +94,9 @@ api::Value Dump::describe_packets(const Record& record) {
 }
 
 void Dump::print_header() const {
-  Words lines{fmt::format("{} on {}, recorded by {} in format {}", header_.program, header_.runtime,
-                          header_.writer, header_.format_version)};
+  const std::string release = header_.release ? " (" + api::title_of(*header_.release) + ")" : "";
+  Words lines{fmt::format("{} on {}{}, recorded by {} in format {}", header_.program,
+                          header_.runtime, release, header_.writer, header_.format_version)};
   lines.insert(lines.end(), header_.environment.begin(), header_.environment.end());
   lines.emplace_back(" call thread    start/us    time/us");
   for (const std::string& line : lines) {

@@ -119,6 +119,8 @@ class CommandLine {
         ->type_name("N")
         ->transform(whole_number());
     command.add_flag("--paced", simulator_.paced, "Make work really take its duration");
+    command.add_option("--rocm", simulator_.rocm, "Present this ROCm release, such as 6.3")
+        ->type_name("VERSION");
   }
 
   void add_record() {

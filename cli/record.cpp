@@ -2,7 +2,6 @@
 // public name once it has attached; so a run that records nothing leaves an earlier log as it was.
 // Afterwards each log is finished, and replaces its raw form in one rename.
 #include <fmt/core.h>
-#include <hsarr/api/hsa.h>
 #include <hsarr/api/process.h>
 #include <hsarr/api/value.h>
 #include <unistd.h>
@@ -18,10 +17,6 @@ namespace hsarr::cli {
 namespace {
 
 namespace fs = std::filesystem;
-
-// From ROCm 6 on, tools that are found by priority load after all listed ones, and listing the
-// recorder would move it beneath them. ROCm 5.2 has no priorities.
-constexpr bool kMustListRecorder = HSA_API_TABLE_MAJOR_VERSION < 2;
 
 [[noreturn]] void cannot_write(const std::string& output, std::string_view cause) {
   throw std::runtime_error(fmt::format("cannot write the log '{}': {}. Give -o another path.",
@@ -116,9 +111,8 @@ int record(const RecordOptions& options) {
   Launcher::set("HSA_TOOLS_ROCPROFILER_V1_TOOLS", "1");
   if (options.exact || wants_turns()) launcher.take_turns();
   launcher.preload("libhsarr-recorder.so");
-  Launcher::add_tools(
-      {launcher.installed("libhsarr-recorder-tap.so")},
-      kMustListRecorder ? Words{launcher.installed("libhsarr-recorder.so")} : Words{});
+  Launcher::add_tools({launcher.installed("libhsarr-recorder-tap.so")},
+                      {launcher.installed("libhsarr-recorder-top.so")});
   const Ending ending = launcher.run(options.program, [&] { return !fs::exists(raw); });
   if (!ending.started) return ending.status;
 

@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 #include <hsarr/api/faults.h>
 #include <hsarr/api/process.h>
+#include <hsarr/api/release.h>
 #include <hsarr/api/value.h>
 #include <unistd.h>
 
@@ -43,6 +44,12 @@ void set_faults(const Words& specs) {
   if (!all.empty()) Launcher::set(api::kFaultsVariable, all);
 }
 
+void set_release(const std::string& version) try {
+  Launcher::set(kRocmVariable, std::string(api::info(api::parse_release(version)).name));
+} catch (const std::runtime_error& error) {
+  throw std::runtime_error(fmt::format("--rocm: {}.", error.what()));
+}
+
 void use_simulator(const Launcher& launcher, const SimulatorOptions& options) {
   if (HSARR_RECORDER_ONLY != 0) {
     throw std::runtime_error(
@@ -63,6 +70,7 @@ void use_simulator(const Launcher& launcher, const SimulatorOptions& options) {
   Launcher::add_tools(tools, {});
   set_faults(options.faults);
   if (options.seed) Launcher::set("HSARR_SEED", std::to_string(*options.seed));
+  if (options.rocm) set_release(*options.rocm);
   if (options.paced) Launcher::set("HSARR_PACED", "1");
 }
 

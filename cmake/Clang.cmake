@@ -15,17 +15,18 @@ function(hsarr_versioned_names out program)
 endfunction()
 
 # Code objects are linked by lld, which is packaged apart.
-function(hsarr_has_lld result clang)
-  execute_process(COMMAND "${clang}" -print-prog-name=ld.lld
-                  OUTPUT_VARIABLE linker OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
-  if(NOT IS_ABSOLUTE "${linker}")
-    set(${result} FALSE PARENT_SCOPE)
-  endif()
-endfunction()
-
 hsarr_versioned_names(clang_names clang)
-find_program(HSARR_AMDGPU_CLANG NAMES amdclang ${clang_names} VALIDATOR hsarr_has_lld
-             HINTS "${ROCM_PATH}/llvm/bin" /opt/rocm/llvm/bin DOC "A clang that can target AMD GPUs")
+foreach(name amdclang ${clang_names})
+  unset(clang)
+  find_program(clang ${name} HINTS "${ROCM_PATH}/llvm/bin" /opt/rocm/llvm/bin NO_CACHE)
+  if(clang AND NOT HSARR_AMDGPU_CLANG)
+    execute_process(COMMAND "${clang}" -print-prog-name=ld.lld
+                    OUTPUT_VARIABLE linker OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+    if(IS_ABSOLUTE "${linker}")
+      set(HSARR_AMDGPU_CLANG "${clang}" CACHE FILEPATH "A clang that can target AMD GPUs" FORCE)
+    endif()
+  endif()
+endforeach()
 if(NOT HSARR_AMDGPU_CLANG)
   message(FATAL_ERROR "The tests' kernels need Clang and its linker. Install clang and lld, "
                       "or set HSARR_BUILD_TESTS to OFF.")

@@ -1,5 +1,5 @@
 # What another CMake project gets, from find_package(hsarr) or as a subproject: the hsarr:: targets
-# and hsarr_add_tests. The package's paths are relative to itself, except for ROCm's.
+# and hsarr_add_tests. The package's paths are relative to itself.
 include(CMakePackageConfigHelpers)
 set(package_dir lib/cmake/hsarr)
 
@@ -21,14 +21,19 @@ endif()
 foreach(folder core/api core/base mock_hsa replayer fixtures/kit)
   install(DIRECTORY ${folder}/include/ DESTINATION include OPTIONAL)
 endforeach()
-install(FILES "${PROJECT_BINARY_DIR}/core/api/include/hsarr/api/slots.def" DESTINATION include/hsarr/api)
+install(FILES "${PROJECT_BINARY_DIR}/rocm/hsarr/api/slots.def" DESTINATION include/hsarr/api)
 
 install(EXPORT hsarr NAMESPACE hsarr:: FILE hsarrTargets.cmake DESTINATION ${package_dir})
-file(STRINGS "${HSARR_HSA_INCLUDE_DIR}/hsa/hsa_api_trace.h" slots REGEX "_fn;")
-list(LENGTH slots slot_count)
+# A self-contained build is for other machines, whose ROCm is not where this one's is.
+set(built_with /opt/rocm)
+set(needs_fmt FALSE)
+if(NOT HSARR_SELF_CONTAINED)
+  set(built_with "${HSARR_HSA_INCLUDE_DIR}")
+  set(needs_fmt TRUE)
+endif()
 configure_file(cmake/package/hsarrConfig.cmake.in package/hsarrConfig.cmake @ONLY)
 write_basic_package_version_file(package/hsarrConfigVersion.cmake COMPATIBILITY SameMinorVersion)
 install(FILES "${PROJECT_BINARY_DIR}/package/hsarrConfig.cmake"
               "${PROJECT_BINARY_DIR}/package/hsarrConfigVersion.cmake"
-              cmake/package/AddTests.cmake cmake/package/DiscoverTests.cmake
+              cmake/package/AddTests.cmake cmake/package/DiscoverTests.cmake cmake/package/Slots.cmake
         DESTINATION ${package_dir})

@@ -7,7 +7,7 @@ install(DIRECTORY docs DESTINATION share/doc/hsarr)
 install(DIRECTORY tests/consumer DESTINATION share/doc/hsarr/tests)
 
 set(CPACK_GENERATOR TGZ)
-if(EXISTS /etc/debian_version)
+if(EXISTS /etc/debian_version AND NOT HSARR_SELF_CONTAINED)
   list(APPEND CPACK_GENERATOR DEB)
 endif()
 set(CPACK_PACKAGE_FILE_NAME hsarr-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PROCESSOR})

@@ -51,3 +51,17 @@ function(hsarr_shared_library target)
   endif()
   install(TARGETS ${target} EXPORT hsarr LIBRARY DESTINATION "${HSARR_LIBRARY_SUBDIR}/${arg_SUBDIR}")
 endfunction()
+
+# Makes a preloaded library serve the driver's files; mock_hsa/system/sysfs/file_tree.h explains.
+# Each library compiles them itself, because the stand-in must stay free of sanitizers.
+function(hsarr_serve_driver_files target)
+  set(sources cards.cpp file_hooks.cpp file_tree.cpp files.cpp folder_hooks.cpp)
+  list(TRANSFORM sources PREPEND "${PROJECT_SOURCE_DIR}/mock_hsa/system/sysfs/")
+  target_sources(${target} PRIVATE ${sources})
+  pkg_get_variable(drm_include_dir libdrm includedir)
+  target_include_directories(${target} SYSTEM PRIVATE "${drm_include_dir}")
+  target_include_directories(${target} PRIVATE $<TARGET_PROPERTY:hsarr_api,INTERFACE_INCLUDE_DIRECTORIES>)
+  target_link_libraries(${target} PRIVATE ${CMAKE_DL_LIBS})
+  # ThreadSanitizer's fstat calls __fxstat, whose hook must reach our fstat and not the sanitizer's.
+  target_link_options(${target} PRIVATE LINKER:-Bsymbolic-functions)
+endfunction()

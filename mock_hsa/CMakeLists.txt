@@ -1,3 +1,5 @@
+add_compile_definitions(HSARR_OWN_CODE)
+
 hsarr_shared_library(hsarr_simulator OUTPUT_NAME hsarr-simulator EXPORTS simulator.map SOURCES
   code/code_objects.cpp
   code/executables.cpp
@@ -28,7 +30,9 @@ hsarr_shared_library(hsarr_simulator OUTPUT_NAME hsarr-simulator EXPORTS simulat
   images/images.cpp
   ipc/memory.cpp
   ipc/signals.cpp
+  lifecycle/built_for.cpp
   lifecycle/lifecycle.cpp
+  lifecycle/release_choice.cpp
   lifecycle/tools.cpp
   memory/access.cpp
   memory/copies.cpp
@@ -53,7 +57,8 @@ hsarr_shared_library(hsarr_simulator OUTPUT_NAME hsarr-simulator EXPORTS simulat
   runtime/table.cpp)
 target_include_directories(hsarr_simulator PUBLIC
   "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>"
-  "$<BUILD_INTERFACE:$<TARGET_PROPERTY:hsarr_api,INTERFACE_INCLUDE_DIRECTORIES>>")
+  "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/core/api/include>"
+  "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/core/base/include>")
 target_link_libraries(hsarr_simulator PRIVATE hsarr_model Threads::Threads ${CMAKE_DL_LIBS})
 target_link_libraries(hsarr_simulator PUBLIC "$<BUILD_INTERFACE:hsarr_rocm_headers>")
 
@@ -64,3 +69,4 @@ set_target_properties(hsarr_runtime PROPERTIES SUFFIX .so.1 CXX_VISIBILITY_PRESE
 target_link_libraries(hsarr_runtime PUBLIC hsarr_simulator)
 
 add_subdirectory(system)
+hsarr_share_allocator(hsarr_simulator hsarr_system)

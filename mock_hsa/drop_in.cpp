@@ -1,5 +1,5 @@
-// libhsa-runtime64.so.1: ROCr's exports, each a jump through the table that tools patch.
-// drop_in.map hides the few slots that ROCr does not export.
+// libhsa-runtime64.so.1: the exports of every release of ROCr, each a jump through the table that
+// tools patch. drop_in.map hides the few slots that ROCr does not export.
 #include <tuple>
 
 #include "mock_hsa/queries/image_limits.h"
@@ -15,6 +15,13 @@ struct Parts<Returned(Args...)> {
   template <size_t Index>
   using Arg = std::tuple_element_t<Index, std::tuple<Args...>>;
 };
+
+template <hsarr::api::Function F>
+hsarr::api::Signature<F>* target_of() {
+  using namespace hsarr;
+  void** const slot = mock::exported_slots[api::index_of(F)].load(std::memory_order_acquire);
+  return reinterpret_cast<api::Signature<F>*>(slot ? *slot : mock::kBottomEntries[F]);
+}
 
 }  // namespace
 
@@ -34,24 +41,20 @@ struct Parts<Returned(Args...)> {
 #define LIST_9(item, name) LIST_8(item, name), item(name, 8)
 #define LIST_10(item, name) LIST_9(item, name), item(name, 9)
 
-#define JUMP(name, slot, arity)                                        \
-  extern "C" PARTS(name)::Result name(LIST_##arity(PARAMETER, name)) { \
-    return hsarr::mock::slot(LIST_##arity(ARGUMENT, name));            \
+#define JUMP(name, arity)                                                         \
+  extern "C" PARTS(name)::Result name(LIST_##arity(PARAMETER, name)) {            \
+    return target_of<hsarr::api::Function::name>()(LIST_##arity(ARGUMENT, name)); \
   }
-#define EXPORT_core(name, member, arity) JUMP(name, live_tables.core.member, arity)
-#define EXPORT_amd(name, member, arity) JUMP(name, live_tables.amd.member, arity)
-#define EXPORT_finalizer(name, member, arity) JUMP(name, live_tables.finalizer.member, arity)
-#define EXPORT_image(name, member, arity) JUMP(name, live_tables.image.member, arity)
-#define EXPORT_tools(name, member, arity)
-#define EXPORT_loader(name, member, arity)
-#ifdef HSA_VEN_AMD_PC_SAMPLING_H
-// ROCr gives tools a copy of this table, so its exports pass them by.
-#define EXPORT_pc_sampling(name, member, arity) JUMP(name, kBottomTables.pc_sampling.member, arity)
-#else
-#define EXPORT_pc_sampling(name, member, arity)
-#endif
+#define EXPORT_core JUMP
+#define EXPORT_amd JUMP
+#define EXPORT_finalizer JUMP
+#define EXPORT_image JUMP
+#define EXPORT_pc_sampling JUMP
+#define EXPORT_tools(name, arity)
+#define EXPORT_loader(name, arity)
 
-#define HSARR_SLOT(name, table, member, arity) EXPORT_##table(name, member, arity)
+#define HSARR_SLOT(name, table, member, arity) EXPORT_##table(name, arity)
+#define HSARR_ABSENT_SLOT HSARR_SLOT
 // The headers declare the unexported ones with C++ linkage in the global namespace.
 namespace exports {
 #include <hsarr/api/slots.def>
@@ -91,16 +94,11 @@ namespace {
 // A debugger stops here to learn that the list of code objects is changing.
 [[gnu::noinline]] void code_objects_changing() { asm volatile(""); }
 
-// The revision of the debugger's protocol in ROCm 5, in 6.0 and 6.1, and since.
-constexpr int kDebugVersion = HSA_API_TABLE_MAJOR_VERSION < 2  ? 7
-                              : HSA_API_TABLE_STEP_VERSION < 1 ? 9
-                                                               : 10;
-
 }  // namespace
 
 // NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
-r_debug _amdgpu_r_debug = {kDebugVersion, nullptr,
-                           reinterpret_cast<ElfW(Addr)>(&code_objects_changing),
+r_debug _amdgpu_r_debug = {hsarr::api::info(hsarr::api::kReleaseOfHeaders).debugger_version,
+                           nullptr, reinterpret_cast<ElfW(Addr)>(&code_objects_changing),
                            r_debug::RT_CONSISTENT, 0};
 
 [[gnu::constructor]] static void offer_rendezvous() {

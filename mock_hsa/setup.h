@@ -13,6 +13,9 @@ namespace hsarr::mock {
 // ROCR_VISIBLE_DEVICES hides nothing. Null goes back to HSARR_MACHINE.
 HSARR_MOCK_API void use_machine(std::shared_ptr<const machine::Machine> machine);
 
+// The release of the log that is replayed, if it names one.
+HSARR_MOCK_API void use_release_of_log(std::optional<api::Release> release);
+
 // The machine that is, or would be, simulated: the one given above, or else the one that
 // HSARR_MACHINE names, before any of its GPUs are hidden.
 HSARR_MOCK_API std::shared_ptr<const machine::Machine> current_machine();

@@ -4,8 +4,10 @@ hsarr_shared_library(hsarr_recorder OUTPUT_NAME hsarr-recorder EXPORTS recorder.
   endings.cpp entry_points.cpp exact/exact.cpp process_header.cpp recording.cpp snapshot/snapshot_process.cpp)
 target_link_libraries(hsarr_recorder PRIVATE hsarr_threads)
 
-hsarr_shared_library(hsarr_recorder_tap OUTPUT_NAME hsarr-recorder-tap EXPORTS tap.map SOURCES tap.cpp)
-target_link_libraries(hsarr_recorder_tap PRIVATE hsarr_recorder hsarr_api)
+foreach(end tap top)
+  hsarr_shared_library(hsarr_recorder_${end} OUTPUT_NAME hsarr-recorder-${end} EXPORTS tap.map SOURCES ${end}.cpp)
+  target_link_libraries(hsarr_recorder_${end} PRIVATE hsarr_recorder hsarr_api)
+endforeach()
 
 add_executable(hsarr_snapshot snapshot/snapshot.cpp snapshot/snapshot_main.cpp)
 target_link_libraries(hsarr_snapshot PRIVATE hsarr_interpose)

@@ -34,8 +34,7 @@ bool can_record(const HsaApiTable& table) {
                               kOutputVariable));
   }
   if (const std::optional<std::string> mismatch = api::layout_mismatch(table)) {
-    return refuse(*mismatch +
-                  ". Build hsarr against the ROCm that the program uses (set ROCM_PATH)");
+    return refuse(*mismatch + ". This ROCm needs a newer hsarr");
   }
   return true;
 }
@@ -90,6 +89,13 @@ HSARR_EXPORT int pthread_create(pthread_t* thread, const pthread_attr_t* attribu
 
 void hsarr_recorder_tap(const HsaApiTable* unpatched) {
   using hsarr::recorder::Attachment, hsarr::recorder::can_record;
-  // A runtime too old to find the recorder by its priority still gets its refusal here.
   if (can_record(*unpatched)) hsarr::immortal<Attachment>().unpatched.emplace(*unpatched);
 }
+
+bool hsarr_recorder_top(HsaApiTable* table) {
+  return !hsarr::api::has(hsarr::api::release_of(*table),
+                          hsarr::api::Quirk::finds_tools_by_priority) &&
+         hsarr::recorder::attach(*table);
+}
+
+void hsarr_recorder_detach() { hsarr::recorder::detach(); }

@@ -22,6 +22,7 @@ log::Header describe_process(const HsaApiTable& table, const interpose::Function
   header.runtime = fmt::format("{}, API table {}.{}",
                                std::filesystem::canonical(runtime, ignored).filename().string(),
                                table.version.major_id, table.version.step_id);
+  header.release = api::release_of(table);
   header.program = identity.program;
   header.command_hash = identity.command_hash;
   header.rank = identity.rank;

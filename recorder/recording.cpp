@@ -117,7 +117,7 @@ void Process::open_runtime(const HsaApiTable& table, const interpose::FunctionTa
         "the runtime has {} functions that this build of hsarr does not know, and calls to them "
         "are not recorded",
         unknown);
-    report("warning: " + gap + ". Build hsarr against the program's ROCm (set ROCM_PATH).");
+    report("warning: " + gap + ". This ROCm needs a newer hsarr.");
     note_gap(gap);
   }
 }

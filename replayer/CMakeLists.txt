@@ -1,3 +1,5 @@
+add_compile_definitions(HSARR_OWN_CODE)
+
 hsarr_shared_library(hsarr_replayer OUTPUT_NAME hsarr-replayer EXPORTS replayer.map SOURCES
   answers/answers.cpp answers/call_key.cpp answers/failures.cpp answers/steady_answers.cpp
   device/device_replay.cpp device/input_checks.cpp device/region_pairs.cpp device/restorer.cpp device/work_match.cpp
@@ -13,3 +15,4 @@ target_link_libraries(hsarr_player PRIVATE hsarr_replayer hsarr_api)
 set_target_properties(hsarr_player PROPERTIES
   OUTPUT_NAME hsarr-player RUNTIME_OUTPUT_DIRECTORY "${HSARR_LIBRARY_DIR}" INSTALL_RPATH "$ORIGIN")
 install(TARGETS hsarr_player RUNTIME DESTINATION "${HSARR_LIBRARY_SUBDIR}")
+hsarr_share_allocator(hsarr_replayer hsarr_player)

@@ -25,7 +25,7 @@ void Replay::play() {
   if (const size_t left_out = replayer::play(session_->log_path())) {
     report(std::to_string(left_out) +
            " calls were left out: they never returned, or name objects that "
-           "this run lacks, or functions that this build lacks.");
+           "this run lacks, or functions that the simulated ROCm lacks (see --rocm).");
   }
   session_->expect_end();
   if (const uint64_t last_call = session_->early_end()) report(log::early_end_text(last_call));

@@ -65,6 +65,7 @@ struct Session::ProgramCall {
 Session::Session(const std::string& log_path, VerdictRules rules)
     : indexed_(log_path), verdicts_(std::move(rules), indexed_.header.environment) {
   mock::use_machine(indexed_.header.machine);
+  mock::use_release_of_log(indexed_.header.release);
 
   for (const std::string& problem : indexed_.problems) verdicts_.doubt(problem);
   for (const std::string& gap : indexed_.gaps) {
@@ -81,6 +82,7 @@ Session::Session(const std::string& log_path, VerdictRules rules)
 Session::~Session() {
   process.session = nullptr;
   mock::use_machine(nullptr);
+  mock::use_release_of_log(std::nullopt);
 }
 
 void Session::become_inherited() {

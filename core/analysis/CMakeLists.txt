@@ -11,7 +11,7 @@ add_library(hsarr_readers STATIC
   diff/difference.cpp diff/results.cpp diff/thread_comparison.cpp
   diff/work_census.cpp diff/work_difference.cpp diff/work_pair.cpp stats/statistics.cpp
   timeline/timeline.cpp trim/scrub.cpp trim/trim.cpp)
-target_link_libraries(hsarr_readers PUBLIC hsarr_analysis PRIVATE PkgConfig::HSARR_ELF)
+target_link_libraries(hsarr_readers PUBLIC hsarr_analysis PRIVATE hsarr_libelf)
 
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS check/hip.supp)
 file(READ check/hip.supp hip_leftovers)

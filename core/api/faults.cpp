@@ -153,8 +153,7 @@ Function parse_function(std::string_view name) {
     if (function == known) return function;
     if (is_fallible(function)) meanings.emplace_back(info(function).name, index_of(function));
   }
-  return static_cast<Function>(look_up(
-      name, meanings, known ? "in the ROCm that hsarr was built for" : "an HSA function", false));
+  return static_cast<Function>(look_up(name, meanings, "an HSA function", false));
 }
 
 Faults::Fault parse_fault(std::string_view text) {

@@ -31,62 +31,47 @@ struct Invoker<Result(Args...)> {
   }
 };
 
-struct Slot {
-  Word (*invoke)(void* target, const Word* args) = nullptr;  // null if not served
-  size_t offset = 0;
-};
-
-constexpr auto kSlots = [] {
-  std::array<Slot, kFunctionCount> slots{};
-#define HSARR_SLOT(name, table, member, arity)                                  \
-  slots[index_of(Function::name)] = {&Invoker<Signature<Function::name>>::call, \
-                                     offsetof(table_type::table, member)};
-#define HSARR_CALLBACK(name, ...) \
-  slots[index_of(Function::name)] = {&Invoker<Signature<Function::name>>::call};
+constexpr Word (*kInvokers[])(void* target, const Word* args) = {
+#define HSARR_FUNCTION(name, ...) &Invoker<Signature<Function::name>>::call,
+#define HSARR_CALLBACK HSARR_FUNCTION
+#include <hsarr/api/functions.def>
+// After the functions.
 #include <hsarr/api/callbacks.def>
-#include <hsarr/api/slots.def>
-#undef HSARR_SLOT
+#undef HSARR_FUNCTION
 #undef HSARR_CALLBACK
-  return slots;
-}();
+};
 
 constexpr Function kServed[] = {
-#define HSARR_SLOT(name, ...) Function::name,
-#include <hsarr/api/slots.def>
-#undef HSARR_SLOT
+#define HSARR_FUNCTION(name, ...) Function::name,
+#include <hsarr/api/functions.def>
+#undef HSARR_FUNCTION
 };
+
+constexpr const ReleaseInfo& kNewest = info(Release::next);
 
 struct SubTable {
   Table table;
   std::string_view name;
-  uint32_t major;
+  uint32_t newest_major;
 };
 
 // In the order of Table.
 constexpr SubTable kSubTables[] = {
-    {Table::core, "core", HSA_CORE_API_TABLE_MAJOR_VERSION},
-    {Table::amd, "AMD extension", HSA_AMD_EXT_API_TABLE_MAJOR_VERSION},
-    {Table::finalizer, "finalizer", HSA_FINALIZER_API_TABLE_MAJOR_VERSION},
-    {Table::image, "image", HSA_IMAGE_API_TABLE_MAJOR_VERSION},
+    {Table::core, "core", kNewest.table_major},
+    {Table::amd, "AMD extension", kNewest.table_major},
+    {Table::finalizer, "finalizer", kNewest.table_major},
+    {Table::image, "image", kNewest.table_major},
     {Table::tools, "tools", 1},
-    {Table::pc_sampling, "PC sampling", HSA_PC_SAMPLING_API_TABLE_MAJOR_VERSION},
+    {Table::pc_sampling, "PC sampling", 1},
 };
 
-void** slot_within(void* table, size_t table_bytes, Function function) {
-  const Slot& slot = kSlots[index_of(function)];
-  if (!slot.invoke || slot.offset + sizeof(void*) > table_bytes) return nullptr;
-  return reinterpret_cast<void**>(static_cast<char*>(table) + slot.offset);
+void** slot_within(void* slots, size_t bytes, Release layout, Function function) {
+  const std::optional<size_t> slot = slot_of(layout, function);
+  return slot && *slot < bytes / sizeof(void*) ? static_cast<void**>(slots) + *slot : nullptr;
 }
 
-// ROCm 5.5 and 5.6 each inserted slots into the AMD table and kept its major version at 1, so
-// there only the size tells the three layouts apart.
-int amd_layout_generation(size_t table_bytes) {
-  constexpr size_t kSlotsUpTo54 = 48;
-  constexpr size_t kSlotsIn55 = 51;
-  const auto exceeds = [&](size_t slots) {
-    return table_bytes > sizeof(ApiTableVersion) + slots * sizeof(void*);
-  };
-  return exceeds(kSlotsIn55) ? 2 : exceeds(kSlotsUpTo54) ? 1 : 0;
+size_t bytes_of_slots(const ApiTableVersion& table) {
+  return std::max<size_t>(table.minor_id, sizeof table) - sizeof table;
 }
 
 }  // namespace
@@ -103,13 +88,20 @@ ApiTableVersion* find_table(const HsaApiTable& root, Table table) {
 void** find_slot(const HsaApiTable& root, Function function) {
   const Table which = info(function).table;
   ApiTableVersion* table = find_table(root, which);
-  if (!table || table->major_id != kSubTables[static_cast<size_t>(which)].major) return nullptr;
-  return slot_within(table, table->minor_id, function);
+  if (!table || table->major_id == 0 ||
+      table->major_id > kSubTables[static_cast<size_t>(which)].newest_major) {
+    return nullptr;
+  }
+  // ROCm 5.5 and 5.6 each inserted slots into the AMD table and kept its major version at 1, so
+  // there only the size tells the layouts apart. All other tables have only grown at their ends.
+  const bool is_rocm5s = which == Table::amd && table->major_id == 1;
+  const Release layout = is_rocm5s ? release_with(1, table->minor_id) : Release::next;
+  return slot_within(table + 1, bytes_of_slots(*table), layout, function);
 }
 
 void** find_slot(LoaderTable* table, size_t table_bytes, Function function) {
   if (info(function).table != Table::loader) return nullptr;
-  return slot_within(table, table_bytes, function);
+  return slot_within(table, table_bytes, Release::next, function);
 }
 
 size_t loader_table_bytes(Function function, const Word* args, Word result) {
@@ -125,33 +117,33 @@ size_t loader_table_bytes(Function function, const Word* args, Word result) {
 }
 
 std::optional<std::string> layout_mismatch(const HsaApiTable& root) {
-  if (root.version.major_id != HSA_API_TABLE_MAJOR_VERSION) {
-    return fmt::format("the runtime's API table has major version {}, and this build expects {}",
-                       root.version.major_id, HSA_API_TABLE_MAJOR_VERSION);
+  const auto unknown = [](std::string_view table, uint32_t major, uint32_t newest) {
+    return fmt::format(
+        "the runtime's {} table has major version {}, and hsarr knows those up to {}", table, major,
+        newest);
+  };
+  if (root.version.major_id == 0 || root.version.major_id > kNewest.root_major) {
+    return unknown("API", root.version.major_id, kNewest.root_major);
   }
   for (const SubTable& expected : kSubTables) {
-    const ApiTableVersion* table = find_table(root, expected.table);
     // An extension that is not loaded has version 0.
-    if (!table || table->major_id == 0) continue;
-    if (table->major_id != expected.major) {
-      return fmt::format("the runtime's {} table has major version {}, and this build expects {}",
-                         expected.name, table->major_id, expected.major);
-    }
-    if (expected.table == Table::amd && expected.major == 1 &&
-        amd_layout_generation(table->minor_id) != amd_layout_generation(sizeof(AmdExtTable))) {
-      return fmt::format(
-          "the runtime's {} table has {} bytes and this build's has {}; ROCm 5 moved slots "
-          "between those sizes",
-          expected.name, table->minor_id, sizeof(AmdExtTable));
+    const ApiTableVersion* table = find_table(root, expected.table);
+    if (table && table->major_id > expected.newest_major) {
+      return unknown(expected.name, table->major_id, expected.newest_major);
     }
   }
   return std::nullopt;
 }
 
+Release release_of(const HsaApiTable& root) {
+  const ApiTableVersion* amd = find_table(root, Table::amd);
+  return release_with(root.version.major_id, amd ? amd->minor_id : 0);
+}
+
 size_t count_unknown_slots(const HsaApiTable& root) {
   const auto pointers_in = [](const ApiTableVersion& table) {
-    const size_t size = std::max<size_t>(table.minor_id, sizeof table) - sizeof table;
-    return std::span(reinterpret_cast<void* const*>(&table + 1), size / sizeof(void*));
+    return std::span(reinterpret_cast<void* const*>(&table + 1),
+                     bytes_of_slots(table) / sizeof(void*));
   };
   std::set<const void*> known;
   for (const Function function : kServed) known.insert(find_slot(root, function));
@@ -166,7 +158,7 @@ size_t count_unknown_slots(const HsaApiTable& root) {
 }
 
 Word invoke(Function function, void* target, const Word* args) {
-  return kSlots[index_of(function)].invoke(target, args);
+  return kInvokers[index_of(function)](target, args);
 }
 
 }  // namespace hsarr::api

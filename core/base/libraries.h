@@ -4,7 +4,9 @@
 
 #include <link.h>
 
+#include <functional>
 #include <string>
+#include <vector>
 
 namespace hsarr {
 
@@ -13,6 +15,13 @@ namespace hsarr {
 constexpr std::string_view kRocrSymbolVersion = "ROCR_1";
 
 bool is_rocr(const dl_phdr_info& library);
+
+// Whether it links to a library whose name begins so.
+bool needs(const dl_phdr_info& library, std::string_view name);
+
+// Their paths, in the order of loading. The program's own is empty.
+std::vector<std::string> loaded_libraries(
+    const std::function<bool(const dl_phdr_info&)>& is_wanted);
 
 // The ROCr that holds a function, or if that is a tool's wrapper, the first that was loaded. Empty
 // if there is none.

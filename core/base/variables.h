@@ -1,5 +1,5 @@
-// The environment variables through which the command instructs the recorder and the replayer.
-// docs/commands.md documents each one.
+// The environment variables through which the command instructs its libraries.
+// docs/variables.md documents each one.
 #pragma once
 
 #include <cstdlib>
@@ -13,6 +13,7 @@ constexpr const char* kMemoryVariable = "HSARR_MEMORY";
 constexpr const char* kExactVariable = "HSARR_EXACT";
 constexpr const char* kLogVariable = "HSARR_LOG";
 constexpr const char* kClaimsVariable = "HSARR_CLAIMS";
+constexpr const char* kRocmVariable = "HSARR_ROCM";
 constexpr const char* kStrictVariable = "HSARR_STRICT";
 constexpr const char* kSuppressionsVariable = "HSARR_SUPPRESSIONS";
 

@@ -13,6 +13,7 @@
 #include <cstring>
 
 #include "core/base/libraries.h"
+#include "core/base/old_libc.h"
 #include "core/log/record.h"
 
 namespace hsarr::interpose {

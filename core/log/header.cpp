@@ -215,6 +215,9 @@ Header get(schema::Header::Reader from) {
                 from.getWriter(),        from.getRuntime(),  from.getProgram()};
   for (const auto variable : limited(from.getEnvironment()))
     header.environment.emplace_back(variable);
+  for (const api::ReleaseInfo& release : api::kReleases) {
+    if (release.name == from.getRocm().cStr()) header.release = release.release;
+  }
   header.recording = from.getRecording();
   header.command_hash = from.getCommandHash();
   header.rank = from.getRank();
@@ -253,6 +256,7 @@ std::vector<Word> encode_header(const Header& header) {
   to.setRank(header.rank);
   to.setForks(header.forks);
   to.setExact(header.exact);
+  if (header.release) to.setRocm(std::string(api::info(*header.release).name));
   const std::vector<Entry> entries = own_entries();
   auto list = to.initEntries(entries.size());
   for (uint32_t i = 0; i < list.size(); ++i) put(entries[i], list[i]);

@@ -1,6 +1,8 @@
 // The first chunk of a log, in which it describes itself.
 #pragma once
 
+#include <hsarr/api/release.h>
+
 #include <memory>
 
 #include "core/log/record.h"
@@ -28,6 +30,7 @@ struct Header {
   std::string forks;
   bool has_work = false;
   bool exact = false;
+  std::optional<api::Release> release;  // none if the log names none that this build knows
   std::shared_ptr<const machine::Machine> machine;  // null if the snapshot failed
 
   std::vector<Entry> entries;

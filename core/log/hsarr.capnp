@@ -41,6 +41,7 @@ struct Header {
   forks @17 :Text;          # ".2.1" in the first child of the second child forked since exec
   hasWork @18 :Bool;        # set in place at the first dispatch or copy
   exact @19 :Bool;          # threads took turns, which the log holds
+  rocm @20 :Text;           # the release that the runtime's tables show, such as "6.3"
 }
 
 struct Entry {

@@ -43,7 +43,8 @@ Mapping::Mapping(int file, uint64_t offset, size_t size)
                      static_cast<off_t>(offset - lead_));
   if (pages == MAP_FAILED) return;
   madvise(pages, lead_ + size_, MADV_DONTFORK);
-  madvise(pages, lead_ + size_, MADV_POPULATE_WRITE);  // one call is cheaper than a fault a page
+  constexpr int kPopulateForWriting = 23;  // MADV_POPULATE_WRITE, which kernels before 5.14 refuse
+  madvise(pages, lead_ + size_, kPopulateForWriting);  // one call is cheaper than a fault a page
   data_ = static_cast<char*>(pages) + lead_;
 }
 

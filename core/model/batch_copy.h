@@ -1,6 +1,6 @@
 // The operations of hsa_amd_memory_async_batch_copy, taken apart into single copies.
 //
-// The layout is declared here, since few releases' headers have it. The simulator holds it to the
+// The layout is declared here, since few releases' headers have it. A test holds it to the
 // headers that do.
 #pragma once
 
@@ -11,6 +11,10 @@
 namespace hsarr::model {
 
 struct CopyOperation {
+  static constexpr uint16_t kVersion = 1;
+  // The last comparison. They count from 0: always, <, <=, ==, !=, >=, >.
+  static constexpr uint16_t kGreater = 6;
+  enum class Signal : uint16_t { none, write, add, subtract };
   enum class Type : uint16_t {
     linear,
     broadcast,
@@ -55,7 +59,8 @@ struct CopyOperation {
   } wait;
   // After the last entry, stores, adds or subtracts the value.
   struct {
-    uint16_t operation, scope;
+    Signal operation;
+    uint16_t scope;
     uint64_t address, value;
   } signal;
   uint64_t reserved;

@@ -10,6 +10,7 @@
 #include <algorithm>
 
 #include "core/base/check.h"
+#include "core/base/old_libc.h"
 #include "core/base/variables.h"
 #include "core/threads/turns_watcher.h"
 

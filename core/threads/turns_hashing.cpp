@@ -28,6 +28,12 @@ int is_in_hip(dl_phdr_info* library, size_t /*size*/, void* code) {
   return 0;
 }
 
+// A program in C, such as Python, has the C++ library only among a plug-in's dependencies.
+void* find_real() {
+  void* const next = dlsym(RTLD_NEXT, NEED_REHASH);
+  return next ? next : dlsym(dlopen("libstdc++.so.6", RTLD_LAZY), NEED_REHASH);
+}
+
 }  // namespace
 
 struct Growth {
@@ -44,7 +50,7 @@ Growth need_rehash(const void* policy, size_t buckets, size_t elements, size_t a
       dl_iterate_phdr(is_in_hip, __builtin_return_address(0)) != 0) {
     return {false, 0};
   }
-  static const auto real = reinterpret_cast<decltype(&need_rehash)>(dlsym(RTLD_NEXT, NEED_REHASH));
+  static const auto real = reinterpret_cast<decltype(&need_rehash)>(find_real());
   return real(policy, buckets, elements, added);
 }
 

@@ -14,6 +14,7 @@
 #include <cstring>
 #include <set>
 
+#include "core/base/old_libc.h"
 #include "core/threads/symbol_versions.h"
 #include "core/threads/turns.h"
 
@@ -429,7 +430,7 @@ HOOK int clock_gettime(clockid_t clock, timespec* time) noexcept {
 HOOK int time_of_day(timeval* time, void* zone) noexcept __asm__("gettimeofday");
 int time_of_day(timeval* time, void* zone) noexcept {
   timeval now{};
-  if (REAL(gettimeofday)(&now, zone) != 0) return -1;
+  if (REAL(gettimeofday)(&now, static_cast<struct timezone*>(zone)) != 0) return -1;
   const int64_t read = read_clock(CLOCK_REALTIME, now.tv_sec * kSecond + now.tv_usec * 1000);
   if (time) *time = {read / kSecond, read % kSecond / 1000};
   return 0;

@@ -12,6 +12,8 @@
 #include <algorithm>
 #include <csignal>
 
+#include "core/base/old_libc.h"
+
 namespace hsarr::threads {
 namespace {
 

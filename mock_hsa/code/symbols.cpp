@@ -24,9 +24,9 @@ bool answer_for_kernel(const SymbolFacts& facts, uint32_t attribute, void* value
     case INFO(KERNEL_PRIVATE_SEGMENT_SIZE):
       return put(value, kernel.private_segment_size);
     case INFO(KERNEL_DYNAMIC_CALLSTACK):
-      return put(value, kRocm6 && kernel.uses_dynamic_stack);
+      return put(value, has(Quirk::reports_dynamic_stacks) && kernel.uses_dynamic_stack);
     case kWavefrontSize:
-      return kRocm6 && put(value, kernel.wavefront_size);
+      return has(Quirk::reports_wavefront_sizes_of_kernels) && put(value, kernel.wavefront_size);
     case kDescriptorSize:
       return put<uint32_t>(value, facts.symbol.size);
     case kDescriptorAlignment:

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include "core/base/old_libc.h"
 #include "mock_hsa/device/sampling.h"
 #include "mock_hsa/queries/clock.h"
 

@@ -8,7 +8,6 @@
 #include "mock_hsa/device/queue.h"
 #include "mock_hsa/runtime/simulated.h"
 
-#ifdef HSARR_HAS_hsa_amd_counted_queue_acquire
 namespace hsarr::mock {
 namespace {
 
@@ -82,4 +81,3 @@ hsa_status_t simulated::hsa_amd_counted_queue_release(hsa_queue_t* handle) {
 }
 
 }  // namespace hsarr::mock
-#endif

@@ -60,8 +60,8 @@ hsa_status_t HardwareQueue::check(Runtime& runtime, const Request& request) {
 
 uint32_t HardwareQueue::ring_size(Runtime& runtime, const Request& request) {
   if (request.type != HSA_QUEUE_TYPE_COOPERATIVE) return request.size;
-  constexpr uint32_t kCooperativeSizeFromRocm6 = 16384;
-  if (kRocm6) return kCooperativeSizeFromRocm6;
+  constexpr uint32_t kLargeCooperativeSize = 16384;
+  if (has(Quirk::has_a_large_cooperative_queue)) return kLargeCooperativeSize;
   return runtime.objects.get<Agent>(request.gpu).attribute<uint32_t>(HSA_AGENT_INFO_QUEUE_MIN_SIZE);
 }
 

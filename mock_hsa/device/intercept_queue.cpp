@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/base/old_libc.h"
 #include "mock_hsa/device/queue.h"
 #include "mock_hsa/runtime/simulated.h"
 
@@ -38,7 +39,7 @@ class Scoped {
 bool is_marker(const Packet& packet) { return packet.is_marker(); }
 
 // How many of the packets that are ready a handler gets in one call.
-constexpr size_t kLargestBatch = HSARR_ROCM >= 72 ? SIZE_MAX : 1;
+size_t largest_batch() { return has(Quirk::intercepts_in_batches) ? SIZE_MAX : 1; }
 
 class InterceptQueue final : public Queue, public Doorbell {
  public:
@@ -144,7 +145,7 @@ void InterceptQueue::rewrite_packets(Locked& runtime, hsa_queue_t* handle) {
     const Scoped in_passage(passage, &current);
     std::vector<Packet> batch;
     for (uint64_t index = current.index;
-         batch.size() < std::min<size_t>(kLargestBatch, queue->size()) && index < end &&
+         batch.size() < std::min<size_t>(largest_batch(), queue->size()) && index < end &&
          queue->is_published(index);
          ++index) {
       batch.push_back(queue->slot(index));

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "core/machine/numbers.h"
 #include "mock_hsa/device/queue.h"
 #include "mock_hsa/runtime/simulated.h"
 
@@ -182,8 +183,8 @@ hsa_status_t simulated::hsa_amd_queue_cu_set_mask(const hsa_queue_t* handle, uin
   require(bits % 32 == 0, "the number of bits is not a multiple of 32");
   HardwareQueue& queue = get_hardware(*runtime, handle);
   std::vector<uint32_t> mask = all_compute_units(queue.gpu());
-  const bool paired =
-      kRocm6 && queue.gpu().attribute<uint32_t>(HSA_AGENT_INFO_WAVEFRONT_SIZE) == 32;
+  const bool paired = has(Quirk::masks_compute_units_in_pairs) &&
+                      queue.gpu().attribute<uint32_t>(HSA_AGENT_INFO_WAVEFRONT_SIZE) == 32;
   for (size_t at = 0; bits != 0 && at < mask.size(); ++at) {
     mask[at] &= at < bits / 32 ? words[at] : 0;
     require(!paired || ((mask[at] ^ mask[at] >> 1) & 0x5555'5555) == 0,
@@ -205,22 +206,25 @@ hsa_status_t simulated::hsa_amd_queue_cu_get_mask(const hsa_queue_t* handle, uin
   return HSA_STATUS_SUCCESS;
 }
 
-#ifdef HSARR_HAS_hsa_amd_queue_get_info
 namespace {
 
-std::optional<uint64_t> attribute_of(const HardwareQueue& queue, api::Word attribute) {
+using api::newer::QueueDescription;
+
+constexpr auto kNotSupported = static_cast<hsa_status_t>(47);  // HSA_STATUS_ERROR_NOT_SUPPORTED
+
+std::optional<uint64_t> attribute_of(const HardwareQueue& queue, uint32_t attribute) {
+  if (attribute > HSA_AMD_QUEUE_INFO_DOORBELL_ID && !has(Quirk::describes_queues_in_full)) {
+    return std::nullopt;
+  }
   switch (attribute) {
     case HSA_AMD_QUEUE_INFO_AGENT:
       return queue.gpu().handle();
     case HSA_AMD_QUEUE_INFO_DOORBELL_ID:
       return api::to_word(&queue.doorbell_register());
-#ifdef HSARR_HAS_hsa_amd_counted_queue_acquire
     case HSA_QUEUE_INFO_USE_COUNT:
       return queue.counted_users.value_or(UINT32_MAX);
     case HSA_QUEUE_INFO_HW_ID:
       return queue.abi().hsa_queue.id;
-#endif
-#if HSA_AMD_INTERFACE_VERSION_MINOR >= 31
     case HSA_AMD_QUEUE_INFO_PREFETCH_METADATA_DISPATCH_PKT_VERSION_MAJOR:
     case HSA_AMD_QUEUE_INFO_PREFETCH_METADATA_DISPATCH_PKT_VERSION_MINOR:
     case HSA_AMD_QUEUE_INFO_PREFETCH_METADATA_BARRIER_PKT_VERSION_MAJOR:
@@ -230,12 +234,11 @@ std::optional<uint64_t> attribute_of(const HardwareQueue& queue, api::Word attri
     case HSA_AMD_QUEUE_INFO_PROPERTIES:
       return 0;
     case HSA_AMD_QUEUE_INFO_ENGINE_TYPE:
-      return HSA_AMD_QUEUE_ENGINE_COMPUTE;
+      return api::to_word(QueueDescription::Engine::compute);
     case HSA_AMD_QUEUE_INFO_READ_POINTER:
       return api::to_word(&queue.abi().read_dispatch_id);
     case HSA_AMD_QUEUE_INFO_WRITE_POINTER:
       return api::to_word(&queue.abi().write_dispatch_id);
-#endif
     default:
       return std::nullopt;
   }
@@ -243,12 +246,11 @@ std::optional<uint64_t> attribute_of(const HardwareQueue& queue, api::Word attri
 
 }  // namespace
 
-hsa_status_t simulated::hsa_amd_queue_get_info(hsa_queue_t* handle,
-                                               hsa_queue_info_attribute_t attribute, void* value) {
+hsa_status_t simulated::hsa_amd_queue_get_info(hsa_queue_t* handle, uint32_t attribute,
+                                               void* value) {
   const Locked runtime;
   const HardwareQueue& queue = get_hardware(*runtime, handle);
-  const api::AttributeInfo* asked =
-      api::find_attribute(api::Domain::queue, api::to_word(attribute));
+  const api::AttributeInfo* asked = api::find_attribute(api::Domain::queue, attribute);
   require(asked, "there is no such attribute");
   require(value, "the buffer for the value is null");
   // Probing for an attribute that only some releases have is no misuse.
@@ -257,9 +259,7 @@ hsa_status_t simulated::hsa_amd_queue_get_info(hsa_queue_t* handle,
   api::write_attribute(*asked, std::string(api::bytes_of(*known)), value);
   return HSA_STATUS_SUCCESS;
 }
-#endif
 
-#ifdef HSARR_HAS_hsa_amd_queue_create
 namespace {
 
 template <class Array>
@@ -267,17 +267,17 @@ bool is_zero(const Array& reserved) {
   return std::ranges::all_of(reserved, [](auto element) { return element == 0; });
 }
 
-hsa_status_t create_described(hsa_agent_t gpu, hsa_amd_queue_create_desc_t& wanted) {
-  const hsa_amd_compute_queue_params_t& compute = wanted.engine.compute;
-  require(wanted.version == HSA_AMD_QUEUE_CREATE_DESC_VERSION, "there is no such version");
+hsa_status_t create_described(hsa_agent_t gpu, QueueDescription& wanted) {
+  const auto& compute = wanted.compute;
+  require(wanted.version == QueueDescription::kVersion, "there is no such version");
   require(is_zero(wanted.reserved_header) && is_zero(wanted.reserved) && wanted.traffic_class == 0,
           "a reserved field is not 0");
   require(std::has_single_bit(wanted.queue_size_bytes), "the size is not a power of two");
   require(api::to_word(wanted.priority) <= HSA_AMD_QUEUE_PRIORITY_HIGH,
           "there is no such priority");
-  require(wanted.engine_type <= HSA_AMD_QUEUE_ENGINE_AIE, "there is no such type of engine");
+  require(wanted.engine <= QueueDescription::Engine::aie, "there is no such type of engine");
   // As with a driver that cannot give a program an SDMA queue of its own.
-  if (wanted.engine_type != HSA_AMD_QUEUE_ENGINE_COMPUTE) {
+  if (wanted.engine != QueueDescription::Engine::compute) {
     return HSA_STATUS_ERROR_INVALID_QUEUE_CREATION;
   }
   require(is_zero(compute.reserved), "a reserved field is not 0");
@@ -301,13 +301,13 @@ hsa_status_t create_described(hsa_agent_t gpu, hsa_amd_queue_create_desc_t& want
 }  // namespace
 
 // Each queue succeeds or fails by itself, and the call returns the first failure.
-hsa_status_t simulated::hsa_amd_queue_create(hsa_agent_t gpu, hsa_amd_queue_create_desc_t* list,
+hsa_status_t simulated::hsa_amd_queue_create(hsa_agent_t gpu, QueueDescription* list,
                                              uint32_t count) {
   require_open();
   require(list && count != 0, "there are no descriptions");
   Locked()->objects.get<Agent>(gpu);
   hsa_status_t first_failure = HSA_STATUS_SUCCESS;
-  for (hsa_amd_queue_create_desc_t& wanted : std::span(list, count)) {
+  for (QueueDescription& wanted : std::span(list, count)) {
     wanted.queue = nullptr;
     const hsa_status_t status =
         as_call(current_call, [&] { return create_described(gpu, wanted); });
@@ -315,36 +315,31 @@ hsa_status_t simulated::hsa_amd_queue_create(hsa_agent_t gpu, hsa_amd_queue_crea
   }
   return first_failure;
 }
-#endif
 
-#ifdef HSARR_HAS_hsa_amd_external_semaphore_handle_open
 // ROCr has graphics drivers' semaphores only on Windows.
-hsa_status_t simulated::hsa_amd_external_semaphore_handle_open(
-    hsa_agent_t gpu, const hsa_amd_external_semaphore_handle_descriptor_t* descriptor,
-    hsa_amd_external_semaphore_t* semaphore) {
+hsa_status_t simulated::hsa_amd_external_semaphore_handle_open(hsa_agent_t gpu,
+                                                               const void* descriptor,
+                                                               api::newer::Semaphore* semaphore) {
   get_gpu(*Locked(), gpu);
   require(descriptor && semaphore, "a pointer is null");
-  return static_cast<hsa_status_t>(HSA_STATUS_ERROR_NOT_SUPPORTED);
+  return kNotSupported;
 }
 
-hsa_status_t simulated::hsa_amd_external_semaphore_handle_close(hsa_amd_external_semaphore_t) {
+hsa_status_t simulated::hsa_amd_external_semaphore_handle_close(api::newer::Semaphore) {
   require_open();
   refuse(HSA_STATUS_ERROR_INVALID_ARGUMENT, "no semaphore is open");
 }
-#endif
 
-#ifdef HSARR_HAS_hsa_amd_queue_wait_external_semaphore
 hsa_status_t simulated::hsa_amd_queue_wait_external_semaphore(hsa_queue_t* handle,
-                                                              hsa_amd_external_semaphore_t,
-                                                              uint64_t) {
+                                                              api::newer::Semaphore, uint64_t) {
   get_hardware(*Locked(), handle);
-  return static_cast<hsa_status_t>(HSA_STATUS_ERROR_NOT_SUPPORTED);
+  return kNotSupported;
 }
 
-hsa_status_t simulated::hsa_amd_queue_signal_external_semaphore(
-    hsa_queue_t* handle, hsa_amd_external_semaphore_t semaphore, uint64_t value) {
+hsa_status_t simulated::hsa_amd_queue_signal_external_semaphore(hsa_queue_t* handle,
+                                                                api::newer::Semaphore semaphore,
+                                                                uint64_t value) {
   return simulated::hsa_amd_queue_wait_external_semaphore(handle, semaphore, value);
 }
-#endif
 
 }  // namespace hsarr::mock

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/base/old_libc.h"
 #include "mock_hsa/queries/clock.h"
 #include "mock_hsa/runtime/simulated.h"
 #include "mock_hsa/sampling_modes.h"

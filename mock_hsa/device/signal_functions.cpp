@@ -250,9 +250,8 @@ uint32_t simulated::hsa_amd_signal_wait_any(uint32_t count, hsa_signal_t* signal
   Value value = 0;
   std::vector<Condition> conditions = zip(count, signals, comparisons, values);
   std::vector<uint32_t> positions;
-  // From ROCm 7 on, null signals are passed over.
   const auto is_skipped = [](const Condition& each) {
-    return HSARR_ROCM >= 70 && each.signal.handle == 0;
+    return has(Quirk::skips_null_signals) && each.signal.handle == 0;
   };
   for (uint32_t at = 0; at < count; ++at) {
     if (!is_skipped(conditions[at])) positions.push_back(at);
@@ -264,7 +263,6 @@ uint32_t simulated::hsa_amd_signal_wait_any(uint32_t count, hsa_signal_t* signal
   return positions[index];
 }
 
-#ifdef HSARR_HAS_hsa_amd_signal_get_event_id
 // No signal has a driver's event behind it, and 0 says so.
 hsa_status_t simulated::hsa_amd_signal_get_event_id(hsa_signal_t signal, uint32_t* id) {
   Signal::get(*Locked(), signal);
@@ -272,9 +270,7 @@ hsa_status_t simulated::hsa_amd_signal_get_event_id(hsa_signal_t signal, uint32_
   *id = 0;
   return HSA_STATUS_SUCCESS;
 }
-#endif
 
-#ifdef HSARR_HAS_hsa_amd_signal_wait_all
 // Each condition has to hold at some moment, not all of them at once.
 uint32_t simulated::hsa_amd_signal_wait_all(uint32_t count, hsa_signal_t* signals,
                                             hsa_signal_condition_t* comparisons, Value* values,
@@ -300,7 +296,6 @@ uint32_t simulated::hsa_amd_signal_wait_all(uint32_t count, hsa_signal_t* signal
   }
   return 0;
 }
-#endif
 
 hsa_status_t simulated::hsa_signal_group_create(uint32_t count, const hsa_signal_t* signals,
                                                 uint32_t consumer_count,

@@ -36,13 +36,13 @@ bool has_system_event_handler(Runtime& runtime) {
   return !runtime.part<SystemEvents>().handlers.empty();
 }
 
-void announce_shutdown([[maybe_unused]] Locked& runtime) {
-#if HSA_AMD_INTERFACE_VERSION_MINOR >= 15
-  const hsa_amd_event_t event{HSA_AMD_SYSTEM_SHUTDOWN_EVENT};
+void announce_shutdown(Locked& runtime) {
+  if (!has(Quirk::announces_shutdown)) return;
+  constexpr api::Word kShutdown = 3;  // HSA_AMD_SYSTEM_SHUTDOWN_EVENT
+  const hsa_amd_event_t event{api::from_word<hsa_amd_event_type_t>(kShutdown)};
   runtime.while_unlocked([&, handlers = runtime->part<SystemEvents>().handlers] {
     for (const auto& [handler, data] : handlers) handler(&event, data);
   });
-#endif
 }
 
 void post_memory_fault(Runtime& runtime, const Agent& gpu, uint64_t address, uint32_t reasons,

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/base/old_libc.h"
 #include "mock_hsa/device/monitor.h"
 #include "mock_hsa/device/scheduler.h"
 #include "mock_hsa/device/threads.h"

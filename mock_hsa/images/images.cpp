@@ -269,18 +269,15 @@ hsa_status_t simulated::hsa_amd_image_create(hsa_agent_t agent,
   return kBadFormat;
 }
 
-#ifdef HSARR_HAS_hsa_amd_image_create_v2
 // The second version of the descriptor begins with the first.
-hsa_status_t simulated::hsa_amd_image_create_v2(hsa_agent_t agent,
-                                                const hsa_ext_image_descriptor_v2_t* descriptor,
+hsa_status_t simulated::hsa_amd_image_create_v2(hsa_agent_t agent, const void* descriptor,
                                                 const hsa_amd_image_descriptor_t* layout,
                                                 const void* data, hsa_access_permission_t access,
                                                 hsa_ext_image_t* handle) {
-  return simulated::hsa_amd_image_create(
-      agent, reinterpret_cast<const hsa_ext_image_descriptor_t*>(descriptor), layout, data, access,
-      handle);
+  return simulated::hsa_amd_image_create(agent,
+                                         static_cast<const hsa_ext_image_descriptor_t*>(descriptor),
+                                         layout, data, access, handle);
 }
-#endif
 
 hsa_status_t simulated::hsa_ext_image_destroy(hsa_agent_t agent, hsa_ext_image_t handle) {
   return destroy<Image>(agent, handle);
@@ -344,13 +341,10 @@ hsa_status_t simulated::hsa_ext_sampler_create(hsa_agent_t agent,
   return create_sampler(agent, descriptor, handle);
 }
 
-#ifdef HSARR_HAS_hsa_ext_sampler_create_v2
-hsa_status_t simulated::hsa_ext_sampler_create_v2(hsa_agent_t agent,
-                                                  const hsa_ext_sampler_descriptor_v2_t* descriptor,
+hsa_status_t simulated::hsa_ext_sampler_create_v2(hsa_agent_t agent, const void* descriptor,
                                                   hsa_ext_sampler_t* handle) {
   return create_sampler(agent, descriptor, handle);
 }
-#endif
 
 hsa_status_t simulated::hsa_ext_sampler_destroy(hsa_agent_t agent, hsa_ext_sampler_t handle) {
   return destroy<Sampler>(agent, handle);

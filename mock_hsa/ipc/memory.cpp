@@ -85,7 +85,7 @@ hsa_status_t attach_pages(Runtime& runtime, std::shared_ptr<MappedSegment> pages
   }
   Allocation& attached =
       memory.adopt(address_of(base), extent, pages->charge(), Allocation::Origin::attachment);
-  if (kRocm6 && size != 0) attached.size = std::min(size, extent);
+  if (has(Quirk::keeps_the_asked_size) && size != 0) attached.size = std::min(size, extent);
   attached.shared = std::move(pages);
   for (const Agent* agent : mappers) attached.open(*agent);
   *result = base;

@@ -5,13 +5,13 @@
 
 #include <utility>
 
+#include "core/base/messages.h"
 #include "mock_hsa/device/task.h"
 #include "mock_hsa/lifecycle/tools.h"
 #include "mock_hsa/queries/topology.h"
 #include "mock_hsa/runtime/simulated.h"
 #include "mock_hsa/runtime/table.h"
-
-#include "core/base/messages.h"
+#include "mock_hsa/setup.h"
 
 namespace hsarr::mock {
 namespace {
@@ -61,13 +61,15 @@ void tell_plugins(void (Plugin::*event)(Args&...), Args&... args) {
 void open_runtime(Tools& tools) {
   hold_launcher();
   tell_plugins(&Plugin::opening);
+  const Settings settings = Locked(kOpenOrNot)->settings();
+  const ReleaseChoice choice(settings, [&] { return Tools::paths(settings.tools); });
+  present(choice.release());
   Locked runtime(kOpenOrNot);
   runtime->open();
   runtime->part<Topology>();
-  const std::vector<AddedTool> added = runtime->settings().tools;
   runtime.unlock();
   tell_plugins(&Plugin::opened);
-  tools.load(added);
+  tools.load(settings.tools, choice);
   tell_plugins(&Plugin::tools_loaded, live_table());
 }
 
@@ -121,6 +123,15 @@ void reset() {
   runtime->leaks_at_close.clear();
   runtime->objects.clear();
 }
+
+void use_release(api::Release release) { Locked(kOpenOrNot)->change_settings().release = release; }
+
+bool note_headers(api::Release release) {
+  releases.of_callers_headers = release;
+  return true;
+}
+
+void use_release_of_log(std::optional<api::Release> release) { releases.of_log = release; }
 
 void add_tool(std::string name, OnLoad on_load, std::function<void()> on_unload) {
   const Locked runtime(kOpenOrNot);

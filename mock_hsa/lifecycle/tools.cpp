@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <map>
 
+#include "core/base/libraries.h"
 #include "mock_hsa/runtime/runtime.h"
 
 namespace hsarr::mock {
@@ -46,6 +47,11 @@ void* own_symbol(void* library, const char* name) {
   return found && owner == map ? symbol : nullptr;
 }
 
+std::string path_of(void* library) {
+  const link_map* map = nullptr;
+  return library && dlinfo(library, RTLD_DI_LINKMAP, &map) == 0 ? map->l_name : "";
+}
+
 std::string why_not_loaded(const std::string& name) {
   const char* error = dlerror();
   return fmt::format("cannot load the tool '{}': {}", api::printable(name),
@@ -75,10 +81,9 @@ bool hand_over_to_profiler(uint64_t& instance) {
   }
   using SetApiTable = int(const char* name, uint64_t version, uint64_t instance, void** tables,
                           uint64_t table_count);
-  constexpr uint64_t kVersion = 10000 * HSA_AMD_INTERFACE_VERSION_MAJOR +  //
-                                100 * HSA_AMD_INTERFACE_VERSION_MINOR;
+  const uint64_t version = 10000 + 100 * api::info(release()).interface_minor;
   void* table = &live_table();
-  return reinterpret_cast<SetApiTable*>(entry)("hsa", kVersion, instance++, &table, 1) == 0;
+  return reinterpret_cast<SetApiTable*>(entry)("hsa", version, instance++, &table, 1) == 0;
 }
 
 bool classic_tools_wanted_too() {
@@ -95,15 +100,9 @@ Tools::Tool Tools::from_library(std::string name, void* library) {
 }
 
 std::vector<Tools::Tool> Tools::by_priority() {
-  std::vector<std::string> paths;
-  dl_iterate_phdr(
-      [](dl_phdr_info* object, size_t, void* list) {
-        // The executable has no name here, and is never a tool.
-        if (*object->dlpi_name) static_cast<decltype(paths)*>(list)->push_back(object->dlpi_name);
-        return 0;
-      },
-      &paths);
-
+  // The executable has no name here, and is never a tool.
+  std::vector<std::string> paths =
+      loaded_libraries([](const dl_phdr_info& library) { return *library.dlpi_name != '\0'; });
   std::multimap<uint32_t, Tool> ranked;
   for (std::string& path : paths) {
     void* library = dlopen(path.c_str(), RTLD_LAZY | RTLD_NOLOAD);
@@ -121,7 +120,20 @@ std::vector<Tools::Tool> Tools::by_priority() {
   return tools;
 }
 
-void Tools::load(const std::vector<AddedTool>& added) {
+std::vector<std::string> Tools::paths(const std::vector<AddedTool>& added) {
+  std::vector<std::string> found = split_tool_names(variable("HSA_TOOLS_LIB"));
+  for (const AddedTool& tool : added) {
+    if (!tool.on_load) found.push_back(tool.name);
+  }
+  std::erase_if(found, [](const std::string& name) { return name.find('/') == std::string::npos; });
+  for (const Tool& tool : by_priority()) {
+    found.push_back(tool.name);
+    dlclose(tool.library);
+  }
+  return found;
+}
+
+void Tools::load(const std::vector<AddedTool>& added, const ReleaseChoice& choice) {
   const bool classic = !hand_over_to_profiler(hand_overs_) || classic_tools_wanted_too();
   // As in ROCr, a library that only a listed tool brings in is not searched for a priority.
   std::vector<Tool> ranked = classic ? by_priority() : std::vector<Tool>();
@@ -148,7 +160,7 @@ void Tools::load(const std::vector<AddedTool>& added) {
       consider(from_library(name, library));
     } else {
       report(why_not_loaded(name));
-      if (kRocm6) failed.push_back(name);
+      if (has(Quirk::lists_tools_that_did_not_open)) failed.push_back(name);
     }
   }
   for (const AddedTool& tool : added) {
@@ -166,10 +178,12 @@ void Tools::load(const std::vector<AddedTool>& added) {
     std::vector<const char*> names;
     names.reserve(failed.size());
     for (const std::string& name : failed) names.push_back(name.c_str());
-    // ROCm 5 keeps a library that has no OnLoad.
-    const bool accepted = tool.on_load ? tool.on_load(&live_table(), HSA_API_TABLE_MAJOR_VERSION,
-                                                      names.size(), names.data())
-                                       : !kRocm6;
+    const auto on_load = [&] {
+      return tool.on_load(&live_table(), api::info(release()).root_major, names.size(),
+                          names.data());
+    };
+    const bool accepted = tool.on_load ? choice.load_checked(path_of(tool.library), on_load)
+                                       : !has(Quirk::drops_tools_without_on_load);
     if (accepted) {
       loaded_.push_back(std::move(tool));
     } else {

@@ -1,13 +1,16 @@
 // Loads and unloads tools as ROCr does. No lock of the simulator's is held: tools call HSA.
 #pragma once
 
-#include "mock_hsa/runtime/settings.h"
+#include "mock_hsa/lifecycle/release_choice.h"
 
 namespace hsarr::mock {
 
 class Tools {
  public:
-  void load(const std::vector<AddedTool>& added);
+  // Those files of the tools that can be found before they are loaded.
+  static std::vector<std::string> paths(const std::vector<AddedTool>& added);
+
+  void load(const std::vector<AddedTool>& added, const ReleaseChoice& choice);
   // Calls each OnUnload, last loaded first.
   void unload();
   // Closes the libraries, once no handler of theirs can be running.

@@ -33,12 +33,14 @@ hsa_status_t lock(Runtime& runtime, void* host, size_t size, const hsa_agent_t* 
   if (!gpus.empty()) {
     auto& memory = runtime.part<Memory>();
     Range* range = memory.allocation_at(address_of(host));
-    require(!range || !kRocm6, "the memory is the runtime's own", HSA_STATUS_ERROR);
+    require(!range || !has(Quirk::locks_in_place), "the memory is the runtime's own",
+            HSA_STATUS_ERROR);
     if (!range) {
       Lock* locked = memory.lock(address_of(host), size);
       if (!locked) return HSA_STATUS_ERROR;
-      locked->global_flags =
-          kRocm6 ? uint32_t{HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_FINE_GRAINED} : global_flags;
+      locked->global_flags = has(Quirk::locks_in_place)
+                                 ? uint32_t{HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_FINE_GRAINED}
+                                 : global_flags;
       device_address = locked->device_address;
       range = locked;
     }
@@ -49,81 +51,81 @@ hsa_status_t lock(Runtime& runtime, void* host, size_t size, const hsa_agent_t* 
   return HSA_STATUS_SUCCESS;
 }
 
+// Of hsa_amd_pointer_type_t.
+constexpr uint32_t kReservedAddress = 5;
+constexpr uint32_t kVirtualMemory = 6;
+
 struct PointerFacts {
-  hsa_amd_pointer_info_t info{};
+  api::newer::PointerInfo info{};
   std::vector<hsa_agent_t> agents;  // that may use it
 };
 
-#if HSARR_ROCM >= 72
 PointerFacts facts_of_reserved(Runtime& runtime, const Reservation& reservation,
                                const void* pointer) {
+  // ROCm 6.4 reports the reservation, whether or not memory is mapped there.
+  if (!has(Quirk::describes_mappings)) {
+    return {{.type = kReservedAddress,
+             .agent_base = reservation.as<void*>(),
+             .bytes = reservation.size,
+             .owner = first_cpu(runtime).as<hsa_agent_t>(),
+             .global_flags = HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_FINE_GRAINED}};
+  }
   PointerFacts facts;
-  hsa_amd_pointer_info_t& info = facts.info;
+  api::newer::PointerInfo& info = facts.info;
   info.registered = !reservation.is_ordinary;
   const Allocation* mapping = runtime.part<Memory>().allocation_at(address_of(pointer));
   if (!mapping) {
-    info.type = HSA_EXT_POINTER_TYPE_RESERVED_ADDR;
-    info.hostBaseAddress = reservation.as<void*>();
-    info.sizeInBytes = reservation.size;
+    info.type = kReservedAddress;
+    info.host_base = reservation.as<void*>();
+    info.bytes = reservation.size;
     return facts;
   }
-  info.type = HSA_EXT_POINTER_TYPE_HSA_VMEM;
-  info.agentBaseAddress = info.hostBaseAddress = const_cast<void*>(pointer);
-  info.sizeInBytes = mapping->size;
-  info.agentOwner = mapping->pool().owner->as<hsa_agent_t>();
+  info.type = kVirtualMemory;
+  info.agent_base = info.host_base = const_cast<void*>(pointer);
+  info.bytes = mapping->size;
+  info.owner = mapping->pool().owner->as<hsa_agent_t>();
   for (const Agent* agent : runtime.part<Topology>().agents()) {
     if (mapping->open_to(*agent)) facts.agents.push_back(agent->as<hsa_agent_t>());
   }
   return facts;
 }
-#else
-// ROCm 6.4 reports the reservation, whether or not memory is mapped there.
-PointerFacts facts_of_reserved(Runtime& runtime, const Reservation& reservation, const void*) {
-  constexpr uint32_t kReservedAddress = 5;
-  return {{.type = api::from_word<hsa_amd_pointer_type_t>(kReservedAddress),
-           .agentBaseAddress = reservation.as<void*>(),
-           .sizeInBytes = reservation.size,
-           .agentOwner = first_cpu(runtime).as<hsa_agent_t>(),
-           .global_flags = HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_FINE_GRAINED}};
-}
-#endif
 
-// From ROCm 7.2 on, memory is shared as a DMA-BUF unless the program asks for the older way.
+// The program can ask for the older way of sharing.
 hsa_amd_pointer_type_t type_of_attachments() {
-  const bool is_dma_buf = HSARR_ROCM >= 72 && variable("HSA_ENABLE_IPC_MODE_LEGACY") != "1";
+  const bool is_dma_buf =
+      has(Quirk::shares_by_dma_buf) && variable("HSA_ENABLE_IPC_MODE_LEGACY") != "1";
   return is_dma_buf ? HSA_EXT_POINTER_TYPE_GRAPHICS : HSA_EXT_POINTER_TYPE_IPC;
 }
 
 PointerFacts facts_of(Runtime& runtime, const void* pointer) {
   auto& memory = runtime.part<Memory>();
   const Reservation* reservation = memory.reservation_at(address_of(pointer));
-  if (reservation && HSARR_ROCM >= 64) return facts_of_reserved(runtime, *reservation, pointer);
+  if (reservation && has(Quirk::describes_reservations))
+    return facts_of_reserved(runtime, *reservation, pointer);
   const Range* range = memory.range_at(address_of(pointer));
   const Allocation* allocation = memory.allocation_at(address_of(pointer));
   PointerFacts facts;
-  hsa_amd_pointer_info_t& info = facts.info;
+  api::newer::PointerInfo& info = facts.info;
   if (!range || (allocation && allocation->origin == Allocation::Origin::mapping)) {
-    if (!kRocm6) {
-      info.agentOwner = first_cpu(runtime).as<hsa_agent_t>();
+    if (!has(Quirk::leaves_unknown_pointers_blank)) {
+      info.owner = first_cpu(runtime).as<hsa_agent_t>();
       info.global_flags = HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_FINE_GRAINED;
     }
     return facts;
   }
-  info.agentBaseAddress = info.hostBaseAddress = range->as<void*>();
+  info.agent_base = info.host_base = range->as<void*>();
   if (allocation) {
     const bool attached = allocation->origin == Allocation::Origin::attachment;
     info.type = attached ? type_of_attachments() : HSA_EXT_POINTER_TYPE_HSA;
   } else {
     info.type = HSA_EXT_POINTER_TYPE_LOCKED;
-    info.agentBaseAddress = pointer_to(static_cast<const Lock*>(range)->device_address);
+    info.agent_base = pointer_to(static_cast<const Lock*>(range)->device_address);
   }
-  info.sizeInBytes = range->size;
-  info.userData = range->user_data;
-  info.agentOwner = (allocation ? *allocation->pool().owner : first_cpu(runtime)).as<hsa_agent_t>();
+  info.bytes = range->size;
+  info.user_data = range->user_data;
+  info.owner = (allocation ? *allocation->pool().owner : first_cpu(runtime)).as<hsa_agent_t>();
   info.global_flags = range->global_flags;
-#if HSARR_ROCM >= 72
-  info.registered = true;
-#endif
+  info.registered = has(Quirk::describes_mappings);
   for (const Agent* gpu : all_gpus(runtime)) {
     if (range->open_to(*gpu)) facts.agents.push_back(gpu->as<hsa_agent_t>());
   }
@@ -143,7 +145,8 @@ hsa_status_t simulated::hsa_amd_agents_allow_access(uint32_t count, const hsa_ag
     return allocation && allocation->origin == Allocation::Origin::mapping;
   };
   if (!is_mapping() && (!allocation || allocation->base() != address_of(pointer))) {
-    refuse(kRocm6 ? HSA_STATUS_ERROR_INVALID_ALLOCATION : HSA_STATUS_ERROR,
+    refuse(has(Quirk::names_invalid_allocations) ? HSA_STATUS_ERROR_INVALID_ALLOCATION
+                                                 : HSA_STATUS_ERROR,
            "no allocation starts at " +
                runtime->objects.describe(api::Type::address, address_of(pointer)));
   }
@@ -178,7 +181,7 @@ hsa_status_t simulated::hsa_amd_memory_lock_to_pool(void* host, size_t size, hsa
                                                     int count, hsa_amd_memory_pool_t handle,
                                                     uint32_t flags, void** result) {
   const Locked runtime;
-  require(flags == 0 || HSARR_ROCM >= 72, "the flags are not 0");
+  require(flags == 0 || has(Quirk::takes_lock_flags), "the flags are not 0");
   check_lock(host, size, agents, count, result);
   const auto& pool = runtime->objects.get<Pool>(handle);
   require(pool.owner->device == HSA_DEVICE_TYPE_CPU, "the pool is not a CPU's",
@@ -206,7 +209,8 @@ hsa_status_t simulated::hsa_amd_pointer_info(const void* pointer, hsa_amd_pointe
   facts.info.size = std::min<size_t>(info->size, sizeof facts.info);
   std::memcpy(info, &facts.info, facts.info.size);
   if (!allocate || !count || !agents) return HSA_STATUS_SUCCESS;
-  if (kRocm6 && facts.info.type == HSA_EXT_POINTER_TYPE_UNKNOWN) return HSA_STATUS_SUCCESS;
+  if (has(Quirk::leaves_unknown_pointers_blank) && facts.info.type == HSA_EXT_POINTER_TYPE_UNKNOWN)
+    return HSA_STATUS_SUCCESS;
   *agents = static_cast<hsa_agent_t*>(allocate(facts.agents.size() * sizeof(hsa_agent_t)));
   if (!*agents) return HSA_STATUS_ERROR_OUT_OF_RESOURCES;
   *count = facts.agents.size();

@@ -6,6 +6,7 @@
 #include <atomic>
 #include <bit>
 
+#include "core/machine/numbers.h"
 #include "core/model/batch_copy.h"
 #include "mock_hsa/device/signal.h"
 #include "mock_hsa/memory/transfer.h"
@@ -152,7 +153,6 @@ hsa_status_t simulated::hsa_amd_memory_async_copy_rect(
   return HSA_STATUS_SUCCESS;
 }
 
-#ifdef HSARR_HAS_hsa_amd_memory_async_copy_on_engine
 namespace {
 
 bool over_xgmi(const Route& route) {
@@ -185,8 +185,8 @@ hsa_status_t simulated::hsa_amd_memory_copy_engine_status(hsa_agent_t to, hsa_ag
                                                           uint32_t* mask) {
   const Locked runtime;
   const Route route(*runtime, to, from);
-  require(&route.to != &route.from || HSARR_ROCM >= 70, "the agents are the same",
-          HSA_STATUS_ERROR_INVALID_AGENT);
+  require(&route.to != &route.from || has(Quirk::has_copy_engines_within_an_agent),
+          "the agents are the same", HSA_STATUS_ERROR_INVALID_AGENT);
   require(mask, "the pointer for the mask is null");
   *mask = engines_for(route);
   return *mask != 0 ? HSA_STATUS_SUCCESS : HSA_STATUS_ERROR_OUT_OF_RESOURCES;
@@ -194,9 +194,8 @@ hsa_status_t simulated::hsa_amd_memory_copy_engine_status(hsa_agent_t to, hsa_ag
 
 hsa_status_t simulated::hsa_amd_memory_async_copy_on_engine(
     void* to, hsa_agent_t to_agent, const void* from, hsa_agent_t from_agent, size_t size,
-    uint32_t count, const hsa_signal_t* dependencies, hsa_signal_t completion,
-    hsa_amd_sdma_engine_id_t engine, bool force_sdma) {
-  const auto bit = static_cast<uint32_t>(api::to_word(engine));
+    uint32_t count, const hsa_signal_t* dependencies, hsa_signal_t completion, uint32_t bit,
+    bool force_sdma) {
   const auto choose = [&](Runtime& runtime, const Route& route, Task& task) {
     require(std::has_single_bit(bit), "that is not one engine");
     require(route.gpu(), "neither agent is a GPU", HSA_STATUS_ERROR);
@@ -207,9 +206,7 @@ hsa_status_t simulated::hsa_amd_memory_async_copy_on_engine(
   };
   return copy_linear(to, to_agent, from, from_agent, size, count, dependencies, completion, choose);
 }
-#endif
 
-#ifdef HSARR_HAS_hsa_amd_memory_get_preferred_copy_engine
 // As with a driver that recommends none.
 hsa_status_t simulated::hsa_amd_memory_get_preferred_copy_engine(hsa_agent_t to, hsa_agent_t from,
                                                                  uint32_t* mask) {
@@ -219,17 +216,10 @@ hsa_status_t simulated::hsa_amd_memory_get_preferred_copy_engine(hsa_agent_t to,
   *mask = 0;
   return HSA_STATUS_SUCCESS;
 }
-#endif
 
-#ifdef HSARR_HAS_hsa_amd_memory_async_batch_copy
 namespace {
 
 using model::CopyOperation;
-static_assert(offsetof(CopyOperation, size) == offsetof(hsa_amd_memory_copy_op_t, size));
-static_assert(offsetof(CopyOperation, destination) == offsetof(hsa_amd_memory_copy_op_t, dst));
-static_assert(offsetof(CopyOperation, wait.mask) == offsetof(hsa_amd_memory_copy_op_t, wait.mask));
-static_assert(offsetof(CopyOperation, signal.value) ==
-              offsetof(hsa_amd_memory_copy_op_t, signal.data));
 
 Mover batch_mover(Runtime& runtime, const Agent* gpu) {
   return {runtime, gpu, "a batch copy", false};
@@ -240,17 +230,20 @@ uint64_t* word_at(std::byte* bytes) { return reinterpret_cast<uint64_t*>(bytes);
 bool wait_is_over(const Mover& mover, const CopyOperation& operation) {
   uint64_t* word = word_at(mover.to_read({operation.wait.address}, {sizeof(uint64_t)}));
   if (!word) return true;
-  const auto order = (std::atomic_ref(*word) & operation.wait.mask) <=> operation.wait.value;
+  const auto order =
+      (std::atomic_ref<uint64_t>(*word).load() & operation.wait.mask) <=> operation.wait.value;
   const bool outcomes[] = {true, order<0, order <= 0, order == 0, order != 0, order >= 0, order> 0};
   return outcomes[operation.wait.comparison];
 }
 
 void send_signal(const Mover& mover, const CopyOperation& operation) {
   const auto [kind, scope, address, value] = operation.signal;
-  uint64_t* word = kind == 0 ? nullptr : word_at(mover.to_write({address}, {sizeof value}));
+  uint64_t* word = kind == CopyOperation::Signal::none
+                       ? nullptr
+                       : word_at(mover.to_write({address}, {sizeof value}));
   if (!word) return;
-  if (kind == HSA_AMD_MEMORY_COPY_SIGNAL_WRITE) return std::atomic_ref(*word).store(value);
-  std::atomic_ref(*word).fetch_add(kind == HSA_AMD_MEMORY_COPY_SIGNAL_ADD ? value : -value);
+  if (kind == CopyOperation::Signal::write) return std::atomic_ref(*word).store(value);
+  std::atomic_ref(*word).fetch_add(kind == CopyOperation::Signal::add ? value : -value);
 }
 
 void move_entry(const Mover& mover, const CopyOperation& operation, CopyOperation::Entry entry) {
@@ -272,13 +265,14 @@ void move_entry(const Mover& mover, const CopyOperation& operation, CopyOperatio
 
 std::vector<CopyOperation::Entry> checked_entries(Runtime& runtime,
                                                   const CopyOperation& operation) {
-  require(operation.version == HSA_AMD_MEMORY_COPY_OP_VERSION, "there is no such version");
+  require(operation.version == CopyOperation::kVersion, "there is no such version");
   require(operation.type <= CopyOperation::Type::indirect_both &&
-              operation.wait.comparison <= HSA_AMD_MEMORY_COPY_WAIT_GT &&
-              operation.signal.operation <= HSA_AMD_MEMORY_COPY_SIGNAL_SUB,
+              operation.wait.comparison <= CopyOperation::kGreater &&
+              operation.signal.operation <= CopyOperation::Signal::subtract,
           "there is no such type of operation, wait or signal");
   require((operation.wait.comparison == 0 || operation.wait.address != 0) &&
-              (operation.signal.operation == 0 || operation.signal.address != 0),
+              (operation.signal.operation == CopyOperation::Signal::none ||
+               operation.signal.address != 0),
           "the address to wait on or to signal is null");
   const bool is_single = operation.entry_count == 0;
   require(!is_single || operation.type != CopyOperation::Type::broadcast,
@@ -330,16 +324,16 @@ void submit_operation(Runtime& runtime, const CopyOperation& operation,
 }  // namespace
 
 // Nothing is queued unless every operation is valid.
-hsa_status_t simulated::hsa_amd_memory_async_batch_copy(const hsa_amd_memory_copy_op_t* list,
-                                                        uint32_t length, uint32_t count,
+hsa_status_t simulated::hsa_amd_memory_async_batch_copy(const void* list, uint32_t length,
+                                                        uint32_t count,
                                                         const hsa_signal_t* dependencies) {
   require(list && length != 0, "there are no operations");
   require_dependencies(count, dependencies);
   const Locked runtime;
   for (const hsa_signal_t signal : std::span(dependencies, count)) Signal::get(*runtime, signal);
   std::vector<std::pair<CopyOperation, std::vector<CopyOperation::Entry>>> operations;
-  for (const hsa_amd_memory_copy_op_t& given : std::span(list, length)) {
-    const auto operation = api::load<CopyOperation>(api::bytes_of(given));
+  for (const CopyOperation& operation :
+       std::span(static_cast<const CopyOperation*>(list), length)) {
     operations.emplace_back(operation, checked_entries(*runtime, operation));
   }
   for (const auto& [operation, entries] : operations) {
@@ -347,6 +341,5 @@ hsa_status_t simulated::hsa_amd_memory_async_batch_copy(const hsa_amd_memory_cop
   }
   return HSA_STATUS_SUCCESS;
 }
-#endif
 
 }  // namespace hsarr::mock

@@ -101,7 +101,7 @@ Allocation& Memory::adopt(uint64_t address, size_t size, std::shared_ptr<Charge>
                           Allocation::Origin origin) {
   auto made = std::make_unique<Allocation>(*this, origin);
   made->extent = round_up(size, kPageSize);
-  made->size = kRocm6 ? size : made->extent;
+  made->size = has(Quirk::keeps_the_asked_size) ? size : made->extent;
   made->global_flags = global_flags_of(charge->pool());
   made->charge = std::move(charge);
   allocations_.insert(address, made->extent, made.get());
@@ -123,7 +123,7 @@ Lock* Memory::lock(uint64_t address, size_t size) {
   Lock* lock = objects.find<Lock>(address);
   const uint64_t offset = address % kPageSize;
   const size_t pages = round_up(offset + size, kPageSize);
-  const bool needs_view = !kRocm6 && (!lock || size > lock->size);
+  const bool needs_view = !has(Quirk::locks_in_place) && (!lock || size > lock->size);
   const uint64_t reserved = needs_view ? address_of(runtime_.address_space.reserve(pages)) : 0;
   if (needs_view && reserved == 0) return nullptr;
 

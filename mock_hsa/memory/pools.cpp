@@ -115,7 +115,7 @@ hsa_status_t simulated::hsa_amd_memory_pool_allocate(hsa_amd_memory_pool_t pool,
                                                      uint32_t flags, void** pointer) {
   const Locked runtime;
   require(size != 0 && pointer, "the size is 0, or the pointer for the result is null");
-  require(kRocm6 || flags == 0, "the flags are not 0");
+  require(has(Quirk::takes_allocation_flags) || flags == 0, "the flags are not 0");
   Allocation* made = runtime->part<Memory>().allocate(runtime->objects.get<Pool>(pool), size,
                                                       Allocation::Origin::program);
   if (made && (flags & kPcieFlag)) {

@@ -22,7 +22,6 @@ hsa_status_t simulated::hsa_amd_interop_unmap_buffer(void*) {
   return HSA_STATUS_SUCCESS;
 }
 
-#ifdef HSARR_HAS_hsa_amd_interop_map_buffer_with_size
 hsa_status_t simulated::hsa_amd_interop_map_buffer_with_size(uint32_t count, hsa_agent_t* agents,
                                                              int file, uint32_t flags, size_t,
                                                              size_t* size, void** pointer,
@@ -31,9 +30,7 @@ hsa_status_t simulated::hsa_amd_interop_map_buffer_with_size(uint32_t count, hsa
   return simulated::hsa_amd_interop_map_buffer(count, agents, file, flags, size, pointer,
                                                metadata_size, metadata);
 }
-#endif
 
-#ifdef HSARR_HAS_hsa_amd_portable_export_dmabuf
 // As with a driver that cannot export.
 hsa_status_t simulated::hsa_amd_portable_export_dmabuf(const void* pointer, size_t size, int* file,
                                                        uint64_t* offset) {
@@ -50,13 +47,10 @@ hsa_status_t simulated::hsa_amd_portable_export_dmabuf(const void* pointer, size
 hsa_status_t simulated::hsa_amd_portable_close_dmabuf(int file) {
   return close(file) == 0 ? HSA_STATUS_SUCCESS : HSA_STATUS_ERROR_RESOURCE_FREE;
 }
-#endif
 
-#ifdef HSARR_HAS_hsa_amd_portable_export_dmabuf_v2
 hsa_status_t simulated::hsa_amd_portable_export_dmabuf_v2(const void* pointer, size_t size,
                                                           int* file, uint64_t* offset, uint64_t) {
   return simulated::hsa_amd_portable_export_dmabuf(pointer, size, file, offset);
 }
-#endif
 
 }  // namespace hsarr::mock

@@ -7,7 +7,6 @@
 #include "mock_hsa/memory/transfer.h"
 #include "mock_hsa/runtime/simulated.h"
 
-#ifdef HSARR_HAS_hsa_amd_ais_file_read
 namespace hsarr::mock {
 namespace {
 
@@ -27,17 +26,15 @@ hsa_status_t exchange_with_file(Move move, int file, void* pointer, uint64_t siz
 
 }  // namespace
 
-hsa_status_t simulated::hsa_amd_ais_file_read(hsa_amd_ais_file_handle_t file, void* to,
-                                              uint64_t size, int64_t offset, uint64_t* moved,
-                                              int32_t* error) {
-  return exchange_with_file(pread, file.fd, to, size, offset, moved, error);
+hsa_status_t simulated::hsa_amd_ais_file_read(api::newer::FileHandle file, void* to, uint64_t size,
+                                              int64_t offset, uint64_t* moved, int32_t* error) {
+  return exchange_with_file(pread, file.descriptor, to, size, offset, moved, error);
 }
 
-hsa_status_t simulated::hsa_amd_ais_file_write(hsa_amd_ais_file_handle_t file, void* from,
+hsa_status_t simulated::hsa_amd_ais_file_write(api::newer::FileHandle file, void* from,
                                                uint64_t size, int64_t offset, uint64_t* moved,
                                                int32_t* error) {
-  return exchange_with_file(pwrite, file.fd, from, size, offset, moved, error);
+  return exchange_with_file(pwrite, file.descriptor, from, size, offset, moved, error);
 }
 
 }  // namespace hsarr::mock
-#endif

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <set>
 
+#include "core/machine/numbers.h"
 #include "mock_hsa/device/task.h"
 #include "mock_hsa/memory/transfer.h"
 #include "mock_hsa/runtime/simulated.h"
@@ -10,6 +11,8 @@ namespace hsarr::mock {
 namespace {
 
 constexpr uint64_t kDefaultGranularity = 9;
+constexpr uint64_t kGpuExecutes = 7;                            // HSA_AMD_SVM_ATTRIB_GPU_EXEC
+constexpr auto kXnackDisabled = static_cast<hsa_status_t>(48);  // HSA_STATUS_ERROR_XNACK_DISABLED
 constexpr uint64_t kMaxGranularity = 18;
 
 // A key is an attribute's number or, for an agent's access, its handle.
@@ -82,10 +85,9 @@ std::pair<Key, uint64_t> setting_of(Runtime& runtime, const hsa_amd_svm_attribut
       return flag(0x08);
     case HSA_AMD_SVM_ATTRIB_READ_MOSTLY:
       return flag(0x20);
-#if HSA_API_TABLE_MAJOR_VERSION >= 2
-    case HSA_AMD_SVM_ATTRIB_GPU_EXEC:
+    case kGpuExecutes:
+      require(has(Quirk::has_executable_svm), "there is no such attribute");
       return flag(0x10);
-#endif
     case HSA_AMD_SVM_ATTRIB_MIGRATION_GRANULARITY:
       return {pair.attribute, std::min(pair.value, kMaxGranularity)};
     case HSA_AMD_SVM_ATTRIB_PREFERRED_LOCATION:
@@ -182,7 +184,6 @@ hsa_status_t simulated::hsa_amd_svm_prefetch_async(void* pointer, size_t size, h
   return HSA_STATUS_SUCCESS;
 }
 
-#ifdef HSARR_HAS_hsa_amd_svm_discard_batch_async
 // Discarded pages may hold anything, so they keep what they had.
 hsa_status_t simulated::hsa_amd_svm_discard_batch_async(void** pointers, size_t* sizes,
                                                         uint32_t ranges, uint32_t count,
@@ -192,7 +193,7 @@ hsa_status_t simulated::hsa_amd_svm_discard_batch_async(void** pointers, size_t*
   require(pointers && sizes && ranges != 0, "there are no ranges");
   require((count == 0) == (dependencies == nullptr), "the dependencies and their count disagree");
   if (!system_has(*runtime, HSA_AMD_SYSTEM_INFO_XNACK_ENABLED)) {
-    return static_cast<hsa_status_t>(HSA_STATUS_ERROR_XNACK_DISABLED);
+    return kXnackDisabled;
   }
   for (uint32_t i = 0; i < ranges; ++i) require_range(pointers[i], sizes[i]);
   Task task{.dependencies = {dependencies, dependencies + count}, .completion = completion};
@@ -200,6 +201,5 @@ hsa_status_t simulated::hsa_amd_svm_discard_batch_async(void** pointers, size_t*
   submit_copy(*runtime, engine, std::move(task));
   return HSA_STATUS_SUCCESS;
 }
-#endif
 
 }  // namespace hsarr::mock

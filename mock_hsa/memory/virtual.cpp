@@ -7,23 +7,26 @@
 #include "mock_hsa/memory/memory.h"
 #include "mock_hsa/runtime/simulated.h"
 
-#ifdef HSARR_HAS_hsa_amd_vmem_map
 namespace hsarr::mock {
+using api::newer::MemoryHandle;
+
 namespace {
+
+constexpr uint32_t kPinned = 1;  // the last of the types of memory
 
 // It lives until it has been released as often as retained, and is mapped nowhere.
 struct Physical : Object {
   static constexpr ObjectKind kKind{api::Type::vmem, "vmem", HSA_STATUS_ERROR_INVALID_ALLOCATION,
                                     true};
   std::shared_ptr<SharedPages> pages;
-  hsa_amd_memory_type_t type = MEMORY_TYPE_NONE;
+  uint32_t type = 0;
   unsigned references = 1;
   unsigned mappings = 0;
 };
 
 struct VirtualMemory : Part {
   std::map<uint64_t, Physical*> mappings;
-  std::map<std::pair<dev_t, ino_t>, hsa_amd_vmem_alloc_handle_t> exported;
+  std::map<std::pair<dev_t, ino_t>, MemoryHandle> exported;
 };
 
 void require_supported(Runtime& runtime) {
@@ -61,7 +64,7 @@ void destroy_if_unused(Runtime& runtime, Physical& physical) {
 // The address that the caller would like is only a hint, and is not taken.
 hsa_status_t reserve(void** result, size_t size, uint64_t alignment, uint64_t flags) {
   constexpr uint64_t kNoRegister = 1;  // HSA_AMD_VMEM_ADDRESS_NO_REGISTER
-  const bool is_ordinary = HSARR_ROCM >= 70 && (flags & kNoRegister) != 0;
+  const bool is_ordinary = has(Quirk::reserves_ordinary_memory) && (flags & kNoRegister) != 0;
   const Locked runtime;
   require(result && size != 0, "the pointer for the result is null, or the size is 0");
   if (!is_ordinary) require_supported(*runtime);
@@ -81,12 +84,10 @@ hsa_status_t simulated::hsa_amd_vmem_address_reserve(void** result, size_t size,
   return reserve(result, size, kPageSize, flags);
 }
 
-#ifdef HSARR_HAS_hsa_amd_vmem_address_reserve_align
 hsa_status_t simulated::hsa_amd_vmem_address_reserve_align(void** result, size_t size, uint64_t,
                                                            uint64_t alignment, uint64_t flags) {
   return reserve(result, size, alignment, flags);
 }
-#endif
 
 hsa_status_t simulated::hsa_amd_vmem_address_free(void* base, size_t size) {
   const Locked runtime;
@@ -101,13 +102,12 @@ hsa_status_t simulated::hsa_amd_vmem_address_free(void* base, size_t size) {
 }
 
 hsa_status_t simulated::hsa_amd_vmem_handle_create(hsa_amd_memory_pool_t pool_handle, size_t size,
-                                                   hsa_amd_memory_type_t type, uint64_t,
-                                                   hsa_amd_vmem_alloc_handle_t* handle) {
+                                                   uint32_t type, uint64_t, MemoryHandle* handle) {
   const Locked runtime;
   require(handle, "the pointer for the handle is null");
   require(size != 0 && size % kPageSize == 0, "the size is not a whole number of pages");
   require_supported(*runtime);
-  require(api::to_word(type) <= MEMORY_TYPE_PINNED, "there is no such type of memory");
+  require(type <= kPinned, "there is no such type of memory");
   auto* pool = runtime->objects.find<Pool>(pool_handle);
   require(pool && pool->owner->is_gpu(), "the pool is not a GPU's");
   if (!Charge::affordable(*pool, size)) return HSA_STATUS_ERROR_OUT_OF_RESOURCES;
@@ -116,11 +116,11 @@ hsa_status_t simulated::hsa_amd_vmem_handle_create(hsa_amd_memory_pool_t pool_ha
       SharedPages::make(runtime->address_space, std::make_shared<Charge>(*pool, size));
   if (!physical->pages) return HSA_STATUS_ERROR_OUT_OF_RESOURCES;
   physical->type = type;
-  *handle = runtime->objects.add(std::move(physical)).as<hsa_amd_vmem_alloc_handle_t>();
+  *handle = runtime->objects.add(std::move(physical)).as<MemoryHandle>();
   return HSA_STATUS_SUCCESS;
 }
 
-hsa_status_t simulated::hsa_amd_vmem_handle_release(hsa_amd_vmem_alloc_handle_t handle) {
+hsa_status_t simulated::hsa_amd_vmem_handle_release(MemoryHandle handle) {
   const Locked runtime;
   auto& physical = runtime->objects.get<Physical>(handle);
   require(physical.references > 0, "the handle has been released", Physical::kKind.if_invalid);
@@ -130,8 +130,8 @@ hsa_status_t simulated::hsa_amd_vmem_handle_release(hsa_amd_vmem_alloc_handle_t 
 }
 
 // Like ROCr, this ignores the offset.
-hsa_status_t simulated::hsa_amd_vmem_map(void* base, size_t size, size_t,
-                                         hsa_amd_vmem_alloc_handle_t handle, uint64_t) {
+hsa_status_t simulated::hsa_amd_vmem_map(void* base, size_t size, size_t, MemoryHandle handle,
+                                         uint64_t) {
   const Locked runtime;
   const uint64_t address = address_of(base);
   require(size != 0 && address % kPageSize == 0, "the size is 0, or the address is within a page");
@@ -152,8 +152,7 @@ hsa_status_t simulated::hsa_amd_vmem_map(void* base, size_t size, size_t,
 hsa_status_t simulated::hsa_amd_vmem_unmap(void* base, size_t size) {
   const Locked runtime;
   require(base && size != 0, "the address is null, or the size is 0");
-  // From ROCm 7 on, one call can undo several neighbours.
-  require(HSARR_ROCM >= 70 || size == get_mapping(*runtime, address_of(base)).size,
+  require(has(Quirk::unmaps_neighbours) || size == get_mapping(*runtime, address_of(base)).size,
           "the size is not the mapping's");
   const std::vector<Allocation*> mappings = mappings_in(*runtime, address_of(base), size);
   require(mappings.back()->base() + mappings.back()->size == address_of(base) + size,
@@ -168,7 +167,7 @@ hsa_status_t simulated::hsa_amd_vmem_unmap(void* base, size_t size) {
 }
 
 hsa_status_t simulated::hsa_amd_vmem_set_access(void* base, size_t size,
-                                                const hsa_amd_memory_access_desc_t* list,
+                                                const api::newer::AccessDescription* list,
                                                 size_t count) {
   const Locked runtime;
   require(base && size != 0 && list && count != 0, "a pointer is null, or a size is 0");
@@ -189,7 +188,7 @@ hsa_status_t simulated::hsa_amd_vmem_get_access(void* pointer, hsa_access_permis
                                                 hsa_agent_t agent) {
   const Locked runtime;
   require(pointer && permission, "a pointer is null");
-  *permission = HSA_ACCESS_PERMISSION_NONE;
+  *permission = {};
   const Allocation* holder = runtime->part<Memory>().allocation_at(address_of(pointer));
   const auto& rights = get_mapping(*runtime, holder ? holder->base() : 0).rights;
   const auto found = rights.find(get_gpu(*runtime, agent).index);
@@ -198,8 +197,7 @@ hsa_status_t simulated::hsa_amd_vmem_get_access(void* pointer, hsa_access_permis
 }
 
 // The descriptor is an empty file, which this process knows again.
-hsa_status_t simulated::hsa_amd_vmem_export_shareable_handle(int* file,
-                                                             hsa_amd_vmem_alloc_handle_t handle,
+hsa_status_t simulated::hsa_amd_vmem_export_shareable_handle(int* file, MemoryHandle handle,
                                                              uint64_t) {
   const Locked runtime;
   require(file, "the pointer for the descriptor is null");
@@ -212,8 +210,7 @@ hsa_status_t simulated::hsa_amd_vmem_export_shareable_handle(int* file,
   return HSA_STATUS_SUCCESS;
 }
 
-hsa_status_t simulated::hsa_amd_vmem_import_shareable_handle(int file,
-                                                             hsa_amd_vmem_alloc_handle_t* handle) {
+hsa_status_t simulated::hsa_amd_vmem_import_shareable_handle(int file, MemoryHandle* handle) {
   const Locked runtime;
   require(handle && file >= 0, "the pointer for the handle is null, or the descriptor negative");
   const auto& exported = runtime->part<VirtualMemory>().exported;
@@ -230,20 +227,20 @@ hsa_status_t simulated::hsa_amd_vmem_import_shareable_handle(int file,
   return HSA_STATUS_SUCCESS;
 }
 
-hsa_status_t simulated::hsa_amd_vmem_retain_alloc_handle(hsa_amd_vmem_alloc_handle_t* handle,
-                                                         void* base) {
+hsa_status_t simulated::hsa_amd_vmem_retain_alloc_handle(MemoryHandle* handle, void* base) {
   const Locked runtime;
   require(handle && base, "a pointer is null");
   const uint64_t address = get_mapping(*runtime, address_of(base)).base();
   Physical& physical = *runtime->part<VirtualMemory>().mappings.at(address);
   ++physical.references;
   runtime->objects.renumber(physical);
-  *handle = physical.as<hsa_amd_vmem_alloc_handle_t>();
+  *handle = physical.as<MemoryHandle>();
   return HSA_STATUS_SUCCESS;
 }
 
-hsa_status_t simulated::hsa_amd_vmem_get_alloc_properties_from_handle(
-    hsa_amd_vmem_alloc_handle_t handle, hsa_amd_memory_pool_t* pool, hsa_amd_memory_type_t* type) {
+hsa_status_t simulated::hsa_amd_vmem_get_alloc_properties_from_handle(MemoryHandle handle,
+                                                                      hsa_amd_memory_pool_t* pool,
+                                                                      uint32_t* type) {
   const Locked runtime;
   require(pool && type, "a pointer is null");
   const auto& physical = runtime->objects.get<Physical>(handle);
@@ -252,23 +249,19 @@ hsa_status_t simulated::hsa_amd_vmem_get_alloc_properties_from_handle(
   return HSA_STATUS_SUCCESS;
 }
 
-#ifdef HSARR_HAS_hsa_amd_vmem_export_fabric_handle
 // As with a driver that has no fabric between machines.
-hsa_status_t simulated::hsa_amd_vmem_export_fabric_handle(hsa_fabric_handle_t* exported,
-                                                          hsa_amd_vmem_alloc_handle_t handle,
-                                                          uint64_t) {
+hsa_status_t simulated::hsa_amd_vmem_export_fabric_handle(api::newer::FabricHandle* exported,
+                                                          MemoryHandle handle, uint64_t) {
   Locked()->objects.get<Physical>(handle);
   require(exported, "the pointer for the handle is null");
   return HSA_STATUS_ERROR;
 }
 
-hsa_status_t simulated::hsa_amd_vmem_import_fabric_handle(hsa_fabric_handle_t,
-                                                          hsa_amd_vmem_alloc_handle_t* handle) {
+hsa_status_t simulated::hsa_amd_vmem_import_fabric_handle(api::newer::FabricHandle,
+                                                          MemoryHandle* handle) {
   require_open();
   require(handle, "the pointer for the handle is null");
   return HSA_STATUS_ERROR;
 }
-#endif
 
 }  // namespace hsarr::mock
-#endif

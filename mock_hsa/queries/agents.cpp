@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cctype>
 
+#include "core/machine/numbers.h"
 #include "mock_hsa/queries/clock.h"
 #include "mock_hsa/queries/image_limits.h"
 #include "mock_hsa/queries/topology.h"
@@ -13,10 +14,6 @@
 
 namespace hsarr::mock {
 namespace {
-
-// By number, since older headers lack them.
-constexpr uint32_t kMemoryAvailable = 0xa015;
-constexpr uint32_t kClockCounters = 0xa118;
 
 // Each begins with the enumerator's name, as ROCr's do, and goes on to spell it as words.
 struct StatusTexts {
@@ -51,6 +48,12 @@ hsa_status_t simulated::hsa_system_get_info(hsa_system_info_t attribute, void* v
     *static_cast<uint64_t*>(value) = clock.to_ticks(clock.read());
     return HSA_STATUS_SUCCESS;
   }
+  // A release that the user has named counts for more than the one that described the machine.
+  if (api::to_word(attribute) == HSA_AMD_SYSTEM_INFO_EXT_VERSION_MINOR && value &&
+      releases.is_named) {
+    *static_cast<uint16_t*>(value) = api::info(release()).interface_minor;
+    return HSA_STATUS_SUCCESS;
+  }
   return answer(*runtime, api::Domain::system, runtime->part<Topology>().machine().system,
                 attribute, value);
 }
@@ -74,10 +77,11 @@ hsa_status_t simulated::hsa_agent_get_info(hsa_agent_t handle, hsa_agent_info_t 
   const uint32_t number = attribute;
   const hsa_status_t status =
       answer(*runtime, api::Domain::agent, agent.description->attributes, number, value);
-  if (status == HSA_STATUS_SUCCESS && number == kMemoryAvailable) {
+  if (status == HSA_STATUS_SUCCESS && number == HSA_AMD_AGENT_INFO_MEMORY_AVAIL) {
     auto& available = *static_cast<uint64_t*>(value);
     available -= std::min(available, agent.allocated_bytes);
-  } else if (status == HSA_STATUS_SUCCESS && number == kClockCounters && agent.is_gpu()) {
+  } else if (status == HSA_STATUS_SUCCESS && number == HSA_AMD_AGENT_INFO_CLOCK_COUNTERS &&
+             agent.is_gpu()) {
     auto& clock = runtime->part<Clock>();
     std::fill_n(static_cast<uint64_t*>(value), 3, clock.to_ticks(clock.read()));
   } else if (status == HSA_STATUS_SUCCESS && number <= HSA_AGENT_INFO_VENDOR_NAME &&

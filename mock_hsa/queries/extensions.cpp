@@ -13,61 +13,80 @@ using api::Function;
 
 constexpr uint16_t kPcSampling = 0x203;  // older headers lack it
 
+bool has_pc_sampling() { return api::has(release(), Function::hsa_ven_amd_pcs_create); }
+
 void require_known(uint16_t extension, const bool* result) {
+  const uint16_t last = has_pc_sampling() ? kPcSampling : uint16_t{HSA_EXTENSION_AMD_AQLPROFILE};
   require(extension <= HSA_EXTENSION_STD_LAST ||
-              (extension >= HSA_AMD_FIRST_EXTENSION && extension <= HSA_AMD_LAST_EXTENSION),
+              (extension >= HSA_AMD_FIRST_EXTENSION && extension <= last),
           "there is no such extension");
   require(result, "the pointer for the result is null");
 }
 
 // Enters at the top of the table, as the exported function does.
-template <Function F, class = api::Signature<F>>
+template <Function F, class = OwnSignature<F>>
 struct Exported;
 template <Function F, class... Args>
 struct Exported<F, hsa_status_t(Args...)> {
-  static hsa_status_t call(Args... args) { return api::find_entry<F>(live_table())(args...); }
+  static hsa_status_t call(Args... args) {
+    return reinterpret_cast<OwnSignature<F>*>(*api::find_slot(live_table(), F))(args...);
+  }
 };
 
-hsa_ext_images_1_pfn_t image_functions() {
-  hsa_ext_images_1_pfn_t table{};
-#define OFFER(name) table.name = &Exported<Function::name>::call
-  OFFER(hsa_ext_image_get_capability);
-  OFFER(hsa_ext_image_data_get_info);
-  OFFER(hsa_ext_image_create);
-  OFFER(hsa_ext_image_destroy);
-  OFFER(hsa_ext_image_copy);
-  OFFER(hsa_ext_image_import);
-  OFFER(hsa_ext_image_export);
-  OFFER(hsa_ext_image_clear);
-  OFFER(hsa_ext_sampler_create);
-  OFFER(hsa_ext_sampler_destroy);
-  OFFER(hsa_ext_image_get_capability_with_layout);
-  OFFER(hsa_ext_image_data_get_info_with_layout);
-  OFFER(hsa_ext_image_create_with_layout);
-#undef OFFER
-  return table;
+using Functions = std::vector<void*>;
+
+template <Function... Listed>
+Functions exported() {
+  Functions functions;
+  const auto add = [&](Function function, auto* entry) {
+    if (api::has(release(), function)) functions.push_back(reinterpret_cast<void*>(entry));
+  };
+  (add(Listed, &Exported<Listed>::call), ...);
+  return functions;
+}
+
+// In the order of hsa_ext_images_1_pfn_t, which is not that of the image table.
+Functions image_functions() {
+  using enum Function;
+  return exported<hsa_ext_image_get_capability, hsa_ext_image_data_get_info, hsa_ext_image_create,
+                  hsa_ext_image_destroy, hsa_ext_image_copy, hsa_ext_image_import,
+                  hsa_ext_image_export, hsa_ext_image_clear, hsa_ext_sampler_create,
+                  hsa_ext_sampler_destroy, hsa_ext_image_get_capability_with_layout,
+                  hsa_ext_image_data_get_info_with_layout, hsa_ext_image_create_with_layout,
+                  hsa_ext_sampler_create_v2>();
+}
+
+Functions bottom_functions(api::Table table) {
+  Functions functions;
+  for (const Function function : api::served_functions()) {
+    const std::optional<size_t> slot = api::slot_of(release(), function);
+    if (!slot || api::info(function).table != table) continue;
+    functions.resize(std::max(functions.size(), *slot + 1));
+    functions[*slot] = kBottomEntries[function];
+  }
+  return functions;
+}
+
+std::vector<std::string> aqlprofile_names() {
+  std::vector<std::string> names{"version_major", "version_minor", "error_string", "validate_event",
+                                 "start",         "stop",          "read",         "legacy_get_pm4",
+                                 "get_info",      "iterate_data"};
+  if (has(Quirk::offers_aqlprofiles_event_functions)) {
+    names.insert(names.end(), {"iterate_event_ids", "iterate_event_coord", "att_marker"});
+  }
+  return names;
 }
 
 // Empty if the library is missing, or of another version.
-std::optional<hsa_ven_amd_aqlprofile_pfn_t> aqlprofile_functions() {
+Functions aqlprofile_functions() {
   void* library = dlopen(kAqlProfileLib, RTLD_LAZY);
-  if (!library) return std::nullopt;
-  hsa_ven_amd_aqlprofile_pfn_t table{};
-#define OFFER(name) table.name = reinterpret_cast<decltype(table.name)>(dlsym(library, #name))
-  OFFER(hsa_ven_amd_aqlprofile_version_major);
-  OFFER(hsa_ven_amd_aqlprofile_version_minor);
-  OFFER(hsa_ven_amd_aqlprofile_error_string);
-  OFFER(hsa_ven_amd_aqlprofile_validate_event);
-  OFFER(hsa_ven_amd_aqlprofile_start);
-  OFFER(hsa_ven_amd_aqlprofile_stop);
-  OFFER(hsa_ven_amd_aqlprofile_read);
-  OFFER(hsa_ven_amd_aqlprofile_legacy_get_pm4);
-  OFFER(hsa_ven_amd_aqlprofile_get_info);
-  OFFER(hsa_ven_amd_aqlprofile_iterate_data);
-#undef OFFER
-  const auto version = table.hsa_ven_amd_aqlprofile_version_major;
-  if (!version || version() != HSA_AQLPROFILE_VERSION_MAJOR) return std::nullopt;
-  return table;
+  if (!library) return {};
+  Functions functions;
+  for (const std::string& name : aqlprofile_names()) {
+    functions.push_back(dlsym(library, ("hsa_ven_amd_aqlprofile_" + name).c_str()));
+  }
+  const auto version = reinterpret_cast<uint32_t (*)()>(functions.front());
+  return version && version() == HSA_AQLPROFILE_VERSION_MAJOR ? functions : Functions();
 }
 
 // Of version 1.`minor`; 0 if there is no such version.
@@ -83,19 +102,12 @@ size_t table_length(uint16_t extension, uint16_t minor) {
     case HSA_EXTENSION_FINALIZER:
       return sizeof(hsa_ext_finalizer_1_00_pfn_t);
     case HSA_EXTENSION_AMD_AQLPROFILE:
-      return sizeof(hsa_ven_amd_aqlprofile_1_00_pfn_t);
+      return aqlprofile_names().size() * sizeof(void*);
     case kPcSampling:
-      return kPcSampling <= HSA_AMD_LAST_EXTENSION
-                 ? sizeof(PcSamplingExtTable) - sizeof(ApiTableVersion)
-                 : 0;
+      return bottom_functions(api::Table::pc_sampling).size() * sizeof(void*);
     default:
       return 0;
   }
-}
-
-template <class Table>
-std::string_view slots_of(const Table& table) {
-  return api::bytes_of(table).substr(sizeof(ApiTableVersion));
 }
 
 }  // namespace
@@ -170,26 +182,27 @@ hsa_status_t simulated::hsa_system_get_major_extension_table(uint16_t extension,
   require_open();
   require(table, "the table is null");
   require(length != 0, "the table has no length, or no such version exists");
-  const auto give = [&](std::string_view functions) {
-    functions.copy(static_cast<char*>(table), length);
+  const auto give = [&](const Functions& functions) {
+    std::memcpy(table, functions.data(), std::min(length, functions.size() * sizeof(void*)));
     return HSA_STATUS_SUCCESS;
   };
   if (extension == HSA_EXTENSION_AMD_LOADER && major == 1) {
-    return give(api::bytes_of(kBottomTables.loader));
+    return give(bottom_functions(api::Table::loader));
   }
   // For these ROCr compares with the version of its own table, not the extension's.
-  if (extension == HSA_EXTENSION_IMAGES && major == HSA_IMAGE_API_TABLE_MAJOR_VERSION) {
-    return give(api::bytes_of(image_functions()));
+  if (extension == HSA_EXTENSION_IMAGES && major == api::info(release()).table_major) {
+    return give(image_functions());
   }
   if (extension == HSA_EXTENSION_FINALIZER && major == 0) {
-    return give(slots_of(kBottomTables.finalizer));
+    return give(bottom_functions(api::Table::finalizer));
   }
   if (extension == HSA_EXTENSION_AMD_AQLPROFILE && major == hsa_ven_amd_aqlprofile_VERSION_MAJOR) {
-    if (const auto functions = aqlprofile_functions()) return give(api::bytes_of(*functions));
+    if (const Functions functions = aqlprofile_functions(); !functions.empty())
+      return give(functions);
   }
   // ROCr fills this one in, and fails all the same.
-  if (extension == kPcSampling && major == 1 && table_length(extension, 0) != 0) {
-    give(slots_of(kBottomTables.pc_sampling));
+  if (extension == kPcSampling && major == 1 && has_pc_sampling()) {
+    give(bottom_functions(api::Table::pc_sampling));
   }
   return HSA_STATUS_ERROR;
 }
@@ -225,7 +238,6 @@ hsa_status_t simulated::hsa_ext_program_finalize(hsa_ext_program_t, hsa_isa_t, i
   return HSA_STATUS_ERROR_NOT_INITIALIZED;
 }
 
-#ifdef HSARR_HAS_hsa_amd_spm_acquire
 namespace {
 
 // As with a driver that has no streaming performance monitor.
@@ -244,30 +256,23 @@ hsa_status_t simulated::hsa_amd_spm_set_dest_buffer(hsa_agent_t agent, size_t, u
                                                     void*, bool*) {
   return without_monitor(agent);
 }
-#endif
 
-#ifdef HSARR_HAS_hsa_amd_agent_set_async_scratch_limit
 // As with firmware that cannot reclaim scratch memory asynchronously.
 hsa_status_t simulated::hsa_amd_agent_set_async_scratch_limit(hsa_agent_t agent, size_t) {
   get_gpu(*Locked(), agent);
   return HSA_STATUS_ERROR_INVALID_ARGUMENT;
 }
-#endif
 
-#ifdef HSARR_HAS_hsa_amd_agent_preload
 // The simulator has nothing to prepare.
 hsa_status_t simulated::hsa_amd_agent_preload(hsa_agent_t agent, uint64_t) {
   get_gpu(*Locked(), agent);
   return HSA_STATUS_SUCCESS;
 }
-#endif
 
-#ifdef HSARR_HAS_hsa_amd_enable_logging
 // The simulator has nothing to write to ROCr's debugging log.
 hsa_status_t simulated::hsa_amd_enable_logging(uint8_t* flags, void*) {
   require(flags, "the flags are null");
   return HSA_STATUS_SUCCESS;
 }
-#endif
 
 }  // namespace hsarr::mock

@@ -67,7 +67,8 @@ Isa* isa_named(Runtime& runtime, std::string_view target) {
   machine::Isa description = present.empty() ? machine::Isa() : present.front();
   description.attributes.set_text(HSA_ISA_INFO_NAME, target);
   description.attributes.set(HSA_ISA_INFO_NAME_LENGTH, static_cast<uint32_t>(target.size() + 1));
-  const bool narrow = kRocm6 && target.substr(kTriple.size()).starts_with("gfx1");
+  const bool narrow =
+      has(Quirk::knows_narrow_wavefronts) && target.substr(kTriple.size()).starts_with("gfx1");
   description.wavefronts.assign(1, {});
   description.wavefronts[0].set(HSA_WAVEFRONT_INFO_SIZE, uint32_t{narrow ? 32U : 64U});
   return &topology.add_isa(std::move(description));

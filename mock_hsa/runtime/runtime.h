@@ -11,6 +11,7 @@
 #include "mock_hsa/runtime/address_space.h"
 #include "mock_hsa/runtime/misuse.h"
 #include "mock_hsa/runtime/objects.h"
+#include "mock_hsa/runtime/release.h"
 #include "mock_hsa/runtime/settings.h"
 
 namespace hsarr::mock {
@@ -143,8 +144,5 @@ hsa_status_t iterate(Locked& runtime, const std::vector<Handle>& handles, Callba
   }
   return HSA_STATUS_SUCCESS;
 }
-
-// The ROCm whose behaviour this build follows where releases differ.
-constexpr bool kRocm6 = HSA_API_TABLE_MAJOR_VERSION >= 2;
 
 }  // namespace hsarr::mock

@@ -25,6 +25,7 @@ struct Settings {
   bool interrupts = true;  // ROCr's HSA_ENABLE_INTERRUPT
   bool collect_misuse = false;
   std::optional<size_t> samples_per_dispatch;
+  std::optional<api::Release> release;
   std::vector<AddedTool> tools;
 };
 

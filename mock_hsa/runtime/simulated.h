@@ -7,20 +7,19 @@
 //     return HSA_STATUS_SUCCESS;
 //   }
 //
-// The compiler holds the definition to the header's type. The declarations are weak, so the table
+// The compiler holds the definition to the function's type. The declarations are weak, so the table
 // needs no registration at start-up, and a function that nobody defines fails by name when called.
 // A definition may call another as `simulated::name`, without the lock; it never calls an export.
 #pragma once
 
-#include <hsarr/api/slots.h>
-
 #include "mock_hsa/runtime/runtime.h"
+#include "mock_hsa/runtime/signatures.h"
 
 namespace hsarr::mock::simulated {
 
-#define HSARR_SLOT(name, ...) \
-  __attribute__((weak, visibility("hidden"))) api::Signature<api::Function::name> name;
-#include <hsarr/api/slots.def>
-#undef HSARR_SLOT
+#define HSARR_FUNCTION(name, ...) \
+  __attribute__((weak, visibility("hidden"))) OwnSignature<api::Function::name> name;
+#include <hsarr/api/functions.def>
+#undef HSARR_FUNCTION
 
 }  // namespace hsarr::mock::simulated

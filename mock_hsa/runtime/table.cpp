@@ -1,8 +1,9 @@
 #include "mock_hsa/runtime/table.h"
 
+#include <fmt/core.h>
 #include <hsarr/api/process.h>
 
-#include <atomic>
+#include <mutex>
 
 #include "mock_hsa/runtime/simulated.h"
 #include "mock_hsa/setup.h"
@@ -19,6 +20,25 @@ constinit std::atomic<unsigned> attached_stages{0};  // a bit for each
 [[noreturn]] void fail_unimplemented(Function function) {
   report_and_exit(kExitTrouble, "the program called " + std::string(api::info(function).name) +
                                     ", which the simulator does not implement");
+}
+
+// The drop-in exports the functions of every release.
+void require_in_release(Function function) {
+  const std::optional<api::Release> presented = releases.presented;
+  if (!presented || api::has(*presented, function)) return;
+  report_and_exit(
+      kExitTrouble,
+      fmt::format("the program called {}, which {} does not have. Pass --rocm with the release "
+                  "that it was built for, {} or later, or set HSARR_ROCM to it.",
+                  api::info(function).name, api::title_of(*presented),
+                  api::info(api::first_release_with(function)).name));
+}
+
+[[noreturn]] void fail_past_the_end() {
+  report_and_exit(kExitTrouble,
+                  fmt::format("a tool called through a slot that lies past the end of a table of "
+                              "{}. Pass --rocm with the release that the tool was built for.",
+                              api::title_of(release())));
 }
 
 // Shared by all the functions of one C type, which keeps the 250 of them quick to compile.
@@ -44,12 +64,13 @@ template <class Result, class... Args>
   return api::from_word<Result>(enter_stage(0, function, words.data()));
 }
 
-template <Function F, auto* Target, class = api::Signature<F>>
+template <Function F, auto* Target, class = OwnSignature<F>>
 struct Entry;
 
 template <Function F, auto* Target, class Result, class... Args>
 struct Entry<F, Target, Result(Args...)> {
   static Result guarded(Args... args) {
+    if constexpr (IsNewer<F>) require_in_release(F);
     if constexpr (guards_itself(F)) {
       return Target(args...);
     } else {
@@ -64,85 +85,127 @@ struct Entry<F, Target, Result(Args...)> {
   }
 };
 
-// `home` is where the result will be stored.
-// NOLINTNEXTLINE(readability-function-size): slots.def adds a statement for every function.
-constexpr Tables make_tables(const Tables* home, bool with_seam) {
-  auto* self = const_cast<Tables*>(home);
-  Tables tables{};
-  tables.root.version = {HSA_API_TABLE_MAJOR_VERSION, offsetof(Tables, core),
-                         HSA_API_TABLE_STEP_VERSION, 0};
-  tables.root.core_ = &self->core;
-  tables.root.amd_ext_ = &self->amd;
-  tables.root.finalizer_ext_ = &self->finalizer;  // its version stays 0, as in ROCr
-  tables.root.image_ext_ = &self->image;
-  tables.core.version = {HSA_CORE_API_TABLE_MAJOR_VERSION, sizeof tables.core,
-                         HSA_CORE_API_TABLE_STEP_VERSION, 0};
-  tables.amd.version = {HSA_AMD_EXT_API_TABLE_MAJOR_VERSION, sizeof tables.amd,
-                        HSA_AMD_EXT_API_TABLE_STEP_VERSION, 0};
-  tables.image.version = {HSA_IMAGE_API_TABLE_MAJOR_VERSION, sizeof tables.image,
-                          HSA_IMAGE_API_TABLE_STEP_VERSION, 0};
-  tables.pc_sampling.version = {HSA_PC_SAMPLING_API_TABLE_MAJOR_VERSION, sizeof tables.pc_sampling,
-                                HSA_PC_SAMPLING_API_TABLE_STEP_VERSION, 0};
-#ifdef HSA_VEN_AMD_PC_SAMPLING_H
-  tables.root.pc_sampling_ext_ = &self->pc_sampling;
-#else
-  tables.pc_sampling_pointer = &self->pc_sampling;
-#endif
+constexpr Entries kGuardedEntries = {
+#define HSARR_FUNCTION(name, ...) &Entry<Function::name, &simulated::name>::guarded,
+#include <hsarr/api/functions.def>
+#undef HSARR_FUNCTION
+};
 
-#define HSARR_SLOT(name, table, member, arity)                            \
-  if (api::Table::table != api::Table::tools) {                           \
-    using Layers = Entry<Function::name, &simulated::name>;               \
-    tables.table.member = with_seam ? &Layers::bottom : &Layers::guarded; \
+// An HsaApiTable and the tables that it leads to.
+struct Tables {
+  struct Block {
+    ApiTableVersion version;
+    std::array<void*, 160> slots;  // more than any release has
+  };
+
+  // `home` is what the root leads to.
+  void lay_out(api::Release release, const Entries& entries, Tables& home) {
+    using api::Table;
+    const api::ReleaseInfo& info = api::info(release);
+    constexpr uint32_t kEmpty = sizeof(ApiTableVersion);
+    for (Block& table : tables) table.slots.fill(reinterpret_cast<void*>(fail_past_the_end));
+    block(Table::core).version = {info.table_major, kEmpty};
+    block(Table::amd).version = {info.table_major, kEmpty, info.amd_step};
+    block(Table::finalizer).version = {};  // as in ROCr, which has none
+    block(Table::image).version = {info.table_major, kEmpty, info.image_step};
+    block(Table::tools).version = block(Table::pc_sampling).version = {1, kEmpty};
+    for (const Function function : api::served_functions()) {
+      void** const found = slot(release, function);
+      if (!found) continue;
+      const Table table = api::info(function).table;
+      // The tools table has hooks for tools to fill.
+      *found = table == Table::tools ? nullptr : entries[function];
+      if (table != Table::finalizer) block(table).version.minor_id += sizeof(void*);
+    }
+    root = {{info.root_major, kEmpty + sizeof(void*) * kCount, info.root_step}};
+    for (size_t i = 0; i < kCount; ++i) {
+      if (tables[i].version.minor_id != kEmpty) root.slots[i] = &home.tables[i];
+    }
   }
-#include <hsarr/api/slots.def>
-#undef HSARR_SLOT
 
-#ifdef HSA_TOOLS_API_TABLE_MAJOR_VERSION
-  // Its slots are hooks for tools to fill.
-  tables.root.tools_ = &self->tools;
-  tables.tools.version = {HSA_TOOLS_API_TABLE_MAJOR_VERSION, sizeof tables.tools,
-                          HSA_TOOLS_API_TABLE_STEP_VERSION, 0};
-#endif
-  return tables;
+  // PC sampling is offered in every release, so that flush tests run everywhere.
+  void** slot(api::Release release, Function function) {
+    const api::Table table = api::info(function).table;
+    if (table == api::Table::loader) return nullptr;
+    const auto index =
+        api::slot_of(table == api::Table::pc_sampling ? api::Release::next : release, function);
+    return index ? &block(table).slots.at(*index) : nullptr;
+  }
+
+  Block& block(api::Table table) { return tables.at(static_cast<size_t>(table)); }
+  HsaApiTable& api_table() { return *api::from_word<HsaApiTable*>(api::to_word(&root)); }
+
+  static constexpr size_t kCount = static_cast<size_t>(api::Table::loader);
+  Block root;
+  std::array<Block, kCount> tables;  // by api::Table
+};
+
+constinit Tables live{};
+constinit Tables bottom{};  // its root leads to the live tables, so that a copy resets them
+constinit Tables guarded{};
+constinit std::mutex layout_mutex;
+
+// A test may ask for a table before the first hsa_init.
+void present_unless_done() {
+  if (releases.presented.load()) return;
+  present(releases.of_callers_headers.load().value_or(api::kReleaseOfHeaders));
 }
-
-constinit const Tables kGuardedTables = make_tables(&kGuardedTables, false);
-
-// Where each function stands within Tables, or 0.
-constexpr auto kOffsets = [] {
-  std::array<size_t, api::kFunctionCount> offsets{};
-#define HSARR_SLOT(name, table, member, arity) \
-  offsets[api::index_of(Function::name)] = offsetof(Tables, table.member);
-#include <hsarr/api/slots.def>
-#undef HSARR_SLOT
-  return offsets;
-}();
 
 Word enter_stage(size_t stage, Function function, Word* args) {
   for (; stage < plugins.size(); ++stage) {
     if (Plugin* plugin = plugins[stage].load()) return plugin->intercept(function, args);
   }
-  const size_t offset = kOffsets.at(api::index_of(function));
-  void* target = offset ? api::load<void*>(api::bytes_of(kGuardedTables).substr(offset)) : nullptr;
+  void* const target = kGuardedEntries[function];
   if (!target) fail_unimplemented(function);
   return api::invoke(function, target, args);
 }
 
 }  // namespace
 
-constinit Tables live_tables = make_tables(&live_tables, true);
-// Its root leads to the live tables, so that copying it over them resets them.
-constinit const Tables kBottomTables = make_tables(&live_tables, true);
+constinit const Entries kBottomEntries = {
+#define HSARR_FUNCTION(name, ...) &Entry<Function::name, &simulated::name>::bottom,
+#include <hsarr/api/functions.def>
+#undef HSARR_FUNCTION
+};
+constinit std::array<std::atomic<void**>, api::kFunctionCount> exported_slots{};
 constinit r_debug* debugger_rendezvous = nullptr;
+
+void present(api::Release release) {
+  if (releases.presented.load() == release) return;
+  const std::lock_guard lock(layout_mutex);
+  if (releases.presented.load() == release) return;
+  for (auto& slot : exported_slots) slot = nullptr;
+  guarded.lay_out(release, kGuardedEntries, guarded);
+  bottom.lay_out(release, kBottomEntries, live);
+  live = bottom;
+  for (const Function function : api::served_functions()) {
+    // ROCr gives tools a copy of that table, so its exports pass them by.
+    if (api::info(function).table == api::Table::pc_sampling) continue;
+    exported_slots[api::index_of(function)] = live.slot(release, function);
+  }
+  if (debugger_rendezvous) debugger_rendezvous->r_version = api::info(release).debugger_version;
+  releases.presented = release;
+}
+
+std::vector<void*> live_amd_slots() {
+  const auto& slots = live.block(api::Table::amd).slots;
+  return {slots.begin(), slots.end()};
+}
 
 // Other threads may be calling through the slots, so tables that no tool patched are left alone.
 void reset_live_tables() {
-  if (api::bytes_of(live_tables) != api::bytes_of(kBottomTables)) live_tables = kBottomTables;
+  if (api::bytes_of(live) != api::bytes_of(bottom)) live = bottom;
 }
 
-HsaApiTable& live_table() { return live_tables.root; }
+HsaApiTable& live_table() {
+  present_unless_done();
+  return live.api_table();
+}
 
-const HsaApiTable& simulator_table() { return kGuardedTables.root; }
+const HsaApiTable& simulator_table() {
+  present_unless_done();
+  return guarded.api_table();
+}
 
 Word pass_on(Stage stage, Function function, Word* args) {
   return enter_stage(static_cast<size_t>(stage) + 1, function, args);
@@ -157,10 +220,8 @@ void attach(Stage stage, Plugin* plugin) {
 }
 
 bool is_wrapped(Function function) {
-  const auto entry_in = [offset = kOffsets.at(api::index_of(function))](const Tables& tables) {
-    return api::load<void*>(api::bytes_of(tables).substr(offset));
-  };
-  return entry_in(live_tables) != entry_in(kBottomTables);
+  void** const slot = live.slot(release(), function);
+  return slot && *slot != *bottom.slot(release(), function);
 }
 
 bool is_only_plugin(Stage stage) {

@@ -4,39 +4,41 @@
 //   bottom    its first contents: hands a call to the plug-ins if there are any, else straight on
 //   guarded   the simulated function, with a Refusal turned into a status
 //
-// All are constant-initialised, so a call is safe before any constructor has run.
+// The entries of the lower two are constant-initialised, so a call is safe before any constructor
+// has run. Where they stand in a table depends on the release, which is chosen at hsa_init.
 #pragma once
 
 #include <hsarr/mock/seam.h>
 #include <link.h>
 
+#include <atomic>
+#include <vector>
+
+#include "mock_hsa/runtime/signatures.h"
+
 namespace hsarr::mock {
 
-struct Tables {
-  HsaApiTable root;
-  // Where the headers' root ends early, these continue it as far as PC sampling.
-#ifndef HSA_TOOLS_API_TABLE_MAJOR_VERSION
-  void* no_tools;
-#endif
-#ifndef HSA_VEN_AMD_PC_SAMPLING_H
-  PcSamplingExtTable* pc_sampling_pointer;
-#endif
+// In the catalog's order.
+struct Entries {
+#define HSARR_FUNCTION(name, ...) OwnSignature<api::Function::name>* name;
+#include <hsarr/api/functions.def>
+#undef HSARR_FUNCTION
 
-  // Named after the enumerators of api::Table.
-  CoreApiTable core;
-  AmdExtTable amd;
-  FinalizerExtTable finalizer;
-  ImageExtTable image;
-#ifdef HSA_TOOLS_API_TABLE_MAJOR_VERSION
-  ToolsApiTable tools;
-#endif
-  PcSamplingExtTable pc_sampling;
-  api::LoaderTable loader;
+  void* operator[](api::Function function) const {
+    return api::load<void*>(api::bytes_of(*this).substr(api::index_of(function) * sizeof(void*)));
+  }
 };
 
 // The exported ones are for the drop-in library.
-HSARR_MOCK_API extern Tables live_tables;
-HSARR_MOCK_API extern const Tables kBottomTables;
+HSARR_MOCK_API extern const Entries kBottomEntries;
+// The slot that each exported function jumps through. Where it is null, that is the bottom entry.
+HSARR_MOCK_API extern std::array<std::atomic<void**>, api::kFunctionCount> exported_slots;
+
+// Lays the tables out as this release has them. The runtime is closed.
+void present(api::Release release);
+
+// What tools have done to the live AMD table, which has room for those that overrun it.
+std::vector<void*> live_amd_slots();
 
 // Undoes the tools' patches.
 void reset_live_tables();

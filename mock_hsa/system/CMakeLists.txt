@@ -1,25 +1,9 @@
 # What tools read around the runtime.
 
-pkg_check_modules(HSARR_DRM REQUIRED libdrm)
-
-# Makes a preloaded library serve the driver's files; sysfs/file_tree.h explains. Each library
-# compiles them itself, because the stand-in must stay free of sanitizers.
-function(hsarr_serve_driver_files target)
-  set(sources cards.cpp file_hooks.cpp file_tree.cpp files.cpp folder_hooks.cpp)
-  list(TRANSFORM sources PREPEND "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/sysfs/")
-  target_sources(${target} PRIVATE ${sources})
-  pkg_get_variable(drm_include_dir libdrm includedir)
-  target_include_directories(${target} SYSTEM PRIVATE "${drm_include_dir}")
-  target_include_directories(${target} PRIVATE $<TARGET_PROPERTY:hsarr_api,INTERFACE_INCLUDE_DIRECTORIES>)
-  target_link_libraries(${target} PRIVATE ${CMAKE_DL_LIBS})
-  # ThreadSanitizer's fstat calls __fxstat, whose hook must reach our fstat and not the sanitizer's.
-  target_link_options(${target} PRIVATE LINKER:-Bsymbolic-functions)
-endfunction()
-
 hsarr_shared_library(hsarr_system OUTPUT_NAME hsarr-system EXPORTS system.map SOURCES
   kfd.cpp provider.cpp runtime_hook.cpp topology.cpp tree.cpp)
 hsarr_serve_driver_files(hsarr_system)
-target_link_libraries(hsarr_system PRIVATE hsarr_simulator hsarr_machine PkgConfig::HSARR_ELF)
+target_link_libraries(hsarr_system PRIVATE hsarr_simulator hsarr_machine hsarr_code)
 
 hsarr_shared_library(hsarr_aqlprofile OUTPUT_NAME hsa-amd-aqlprofile64 EXPORTS aqlprofile.map
   SUBDIR runtime SOURCES aqlprofile.cpp)

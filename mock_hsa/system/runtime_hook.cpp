@@ -4,9 +4,6 @@
 // A library that is already loaded wins only when it is asked for by its SONAME. Symbols that the
 // loader binds go to the drop-in anyway, but those from dlsym come from the file that was opened.
 #include <dlfcn.h>
-#include <fcntl.h>
-#include <gelf.h>
-#include <unistd.h>
 
 #include <cerrno>
 #include <cstdlib>
@@ -14,36 +11,13 @@
 #include "core/base/libraries.h"
 #include "core/base/tail_hook.h"
 #include "core/base/text.h"
+#include "core/code/shared_object.h"
 
 namespace hsarr::mock {
 namespace {
 
-bool defines_rocrs_version(Elf* file) {
-  for (Elf_Scn* section = nullptr; (section = elf_nextscn(file, section)) != nullptr;) {
-    GElf_Shdr header;
-    if (!gelf_getshdr(section, &header) || header.sh_type != SHT_GNU_verdef) continue;
-    Elf_Data* data = elf_getdata(section, nullptr);
-    GElf_Verdef version;
-    GElf_Verdaux name;
-    for (int at = 0; gelf_getverdef(data, at, &version); at += static_cast<int>(version.vd_next)) {
-      const bool has_name = gelf_getverdaux(data, at + static_cast<int>(version.vd_aux), &name);
-      const char* text = has_name ? elf_strptr(file, header.sh_link, name.vda_name) : nullptr;
-      if (text && text == kRocrSymbolVersion) return true;
-      if (version.vd_next == 0) break;
-    }
-  }
-  return false;
-}
-
 bool is_file_of_rocr(const std::string& path) {
-  const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-  if (descriptor < 0) return false;
-  elf_version(EV_CURRENT);
-  Elf* file = elf_begin(descriptor, ELF_C_READ, nullptr);
-  const bool found = defines_rocrs_version(file);
-  elf_end(file);
-  close(descriptor);
-  return found;
+  return code::SharedObject(path).defines_version(kRocrSymbolVersion);
 }
 
 std::string_view file_name_of(std::string_view path) { return path.substr(path.rfind('/') + 1); }

@@ -1,40 +1,12 @@
 #include <gmock/gmock.h>
 #include <hsarr/api/thunks.h>
 
-#include <set>
-
-#include "tests/support/process.h"
-
 namespace hsarr::api {
 namespace {
 
 using testing::ElementsAre;
 using testing::HasSubstr;
-using testing::IsEmpty;
 using testing::Optional;
-
-// Read from the header's text, so that it does not depend on how the build finds slots.
-std::set<std::string> slots_in_headers() {
-  const std::string header = test::read_file(HSA_HEADERS "/hsa_api_trace.h");
-  std::set<std::string> names;
-  for (size_t end = 0; (end = header.find("_fn;", end + 1)) != std::string::npos;) {
-    const size_t start = header.find_last_of(" *\t\n", end) + 1;
-    names.insert(header.substr(start, end - start));
-  }
-  return names;
-}
-
-TEST(Catalog, HasEverySlotOfTheHeaders) {
-  std::set<std::string> missing = slots_in_headers();
-  ASSERT_GE(missing.size(), 192U);
-  size_t loader_functions = 0;
-  for (const Function function : served_functions()) {
-    missing.erase(std::string(info(function).name));
-    loader_functions += info(function).table == Table::loader;
-  }
-  EXPECT_THAT(missing, IsEmpty()) << "add these to functions.def";
-  EXPECT_EQ(loader_functions, sizeof(LoaderTable) / sizeof(void*));
-}
 
 struct CType {
   size_t size = 0;
@@ -82,7 +54,10 @@ TEST(Catalog, ParametersAgreeWithTheHeadersTypes) {
 #define HSARR_SLOT(name, ...) \
   expect_agreement(Function::name, static_cast<Signature<Function::name>*>(nullptr));
 #define HSARR_CALLBACK HSARR_SLOT
+#define HSARR_NEWER(name, ...) \
+  expect_agreement(Function::name, static_cast<newer::SignatureOf<Function::name>::Type*>(nullptr));
 #include <hsarr/api/callbacks.def>
+#include <hsarr/api/newer.def>
 #include <hsarr/api/slots.def>
 }
 
@@ -127,13 +102,6 @@ TEST(Layout, AnotherMajorVersionIsAMismatch) {
   EXPECT_THAT(layout_mismatch(tables.root), Optional(HasSubstr("AMD extension table")));
   tables.root.version.major_id = 9;
   EXPECT_THAT(layout_mismatch(tables.root), Optional(HasSubstr("API table has major version 9")));
-}
-
-TEST(Layout, ALongerAmdTableIsAMismatchOnlyWhereSlotsMoved) {
-  HsaApiTableContainer tables;
-  tables.amd_ext.version.minor_id += 7 * sizeof(void*);
-  const bool predates_5_6 = sizeof(AmdExtTable) <= sizeof(ApiTableVersion) + 51 * sizeof(void*);
-  EXPECT_EQ(layout_mismatch(tables.root).has_value(), predates_5_6);
 }
 
 }  // namespace

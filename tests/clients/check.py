@@ -1,5 +1,6 @@
-"""Checks programs against one build of hsarr: check.py LABEL BUILD TABLE [PATTERN].
+"""Checks programs on one ROCm: check.py LABEL HSARR BUILD TABLE own|all [PATTERN].
 
+BUILD has the stand-in and our own programs; `all` adds those that Debian packages.
 It adds a row to the file TABLE for each program whose name matches, and exits 1 if any is wrong.
 What each step printed, with its command, and the logs stay in BUILD/clients/NAME.
 """
@@ -12,10 +13,12 @@ import signal
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
-from programs import Program, Words, programs
+from programs import Program, Words, own_programs, packaged_programs
 
 REPLAYS = 3
 SECONDS_FOR_A_STEP = 300
@@ -53,7 +56,6 @@ class Check:
 
     def __init__(self, build: Path, name: str) -> None:
         self.build = build
-        self.hsarr = str(build / "bin/hsarr")
         self.home = build / "clients"
         self.folder = self.home / name
         shutil.rmtree(self.folder, ignore_errors=True)
@@ -92,8 +94,9 @@ def judge(outcome: Outcome, statuses: tuple[int | None, ...], proof: str = "") -
 
 
 class ProgramCheck(Check):
-    def __init__(self, build: Path, program: Program) -> None:
+    def __init__(self, hsarr: str, build: Path, program: Program) -> None:
         super().__init__(build, program.name)
+        self.hsarr = hsarr
         self.program = program
         self.mode = ["--exact"] if program.racy else []
 
@@ -149,6 +152,10 @@ class ProgramCheck(Check):
                 "-" if self.program.racy else self.diff(recorded)]
 
 
+def program_cells(hsarr: str, build: Path, program: Program) -> Words:
+    return ProgramCheck(hsarr, build, program).cells()
+
+
 def conformance_cells(build: Path) -> Words:
     """The suite writes down ROCr's answers, and then holds the simulator to them."""
     check = Check(build, "conformance")
@@ -158,25 +165,36 @@ def conformance_cells(build: Path) -> Words:
     return [simulated, real, "-", "-"]
 
 
-def main(label: str, build: Path, table: Path, pattern: str = "") -> int:
+def headers_cells(build: Path) -> Words:
+    """Our data on this release, against its real headers."""
+    command = [str(build / "tests/api/api_test")]
+    return [judge(Check(build, "headers").run("test", command), (0,), "RealHeaders"), "-", "-", "-"]
+
+
+def main(label: str, hsarr: str, build: Path, table: Path, which: str, pattern: str = "") -> int:
     def add(*cells: str) -> None:
         print(ROW.format(*cells), file=sys.stderr, flush=True)
         with table.open("a") as file:
             print(ROW.format(*cells), file=file)
 
+    rows: dict[str, Callable[[], Words]] = {"headers": partial(headers_cells, build)}
+    if which == "all":
+        rows["conformance"] = partial(conformance_cells, build)
+    for program in own_programs(build) + (packaged_programs() if which == "all" else []):
+        rows[program.name] = partial(program_cells, hsarr, build, program)
+
     right = True
-    for program in [None, *programs(build)]:
-        name = program.name if program else "conformance"
+    for name, cells_of in rows.items():
         if not re.search(pattern, name):
             continue
         if not table.exists():
             add(*COLUMNS)
         started = time.monotonic()
-        cells = ProgramCheck(build, program).cells() if program else conformance_cells(build)
+        cells = cells_of()
         add(label, name, *cells, f"{time.monotonic() - started:.0f}")
         right = right and set(cells) <= {OK, "-"}
     return 0 if right else 1
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1], Path(sys.argv[2]), Path(sys.argv[3]), *sys.argv[4:]))
+    sys.exit(main(sys.argv[1], sys.argv[2], Path(sys.argv[3]), Path(sys.argv[4]), *sys.argv[5:]))

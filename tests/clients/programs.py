@@ -43,7 +43,7 @@ def python(script: str, *arguments: str) -> Words:
     return ["python3", str(HERE / script), *arguments]
 
 
-def hip_scenarios(build: Path) -> list[Program]:
+def own_programs(build: Path) -> list[Program]:
     path = str(build / "fixtures/programs/hip/hip_scenarios")
     usage = subprocess.run([path], capture_output=True, text=True, check=False).stderr
     names = usage.partition("The names are:")[2].split()
@@ -79,7 +79,7 @@ def smi(name: str, command: str, proof: str) -> Program:
     return Program(name, ["sh", "-c", f"rocminfo >/dev/null && {command}"], proof, gpus=2)
 
 
-def programs(build: Path) -> list[Program]:
+def packaged_programs() -> list[Program]:
     gtest = ["--gtest_print_time=0", "--gtest_color=no"]
     gtest_ended = r"\[==========\] [1-9]\d* tests? from .* ran"
     few_generators = "*/0.*:*/3.*:*/0:*/3"
@@ -94,7 +94,6 @@ def programs(build: Path) -> list[Program]:
         Program("rocminfo", ["rocminfo"], r"Name: +gfx90a"),
         smi("rocm-smi", "rocm-smi --showid --showbus --showuniqueid", r"GPU\[1\].*PCI Bus"),
         smi("amd-smi", "amd-smi list", r"GPU: 1\n +BDF"),
-        *hip_scenarios(build),
         Program("llama.cpp", ["llama-simple", "-m", "model.gguf", "-n", "4", "hello"],
                 r"(?s)ROCm0 compute buffer.*decoded 4 tokens",
                 timings=[r"took ([\d.]+) ms", r"tokens in ([\d.]+) s, speed: ([\d.]+) t/s",

@@ -6,6 +6,7 @@
 #include <iostream>
 #include <map>
 
+#include "tests/support/headers.h"
 #include "tests/support/process.h"
 
 void PrintTo(hsa_status_t status, std::ostream* stream) {
@@ -35,7 +36,7 @@ struct Judge {
 Judge judge;
 
 std::string release() {
-  return std::to_string(HSARR_ROCM / 10) + "." + std::to_string(HSARR_ROCM % 10);
+  return std::to_string(HSARR_HEADERS / 10) + "." + std::to_string(HSARR_HEADERS % 10);
 }
 
 bool is_listed(const std::string& name) {

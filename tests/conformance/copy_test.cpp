@@ -8,6 +8,7 @@
 #include <numeric>
 
 #include "tests/conformance/runtime.h"
+#include "tests/support/headers.h"
 
 namespace hsarr::conformance {
 namespace {
@@ -156,7 +157,7 @@ TEST_F(Copies, AreTimedWhenAsked) {
     const uint64_t before = now();
     EXPECT_OK(hsa_amd_memory_async_copy(to, agent, in, cpu, kBytes, 0, nullptr, done));
     ASSERT_TRUE(reaches(done));
-    if (HSARR_ROCM == 52 && to == out) {
+    if (HSARR_HEADERS == 52 && to == out) {
       AGREE_EXCEPT("host-copy-time", hsa_amd_profiling_get_async_copy_time(done, &time));
       continue;
     }
@@ -168,7 +169,7 @@ TEST_F(Copies, AreTimedWhenAsked) {
   EXPECT_OK(hsa_amd_profiling_async_copy_enable(false));
 }
 
-#if HSARR_ROCM >= 63
+#if HSARR_HEADERS >= 63
 TEST_F(Copies, OnAChosenEngine) {
   for (const hsa_agent_t to : {cpu, gpu, other_gpu}) {
     for (const hsa_agent_t from : {cpu, gpu}) {
@@ -198,7 +199,7 @@ TEST_F(Copies, OnAChosenEngine) {
 }
 #endif
 
-#if HSARR_ROCM >= 70
+#if HSARR_HEADERS >= 70
 TEST_F(Copies, PreferredEngines) {
   for (const hsa_agent_t to : {cpu, gpu, other_gpu, hsa_agent_t{}}) {
     for (const hsa_agent_t from : {cpu, gpu}) {
@@ -212,7 +213,7 @@ TEST_F(Copies, PreferredEngines) {
 }
 #endif
 
-#if HSARR_ROCM >= 72
+#if HSARR_HEADERS >= 72
 TEST_F(Copies, BetweenAFileAndAGpu) {
   const hsa_amd_ais_file_handle_t file{.fd = memfd_create("data", 0)};
   ASSERT_EQ(write(file.fd, "0123456789", 10), 10);

@@ -48,6 +48,10 @@ Word count(Function function, Word* args) {
     const Entry& entry = entries[index_of(function)];
     const std::string name(info(function).name);
     if (info(function).table == api::Table::tools) continue;  // hooks that the runtime calls
+    // The simulator offers PC sampling in every release.
+    if (!api::has(api::kReleaseOfHeaders, function) &&
+        info(function).table != api::Table::pc_sampling)
+      continue;
     std::fprintf(file, "%s %s\n", name.c_str(),
                  entry.succeeded ? "succeeded"
                  : entry.called  ? "refused"

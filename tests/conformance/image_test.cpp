@@ -3,6 +3,7 @@
 #include <array>
 
 #include "tests/conformance/runtime.h"
+#include "tests/support/headers.h"
 
 namespace hsarr::conformance {
 namespace {
@@ -113,7 +114,7 @@ TEST_F(Images, Samplers) {
   AGREE(hsa_ext_sampler_destroy({}, sampler));
   AGREE(hsa_ext_sampler_destroy(gpu, {}));
   EXPECT_OK(hsa_ext_sampler_destroy(gpu, sampler));
-#if HSARR_ROCM >= 64
+#if HSARR_HEADERS >= 64
   const hsa_ext_sampler_descriptor_v2_t by_axis{
       wanted.coordinate_mode,
       wanted.filter_mode,

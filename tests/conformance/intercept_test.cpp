@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "tests/conformance/runtime.h"
+#include "tests/support/headers.h"
 
 namespace hsarr::conformance {
 namespace {
@@ -156,7 +157,7 @@ TEST_F(Intercept, ARingFromInsideAHandlerIsDeferred) {
 }
 
 // ROCr 5.2 has no markers, and fails its own assertions when the real ring overflows.
-#if HSARR_ROCM >= 63
+#if HSARR_HEADERS >= 63
 TEST_F(Intercept, ARewriteOfAnySizeDrainsInOrder) {
   std::vector<Packet> rewrite;
   add_handler(

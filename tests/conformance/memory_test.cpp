@@ -2,6 +2,7 @@
 #include <array>
 
 #include "tests/conformance/runtime.h"
+#include "tests/support/headers.h"
 
 namespace hsarr::conformance {
 namespace {
@@ -154,7 +155,7 @@ TEST_F(Memory, AFullPoolRefusesUntilSomethingIsFreed) {
   void* second = nullptr;
   ASSERT_OK(hsa_amd_memory_pool_allocate(gpu_pool, most, 0, &first));
   EXPECT_ERROR(hsa_amd_memory_pool_allocate(gpu_pool, most, 0, &second), OUT_OF_RESOURCES);
-#if HSARR_ROCM >= 63
+#if HSARR_HEADERS >= 63
   EXPECT_LT(get<uint64_t>(hsa_agent_get_info, gpu, HSA_AMD_AGENT_INFO_MEMORY_AVAIL), most);
 #endif
   EXPECT_OK(hsa_amd_memory_pool_free(first));

@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "tests/conformance/runtime.h"
+#include "tests/support/headers.h"
 
 namespace hsarr::conformance {
 namespace {
@@ -152,7 +153,7 @@ TEST_F(Queues, PriorityAndComputeUnitMask) {
   AGREE(hsa_amd_queue_cu_set_mask(queue, 32, nullptr));
   AGREE(hsa_amd_queue_cu_get_mask(queue, 0, wanted.data()));
   AGREE(hsa_amd_queue_cu_get_mask(queue, 32, nullptr));
-#if HSARR_ROCM >= 63
+#if HSARR_HEADERS >= 63
   AGREE(name_of(get<hsa_agent_t>(hsa_amd_queue_get_info, queue, HSA_AMD_QUEUE_INFO_AGENT)));
   AGREE(size_from([&](void* value) {
     return hsa_amd_queue_get_info(queue, HSA_AMD_QUEUE_INFO_DOORBELL_ID, value);

@@ -2,6 +2,7 @@
 #include <array>
 
 #include "tests/conformance/runtime.h"
+#include "tests/support/headers.h"
 
 namespace hsarr::conformance {
 namespace {
@@ -112,7 +113,7 @@ TEST_F(Sharing, InteropRefusesWhatIsNoGraphicsBuffer) {
   AGREE(hsa_amd_interop_unmap_buffer(nullptr));
 }
 
-#if HSARR_ROCM >= 63
+#if HSARR_HEADERS >= 63
 TEST_F(Sharing, DmaBufDescriptors) {
   char* memory = allocate(gpu_pool, kSize);
   int descriptor = -1;

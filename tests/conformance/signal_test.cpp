@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "tests/conformance/runtime.h"
+#include "tests/support/headers.h"
 
 namespace hsarr::conformance {
 namespace {
@@ -145,7 +146,7 @@ TEST_F(Signals, WaitAnyGivesTheFirstThatIsSatisfied) {
   });
   EXPECT_EQ(wait_any(3, UINT64_MAX, &seen), 2U);
   later.join();
-#if HSARR_ROCM >= 70
+#if HSARR_HEADERS >= 70
   // ROCr closes the gap among the signals but not among the conditions, so those are all alike.
   signals[0] = {};
   conditions.fill(kEq);
@@ -156,7 +157,7 @@ TEST_F(Signals, WaitAnyGivesTheFirstThatIsSatisfied) {
 #endif
 }
 
-#if HSARR_ROCM >= 64
+#if HSARR_HEADERS >= 64
 TEST_F(Signals, WaitAllNeedsEachConditionOnce) {
   std::array signals{make_signal(1), make_signal(2)};
   std::array conditions{kEq, HSA_SIGNAL_CONDITION_GTE};

@@ -4,6 +4,7 @@
 #include <stdexcept>
 
 #include "tests/conformance/runtime.h"
+#include "tests/support/headers.h"
 
 namespace hsarr::conformance {
 namespace {
@@ -215,7 +216,7 @@ TEST_F(System, AgentAttributes) {
   auto extensions =
       get<std::array<uint8_t, 128>>(hsa_agent_get_info, gpu, HSA_AGENT_INFO_EXTENSIONS);
   // Debian's later builds of ROCr never list aqlprofile for an agent.
-  if (HSARR_ROCM >= 64)
+  if (HSARR_HEADERS >= 64)
     extensions[HSA_EXTENSION_AMD_AQLPROFILE / 8] &= ~(1 << HSA_EXTENSION_AMD_AQLPROFILE % 8);
   AGREE_EXCEPT("pc-sampling-on-5-2", std::string(extensions.begin(), extensions.end()));
 
@@ -231,7 +232,7 @@ TEST_F(System, AgentAttributes) {
                                        0xa112,
                                        0xa118};
   // ROCr 7 takes some of a GPU's memory as it opens.
-  if (HSARR_ROCM >= 70) own_to_each_machine.insert(0xa015);
+  if (HSARR_HEADERS >= 70) own_to_each_machine.insert(0xa015);
   const Difference newer("newer-attributes", "INVALID_ARGUMENT");
   for (const hsa_agent_t agent : {cpu, gpu, other_gpu}) {
     for (const int base : {0, 0x3000, 0xa000, 0xa100}) {
@@ -360,7 +361,7 @@ TEST_F(System, Coherency) {
   AGREE(hsa_amd_coherency_get_type(gpu, nullptr));
 }
 
-#if HSARR_ROCM >= 63
+#if HSARR_HEADERS >= 63
 TEST_F(System, SettingsAndMonitors) {
   std::array<uint8_t, 8> no_logging{};
   AGREE(hsa_amd_enable_logging(no_logging.data(), stderr));

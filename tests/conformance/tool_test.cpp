@@ -4,6 +4,7 @@
 #include <array>
 
 #include "tests/conformance/runtime.h"
+#include "tests/support/headers.h"
 #include "tests/support/process.h"
 
 namespace hsarr::conformance {
@@ -172,7 +173,7 @@ TEST_F(Tools, TablesStateTheirVersionAndSize) {
     AGREE(stated(table->amd_ext_->version));
     AGREE(stated(table->finalizer_ext_->version));
     AGREE(stated(table->image_ext_->version));
-#if HSARR_ROCM >= 63
+#if HSARR_HEADERS >= 63
     AGREE(stated(table->tools_->version));
     AGREE(stated(table->pc_sampling_ext_->version));
     AGREE(table->tools_->hsa_amd_tool_scratch_event_alloc_start_fn == nullptr);

@@ -5,8 +5,9 @@
 #include <set>
 
 #include "tests/conformance/runtime.h"
+#include "tests/support/headers.h"
 
-#if HSARR_ROCM >= 63
+#if HSARR_HEADERS >= 63
 namespace hsarr::conformance {
 namespace {
 
@@ -30,7 +31,7 @@ class VirtualMemory : public Runtime {
                        place(info.hostBaseAddress) + ", agent " + place(info.agentBaseAddress) +
                        ", size " + std::to_string(info.sizeInBytes) + ", owner " +
                        name_of(info.agentOwner) + ", flags " + std::to_string(info.global_flags);
-#if HSARR_ROCM >= 72
+#if HSARR_HEADERS >= 72
     if (info.registered) text += ", registered";
 #endif
     std::set<std::string> users;
@@ -151,7 +152,7 @@ TEST_F(VirtualMemory, UnmappingTwoNeighboursAtOnce) {
   EXPECT_OK(hsa_amd_vmem_address_free(range, 2 * kRangeSize));
 }
 
-#if HSARR_ROCM >= 70
+#if HSARR_HEADERS >= 70
 // This is how HIP 7 makes managed memory.
 TEST_F(VirtualMemory, AnUnregisteredReservationIsOrdinaryMemory) {
   constexpr size_t kOddSize = 5000;

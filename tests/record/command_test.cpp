@@ -158,7 +158,9 @@ TEST_F(Command, StoredLogsOfBothRocmVersionsDumpAndReplay) {
 }
 
 TEST_F(Command, AnInstalledCopyWorksAfterAMoveToAnAwkwardPath) {
-  ASSERT_EQ(run({CMAKE_PROGRAM, "--install", build_path(""), "--prefix", folder / "first"}).status,
+  ASSERT_EQ(run({CMAKE_PROGRAM, "--install", fs::canonical(build_path("bin")).parent_path(),
+                 "--prefix", folder / "first"})
+                .status,
             0);
   const std::string moved = folder / "it's \"moved\": here\\";
   fs::rename(folder / "first", moved);

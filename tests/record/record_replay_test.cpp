@@ -253,7 +253,7 @@ TEST_F(ForeignTable, ALongerOneKeepsItsUnknownSlots) {
 TEST_F(ForeignTable, OneThatCannotBeProvedIsRefusedUntouched) {
   const Outcome recorded = record(host("foreign"));
   EXPECT_EQ(recorded.out, "loaded 0, wrapped 0 of 130, hsa_init 1\n");
-  EXPECT_THAT(recorded, is_refusal(125, "core table has major version 99", "ROCM_PATH"));
+  EXPECT_THAT(recorded, is_refusal(125, "core table has major version 99", "a newer hsarr"));
 }
 
 }  // namespace

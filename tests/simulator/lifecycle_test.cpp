@@ -30,12 +30,18 @@ std::string one_life() {
   return testing::internal::GetCapturedStderr();
 }
 
-TEST_F(Library, ExportsWhatTheRealOneDoes) {
+TEST_F(Library, ExportsWhatTheRealOneDoesAndWhatLaterReleasesAdd) {
   const auto exports = [](const char* library) {
     return lines_of(run({NM, "--dynamic", "--defined-only", "--format=just-symbols", library}).out);
   };
   EXPECT_GT(exports(DROP_IN).size(), 200);
-  EXPECT_EQ(exports(DROP_IN), exports(REAL_RUNTIME));
+  Texts ours = exports(DROP_IN);
+  EXPECT_EQ(std::ranges::count(ours, "hsa_amd_queue_create@@ROCR_1"), 1);
+  std::erase_if(ours, [](const std::string& symbol) {
+    const auto function = api::find_function(symbol.substr(0, symbol.find('@')));
+    return function && !api::has(api::kReleaseOfHeaders, *function);
+  });
+  EXPECT_EQ(ours, exports(REAL_RUNTIME));
 }
 
 TEST_F(Library, InitialisesAgainAfterBeingClosedAndOpened) {
@@ -85,11 +91,7 @@ TEST_F(Library, TheManualSaysOfEveryFunctionWhetherItIsSimulated) {
     }
     ASSERT_TRUE(best) << function.name << " is not in the table";
     used.insert(*best);
-    const auto served = api::served_functions();
-    if (function.table == api::Table::tools ||
-        std::count(served.begin(), served.end(), static_cast<Function>(index)) == 0) {
-      continue;
-    }
+    if (function.table == api::Table::tools) continue;
     if (said_to_be_missing.contains(*best)) {
       std::array<api::Word, api::kMaxParams> args{};
       std::array<char, 16> by_value{};
@@ -109,6 +111,8 @@ TEST_F(Library, TheManualSaysOfEveryFunctionWhetherItIsSimulated) {
     std::array<char, 256> zeros{};
     std::array<api::Word, api::kMaxParams> args{};
     if (function == Function::hsa_ext_program_finalize) args[3] = api::to_word(zeros.data());
+    if (function == Function::hsa_amd_vmem_import_fabric_handle)
+      args[0] = api::to_word(zeros.data());
     mock::pass_on(mock::Stage::log, function, args.data());
   }
   EXPECT_GT(mock::take_misuse().size(), promised.size() * 9 / 10);

@@ -7,6 +7,7 @@
 #include <cstring>
 
 #include "tests/simulator_memory/simulated_gpus.h"
+#include "tests/support/headers.h"
 
 namespace hsarr::mock {
 namespace {
@@ -213,7 +214,7 @@ TEST_F(Memory, AnIpcAttachmentSharesTheBytesAndOutlivesTheOriginal) {
   char* attached = static_cast<char*>(pointer);
   EXPECT_NE(attached, original);
   EXPECT_EQ(info_of(attached).type,
-            HSARR_ROCM >= 72 ? HSA_EXT_POINTER_TYPE_GRAPHICS : HSA_EXT_POINTER_TYPE_IPC);
+            HSARR_HEADERS >= 72 ? HSA_EXT_POINTER_TYPE_GRAPHICS : HSA_EXT_POINTER_TYPE_IPC);
   original[kPage + 1] = 'b';
   EXPECT_OK(hsa_memory_free(original));
   EXPECT_STREQ(attached + kPage, "ab");

@@ -7,7 +7,8 @@ add_dependencies(system_test hsarr_aqlprofile hsarr_runtime_unversioned)
 set_tests_properties(Aqlprofile.LoadsAndRefusesCounters PROPERTIES
   ENVIRONMENT "LD_LIBRARY_PATH=${HSARR_LIBRARY_DIR}/runtime")
 
-hsarr_test(launched_test SOURCES cards_test.cpp confined_test.cpp cxx_library_test.cpp LABELS system)
+hsarr_test(launched_test SOURCES cards_test.cpp confined_test.cpp cxx_library_test.cpp release_test.cpp
+  LIBRARIES hsarr_api LABELS system)
 add_dependencies(launched_test hsarr hsarr_standin hsa_scenarios hsarr_test_kernels cxx_user)
 
 add_library(cxx_user_library SHARED cxx_user.cpp)
@@ -21,3 +22,16 @@ foreach(target cxx_user cxx_user_library)
   target_compile_options(${target} PRIVATE -fno-sanitize=all)
   target_link_options(${target} PRIVATE -fno-sanitize=all LINKER:--as-needed LINKER:--enable-new-dtags)
 endforeach()
+
+add_executable(release_user release_user.cpp)
+target_link_libraries(release_user PRIVATE hsarr_real_runtime ${CMAKE_DL_LIBS})
+target_link_options(release_user PRIVATE LINKER:--enable-new-dtags)
+add_library(release_rocr MODULE release_rocr.cpp)
+foreach(kind plain debuggable runpath)
+  add_library(release_tool_${kind} MODULE release_tool.cpp)
+  target_link_libraries(release_tool_${kind} PRIVATE hsarr_rocm_headers)
+  target_include_directories(release_tool_${kind} PRIVATE "${PROJECT_SOURCE_DIR}/core/api/include")
+  target_compile_options(release_tool_${kind} PRIVATE $<IF:$<STREQUAL:${kind},debuggable>,-g2,-g0>)
+  add_dependencies(launched_test release_tool_${kind} release_user release_rocr)
+endforeach()
+set_target_properties(release_tool_runpath PROPERTIES BUILD_RPATH "$ORIGIN")

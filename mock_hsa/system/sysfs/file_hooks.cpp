@@ -2,6 +2,8 @@
 // layouts; the `__` names are those that fortified code and older builds call.
 #include <fcntl.h>
 #include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
@@ -62,8 +64,17 @@ FILE* open_stream(Path path, const char* mode, Real& real) {
       [&](Path other) { return real(other, mode); });
 }
 
+// Before version 2.33, glibc exports only the `__` names of the stat functions.
+int stat_in_kernel(int folder, Path path, Status* status, int flags) {
+  return static_cast<int>(syscall(SYS_newfstatat, folder, path, status, flags));
+}
+
 template <class Real>
-int stat_path(int folder, Path path, Status* status, int flags, const Real& real) {
+int stat_path(int folder, Path path, Status* status, int flags, bool has_real,
+              const Real& call_real) {
+  const auto real = [&](Path other) {
+    return has_real ? call_real(other) : stat_in_kernel(folder, other, status, flags);
+  };
   return route(
       folder, path, [&](Normal normal) { return stat_entry(normal, status); }, real,
       last_link(flags));
@@ -124,50 +135,54 @@ int device_request(int descriptor, Normal path, uint32_t request, void* argument
   const mode_t mode = creates ? va_arg(rest, mode_t) : 0;                     \
   va_end(rest)
 
-#define HSARR_FILE_HOOKS(bits)                                                                     \
-  HSARR_HOOK(int, open##bits, Path path, int flags, ...) {                                         \
-    HSARR_READ_MODE(flags);                                                                        \
-    return open_path(AT_FDCWD, path, flags, [&](Path p) { return next(p, flags, mode); });         \
-  }                                                                                                \
-  HSARR_HOOK(int, openat##bits, int at, Path path, int flags, ...) {                               \
-    HSARR_READ_MODE(flags);                                                                        \
-    return open_path(at, path, flags, [&](Path p) { return next(at, p, flags, mode); });           \
-  }                                                                                                \
-  HSARR_HOOK(int, __open##bits##_2, Path path, int flags) {                                        \
-    return open_path(AT_FDCWD, path, flags, [&](Path p) { return next(p, flags); });               \
-  }                                                                                                \
-  HSARR_HOOK(int, __openat##bits##_2, int at, Path path, int flags) {                              \
-    return open_path(at, path, flags, [&](Path p) { return next(at, p, flags); });                 \
-  }                                                                                                \
-  HSARR_HOOK(FILE*, fopen##bits, Path path, const char* mode) {                                    \
-    return open_stream(path, mode, next);                                                          \
-  }                                                                                                \
-  HSARR_HOOK(int, stat##bits, Path path, Status* status) {                                         \
-    return stat_path(AT_FDCWD, path, status, 0, [&](Path p) { return next(p, status); });          \
-  }                                                                                                \
-  HSARR_HOOK(int, lstat##bits, Path path, Status* status) {                                        \
-    return stat_path(AT_FDCWD, path, status, AT_SYMLINK_NOFOLLOW,                                  \
-                     [&](Path p) { return next(p, status); });                                     \
-  }                                                                                                \
-  HSARR_HOOK(int, fstatat##bits, int at, Path path, Status* status, int flags) {                   \
-    return stat_path(at, path, status, flags, [&](Path p) { return next(at, p, status, flags); }); \
-  }                                                                                                \
-  HSARR_HOOK(int, fstat##bits, int descriptor, Status* status) {                                   \
-    const std::optional<std::string> path = path_of(descriptor);                                   \
-    return path ? stat_entry(*path, status) : next(descriptor, status);                            \
-  }                                                                                                \
-  HSARR_HOOK(int, __xstat##bits, int /*version*/, Path path, Status* status) {                     \
-    return hook_stat##bits::hook(path, status);                                                    \
-  }                                                                                                \
-  HSARR_HOOK(int, __lxstat##bits, int /*version*/, Path path, Status* status) {                    \
-    return hook_lstat##bits::hook(path, status);                                                   \
-  }                                                                                                \
-  HSARR_HOOK(int, __fxstat##bits, int /*version*/, int descriptor, Status* status) {               \
-    return hook_fstat##bits::hook(descriptor, status);                                             \
-  }                                                                                                \
-  HSARR_HOOK(int, __fxstatat##bits, int /*version*/, int at, Path path, Status* status,            \
-             int flags) {                                                                          \
-    return hook_fstatat##bits::hook(at, path, status, flags);                                      \
+#define HSARR_FILE_HOOKS(bits)                                                             \
+  HSARR_HOOK(int, open##bits, Path path, int flags, ...) {                                 \
+    HSARR_READ_MODE(flags);                                                                \
+    return open_path(AT_FDCWD, path, flags, [&](Path p) { return next(p, flags, mode); }); \
+  }                                                                                        \
+  HSARR_HOOK(int, openat##bits, int at, Path path, int flags, ...) {                       \
+    HSARR_READ_MODE(flags);                                                                \
+    return open_path(at, path, flags, [&](Path p) { return next(at, p, flags, mode); });   \
+  }                                                                                        \
+  HSARR_HOOK(int, __open##bits##_2, Path path, int flags) {                                \
+    return open_path(AT_FDCWD, path, flags, [&](Path p) { return next(p, flags); });       \
+  }                                                                                        \
+  HSARR_HOOK(int, __openat##bits##_2, int at, Path path, int flags) {                      \
+    return open_path(at, path, flags, [&](Path p) { return next(at, p, flags); });         \
+  }                                                                                        \
+  HSARR_HOOK(FILE*, fopen##bits, Path path, const char* mode) {                            \
+    return open_stream(path, mode, next);                                                  \
+  }                                                                                        \
+  HSARR_HOOK(int, stat##bits, Path path, Status* status) {                                 \
+    return stat_path(AT_FDCWD, path, status, 0, next.exists(),                             \
+                     [&](Path p) { return next(p, status); });                             \
+  }                                                                                        \
+  HSARR_HOOK(int, lstat##bits, Path path, Status* status) {                                \
+    return stat_path(AT_FDCWD, path, status, AT_SYMLINK_NOFOLLOW, next.exists(),           \
+                     [&](Path p) { return next(p, status); });                             \
+  }                                                                                        \
+  HSARR_HOOK(int, fstatat##bits, int at, Path path, Status* status, int flags) {           \
+    return stat_path(at, path, status, flags, next.exists(),                               \
+                     [&](Path p) { return next(at, p, status, flags); });                  \
+  }                                                                                        \
+  HSARR_HOOK(int, fstat##bits, int descriptor, Status* status) {                           \
+    const std::optional<std::string> path = path_of(descriptor);                           \
+    if (path) return stat_entry(*path, status);                                            \
+    return next.exists() ? next(descriptor, status)                                        \
+                         : static_cast<int>(syscall(SYS_fstat, descriptor, status));       \
+  }                                                                                        \
+  HSARR_HOOK(int, __xstat##bits, int /*version*/, Path path, Status* status) {             \
+    return hook_stat##bits::hook(path, status);                                            \
+  }                                                                                        \
+  HSARR_HOOK(int, __lxstat##bits, int /*version*/, Path path, Status* status) {            \
+    return hook_lstat##bits::hook(path, status);                                           \
+  }                                                                                        \
+  HSARR_HOOK(int, __fxstat##bits, int /*version*/, int descriptor, Status* status) {       \
+    return hook_fstat##bits::hook(descriptor, status);                                     \
+  }                                                                                        \
+  HSARR_HOOK(int, __fxstatat##bits, int /*version*/, int at, Path path, Status* status,    \
+             int flags) {                                                                  \
+    return hook_fstatat##bits::hook(at, path, status, flags);                              \
   }
 
 HSARR_FILE_HOOKS()

@@ -27,15 +27,20 @@ class Next {
 
   template <class... Arguments>
   auto operator()(Arguments... arguments) {
+    return reinterpret_cast<Function*>(find())(arguments...);
+  }
+  bool exists() { return find() != nullptr; }
+
+ private:
+  void* find() {
     void* address = address_.load(std::memory_order_relaxed);
     if (!address) {
       address = dlsym(RTLD_NEXT, name_);
       address_.store(address, std::memory_order_relaxed);
     }
-    return reinterpret_cast<Function*>(address)(arguments...);
+    return address;
   }
 
- private:
   const char* name_;
   std::atomic<void*> address_{nullptr};
 };

@@ -28,6 +28,10 @@ HSARR_MOCK_API void force_shut_down();
 // the environment says. Plug-ins stay attached.
 HSARR_MOCK_API void reset();
 
+// Presents this release from the next opening hsa_init on, in place of that of your headers. If
+// their layouts differ, reach the tables' slots through api::find_slot.
+HSARR_MOCK_API void use_release(api::Release release);
+
 // A tool for every later opening hsa_init to load. They load in the order added, so the first is
 // innermost: after those of HSA_TOOLS_LIB, and before those found by their priority.
 using OnLoad = std::function<bool(HsaApiTable* table, uint64_t runtime_version,

@@ -11,6 +11,13 @@
 
 namespace hsarr::mock {
 
+// Code that includes this header reads the tables by its own HSA headers, so the simulator presents
+// their release.
+HSARR_MOCK_API bool note_headers(api::Release release);
+#ifndef HSARR_OWN_CODE
+static const bool kHeadersAreNoted = note_headers(api::kReleaseOfHeaders);
+#endif
+
 enum class Stage : uint8_t { faults, expectations, log };
 
 // Hands a call to the stages after `stage`, and last to the simulator.

@@ -3,8 +3,8 @@
 // Each function is one entry of functions.def, which says what every parameter is for. Recording,
 // printing and matching are ordinary code over these entries, working on arguments packed into
 // words (thunks.h). The catalog knows every function of every supported ROCm, whatever the build's
-// headers have; slots.h says which of them this build can call. The callbacks that the runtime
-// makes are entries too (callbacks.def).
+// headers have; release.h says which release has which. The callbacks that the runtime makes are
+// entries too (callbacks.def).
 #pragma once
 
 #include <hsarr/api/attributes.h>

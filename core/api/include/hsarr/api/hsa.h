@@ -19,23 +19,6 @@
 #include <cstddef>
 #include <cstdint>
 
-// The release that the headers belong to, as 64 for ROCm 6.4. They do not state it, so it is told
-// from their interface version, and releases that share one count as the oldest that hsarr knows.
-// Use it for behaviour. Whether a function exists is HSARR_HAS_<function>, from slots.h.
-#if HSA_AMD_INTERFACE_VERSION_MINOR >= 12
-#define HSARR_ROCM 72
-#elif HSA_AMD_INTERFACE_VERSION_MINOR >= 8
-#define HSARR_ROCM 70
-#elif HSA_AMD_INTERFACE_VERSION_MINOR >= 7
-#define HSARR_ROCM 64
-#elif HSA_API_TABLE_MAJOR_VERSION >= 3 && HSA_AMD_EXT_API_TABLE_STEP_VERSION >= 4
-#define HSARR_ROCM 63
-#elif HSA_API_TABLE_MAJOR_VERSION >= 2
-#define HSARR_ROCM 60
-#else
-#define HSARR_ROCM 52
-#endif
-
 // NOLINTBEGIN(readability-identifier-naming): these are ROCm's names.
 #if HSA_API_TABLE_MAJOR_VERSION < 2
 constexpr uint32_t AMD_AQL_FORMAT_INTERCEPT_MARKER = 0xfe;

@@ -1,8 +1,8 @@
-// Where the catalog's functions stand in this build's tables, and their C types.
+// Where the catalog's functions stand in a runtime's tables, and their C types.
 #pragma once
 
-#include <hsarr/api/catalog.h>
-#include <hsarr/api/hsa.h>
+#include <hsarr/api/newer.h>
+#include <hsarr/api/release.h>
 
 #include <string>
 
@@ -24,8 +24,9 @@ using tools = ToolsApiTable;
 }  // namespace table_type
 // NOLINTEND(readability-identifier-naming)
 
+// slots.def lists the functions that the installed headers have. Those keep the headers' types.
 template <Function F>
-struct SignatureOf;
+struct SignatureOf : newer::SignatureOf<F> {};
 #define HSARR_SLOT(name, table, member, arity)                               \
   template <>                                                                \
   struct SignatureOf<Function::name> {                                       \
@@ -41,15 +42,15 @@ struct SignatureOf;
 #undef HSARR_SLOT
 #undef HSARR_CALLBACK
 
-// The C type of a function that this build serves, or of a callback.
+// The C type of a function or a callback.
 template <Function F>
 using Signature = typename SignatureOf<F>::Type;
 
-// The functions that this build serves, without the callbacks.
+// The functions of every release, without the callbacks.
 std::span<const Function> served_functions();
 
 // A sub-table, or null if the root is too short to have it or it is absent. The simulator offers
-// PC sampling on every build, so this may find a table that the headers' HsaApiTable lacks.
+// PC sampling in every release, so this may find a table that the headers' HsaApiTable lacks.
 ApiTableVersion* find_table(const HsaApiTable& root, Table table);
 
 // A function's slot, or null if the table does not reach it by its stated size and version.
@@ -67,10 +68,13 @@ Signature<F>* find_entry(const HsaApiTable& root) {
   return slot ? reinterpret_cast<Signature<F>*>(*slot) : nullptr;
 }
 
-// Why this build cannot be sure which function is in which of a runtime's slots, if it cannot.
+// Why hsarr cannot be sure which function is in which of a runtime's slots, if it cannot.
 std::optional<std::string> layout_mismatch(const HsaApiTable& root);
 
-// How many of a runtime's functions lie in slots that this build does not serve.
+// The release of a runtime that has no such mismatch.
+Release release_of(const HsaApiTable& root);
+
+// How many of a runtime's functions lie in slots that hsarr does not know.
 size_t count_unknown_slots(const HsaApiTable& root);
 
 // Calls `target`, which has the function's C type, with arguments packed into words.

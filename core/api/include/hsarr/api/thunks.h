@@ -21,15 +21,15 @@ struct Thunk<Handler, F, Result(Args...)> {
   }
 };
 
-// Null for a function that this build does not serve.
+// Null for a callback.
 template <CallHandler* Handler>
 void* thunk_for(Function function) {
   switch (function) {
-#define HSARR_SLOT(name, ...) \
-  case Function::name:        \
+#define HSARR_FUNCTION(name, ...) \
+  case Function::name:            \
     return reinterpret_cast<void*>(&Thunk<Handler, Function::name>::call);
-#include <hsarr/api/slots.def>
-#undef HSARR_SLOT
+#include <hsarr/api/functions.def>
+#undef HSARR_FUNCTION
     default:
       return nullptr;
   }
