@@ -18,7 +18,8 @@ struct Parts<Returned(Args...)> {
 
 template <hsarr::api::Function F>
 hsarr::api::Signature<F>* target_of() {
-  using namespace hsarr;
+  namespace api = hsarr::api;
+  namespace mock = hsarr::mock;
   void** const slot = mock::exported_slots[api::index_of(F)].load(std::memory_order_acquire);
   return reinterpret_cast<api::Signature<F>*>(slot ? *slot : mock::kBottomEntries[F]);
 }

@@ -108,8 +108,8 @@ TEST_F(NewestApi, ABatchCopySignalsOnceForEachOperation) {
   const hsa_signal_t gate = make_signal();
   const hsa_signal_t done = make_signal(4);
   hsa_agent_t agents[] = {gpu(), gpu()};
-  void* sources[] = {&from[0], &from[2]};
-  void* destinations[] = {&to[0], &to[2]};
+  void* sources[] = {from.data(), &from[2]};
+  void* destinations[] = {to.data(), &to[2]};
   size_t sizes[] = {1, 2};
   void* listeners[] = {&to[5], &to[7]};
   void* late = nullptr;
