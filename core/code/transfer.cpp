@@ -16,6 +16,11 @@ Transfer copy_with_offsets(const Call& call) {
   return {{call[1] + call[3]}, {call[0] + call[2]}, {size}};
 }
 
+// (from, to, from_offset, to_offset, bytes, ...)
+Transfer copy_bytes_with_offsets(const Call& call) {
+  return {{call[1] + call[3]}, {call[0] + call[2]}, {call[4]}};
+}
+
 // (from, to, bytes, ...)
 Transfer copy(const Call& call) { return {{call[1]}, {call[0]}, {call[2]}}; }
 
@@ -52,6 +57,13 @@ Transfer fill_repeatedly(const Call& call) {
   return fill({address + call[6] * element}, {call[7] * size}, call[4], size);
 }
 
+// (five targets, pattern, its elements, offset in elements, end, ...)
+Transfer fill_from_offset_to_end(const Call& call) {
+  const auto [address, element] = call.target(5, 1);
+  const uint64_t start = address + call[7] * element;
+  return fill({start}, {call[8] - start}, call[5], call[6] * element);
+}
+
 // (to, pattern, its elements, element size, end, ...)
 Transfer fill_to_end(const Call& call) {
   return fill({call[0]}, {call[4] - call[0]}, call[1], call[2] * call[3]);
@@ -81,12 +93,14 @@ struct Model {
 
 constexpr Model kModels[] = {
     {"copyBuffer", "8 8 8 8 8 4", copy_with_offsets},
+    {"copyBuffer", "8 8 8 8 8 4 4 8 4", copy_bytes_with_offsets},
     {"copyBuffer", "8 8 8 4 4 8 4", copy},
     {"copyBuffer", "8 8 8 4 4 8 4 4", copy},
     {"copyBufferAligned", "8 8 8 8 8 4", copy_aligned},
     {"copyBufferRect", "8 8 32 32 32", copy_box},
     {"copyBufferRectAligned", "8 8 32 32 32", copy_box_aligned},
     {"fillBufferAligned", "8 8 8 8 8 4 8 8", fill_repeatedly},
+    {"fillBufferAligned", "8 8 8 8 8 8 4 8 8 4", fill_from_offset_to_end},
     {"fillBufferAligned", "8 8 4 4 8 4", fill_to_end},
     {"fillBufferAligned", "8 8 4 4 8 4 4", fill_to_end},
     {"fillBufferUnAligned", "8 8 16 8 8 8 8 8 8 8 8 8 8", fill_unaligned<12>},

@@ -109,12 +109,13 @@ std::optional<Release> release_of_tool(const std::string& path) {
 }
 
 std::optional<Release> release_of_program() {
-  const std::string own_folder = fs::path(own_path()).parent_path() / "";
+  // An installed library is loaded by way of "..".
+  const std::string own_folder = fs::path(own_path()).lexically_normal().remove_filename();
   const Names clients = loaded_libraries([&](const dl_phdr_info& library) {
-    const std::string_view path = library.dlpi_name;
+    const std::string path = fs::path(library.dlpi_name).lexically_normal();
     // Some builds of HIP open ROCr themselves.
     return !path.starts_with(own_folder) &&
-           (needs(library, kRocrName) || path.find("/libamdhip64.so") != std::string_view::npos);
+           (needs(library, kRocrName) || path.find("/libamdhip64.so") != std::string::npos);
   });
   for (const std::string& client : clients) {
     if (const auto release = release_in(search_path_of(client))) return release;

@@ -99,6 +99,7 @@ class ProgramCheck(Check):
         self.hsarr = hsarr
         self.program = program
         self.mode = ["--exact"] if program.racy else []
+        self.suppress = ["--suppress", str(program.suppress)] if program.suppress else []
 
     def log(self, name: str) -> str:
         return str(self.folder / f"{name}.hsarr")
@@ -123,9 +124,8 @@ class ProgramCheck(Check):
             timings = self.program.timings
             return [masked(outcome.out, timings), masked(outcome.err, [*timings, ROCRS_OWN])]
 
-        suppress = ["--suppress", str(self.program.suppress)] if self.program.suppress else []
-        command = [self.hsarr, "replay", "--strict", *self.mode, *suppress, self.log("first"), "--",
-                   *self.program.command]
+        command = [self.hsarr, "replay", "--strict", *self.mode, *self.suppress, self.log("first"),
+                   "--", *self.program.command]
         for number in range(1, REPLAYS + 1):
             replayed = self.run(f"replay-{number}", command)
             if (verdict := judge(replayed, (recorded.status,))) != OK:
@@ -137,7 +137,8 @@ class ProgramCheck(Check):
     def diff(self, recorded: Outcome) -> str:
         if (verdict := judge(self.record("second"), (recorded.status,))) != OK:
             return verdict
-        compared = self.run("diff", [self.hsarr, "diff", self.log("first"), self.log("second")])
+        compared = self.run("diff", [self.hsarr, "diff", *self.suppress, self.log("first"),
+                                     self.log("second")])
         return "DIFFERS" if compared.status == 1 else judge(compared, (0,))
 
     def cells(self) -> Words:
