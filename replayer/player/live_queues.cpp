@@ -63,6 +63,18 @@ void LiveQueues::write_and_ring(Word queue, std::span<const model::RungPacket> p
   simulator.hsa_signal_store_screlease_fn(doorbell, static_cast<hsa_signal_value_t>(last));
 }
 
+bool LiveQueues::reserve_from(uint64_t index, const hsa_queue_t* queue,
+                              const std::function<bool()>& reserve) {
+  const CoreApiTable& simulator = *mock::simulator_table().core_;
+  const uint64_t before = simulator.hsa_queue_load_write_index_relaxed_fn(queue);
+  if (before == index) return reserve();
+  simulator.hsa_queue_store_write_index_screlease_fn(queue, index);
+  const bool succeeded = reserve();
+  if (simulator.hsa_queue_load_write_index_relaxed_fn(queue) < before)
+    simulator.hsa_queue_store_write_index_screlease_fn(queue, before);
+  return succeeded;
+}
+
 void LiveQueues::write_slots(const hsa_queue_t& queue,
                              std::span<const model::RungPacket> packets) const {
   for (model::RungPacket packet : packets) {

@@ -1,6 +1,7 @@
 // The queues that the player has made, into whose rings it writes the log's packets.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <mutex>
 
@@ -22,6 +23,11 @@ class LiveQueues {
   // The same for a live queue whose doorbell the program rang with no call. This rings it too,
   // beneath the tools.
   void write_and_ring(Word queue, std::span<const model::RungPacket> packets);
+
+  // Threads' reservations may have begun in another order than they got their slots. This makes
+  // one, with the live queue's write index at what the recorded one found.
+  static bool reserve_from(uint64_t index, const hsa_queue_t* queue,
+                           const std::function<bool()>& reserve);
 
  private:
   void write_slots(const hsa_queue_t& queue, std::span<const model::RungPacket> packets) const;

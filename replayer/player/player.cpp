@@ -260,7 +260,11 @@ void PlayerThread::take_call(const KeptRecord& record) {
   }
 
   PlayerThread* const outer = std::exchange(calling, this);
-  const bool succeeded = player_.runtime.issue(*call);
+  const auto issue = [&] { return player_.runtime.issue(*call); };
+  const auto* const queue = info.does(Effect::reserves_slots) && record.returned()
+                                ? call->args().get<const hsa_queue_t*>("queue")
+                                : nullptr;
+  const bool succeeded = queue ? LiveQueues::reserve_from(record.result, queue, issue) : issue();
   calling = outer;
 
   if (info.does(Effect::loads_code)) loading_executable_ = succeeded ? call->args().subject() : 0;

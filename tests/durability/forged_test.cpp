@@ -112,6 +112,21 @@ TEST_F(ForgedLog, ATrueCopyReplaysAndPlays) {
   EXPECT_EQ(played.err, "");
 }
 
+// A true log has this when a thread is preempted between the start of its call and the reservation.
+TEST_F(ForgedLog, ReservationsThatBeganInTheOtherOrderKeepTheirSlotsInAPlay) {
+  forge(hsa_scenario({"overtaken"}), [](Forgeries& records) {
+    const auto later_slot = first(records, Function::hsa_queue_add_write_index_relaxed);
+    later_slot->args[1] = 1;
+    Forgery earlier_slot = *later_slot;
+    earlier_slot.lineage = "main.1";
+    later_slot->result = 1;
+    records.insert(later_slot + 1, earlier_slot);
+  });
+  const Outcome played = play();
+  EXPECT_EQ(played.status, 0);
+  EXPECT_EQ(played.err, "");
+}
+
 TEST_F(ForgedLog, WhatADeviceWroteIsNotPutOutsideItsAllocationOrCopy) {
   for (const char* scenario : {"ramp", "round-trip"}) {
     for (const Word offset : {Word{1} << 20, -Word{8}}) {

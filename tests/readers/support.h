@@ -28,7 +28,7 @@ std::string raw(const T& value) {
   return std::string(api::bytes_of(value));
 }
 
-// Each call lasts 100 ns, and the next begins 200 ns after it did. Thread n is `main.n`.
+// A call lasts 100 ns by default, and the next begins 200 ns after it did. Thread n is `main.n`.
 class LogBuilder {
  public:
   using Pieces = std::vector<log::ChangedPiece>;
@@ -49,11 +49,16 @@ class LogBuilder {
     return *this;
   }
 
+  LogBuilder& lasting(Word nanoseconds) {
+    duration_ = nanoseconds;
+    return *this;
+  }
+
   void call(Function function, std::vector<Word> args, Word result = 0, const Pieces& pieces = {},
             uint8_t flags = log::RawRecord::kReturned) {
     now_ += 200 - now_ % 200;
     add(log::entry_of(function), std::move(args), pieces,
-        {.flags = flags, .end = now_ + 100, .result = result});
+        {.flags = flags, .end = now_ + duration_, .result = result});
   }
 
   // Within the latest call.
@@ -144,6 +149,7 @@ class LogBuilder {
   log::Rewriter out_;
   uint32_t thread_ = 0;
   Word now_ = 0;
+  Word duration_ = 100;
   Word slots_ = 0;
   Word works_ = 0;
   Word regions_ = 0;

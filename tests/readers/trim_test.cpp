@@ -94,6 +94,26 @@ TEST_F(Trim, CutsWithinARingAndKeepsTheDurationOfWhatItKeeps) {
   EXPECT_EQ(Json(tool({"stats", other, "--json"}).out)["kernels"].items.at(0)["time"].number, 140);
 }
 
+TEST_F(Trim, KeepsAKernelsNameThatALaterRingLoggedFirst) {
+  {
+    LogBuilder builder(log);
+    builder.make_queue();
+    const std::string packet = raw(LogBuilder::packet());
+    for (const uint32_t thread : {0, 1}) {
+      builder.on(thread).lasting(1000).call(
+          Function::hsa_signal_store_screlease, {LogBuilder::kDoorbell, thread}, 0,
+          {{log::Piece::packets, raw(Word{thread}) + raw(Word{thread}) + packet}});
+    }
+    builder.event(Event::kernel, {LogBuilder::kKernel}, {{log::input_of(1), "named_late"}});
+    for (const uint32_t thread : {1, 0}) {
+      builder.on(thread).event(Event::work, {2 - thread, thread, LogBuilder::kQueue},
+                               {{log::input_of(3), packet}});
+    }
+  }
+  EXPECT_EQ(trim({"-n", "1"})["dispatches"].number, 1);
+  EXPECT_THAT(tool({"dump", other}).out, HasSubstr("dispatch named_late"));
+}
+
 TEST_F(Trim, ScrubbingRemovesUuidsAndTheLogStillReplays) {
   const std::string output = record({"rocminfo"}).out;
   const std::string uuid = output.substr(output.find("GPU-"), 20);

@@ -142,6 +142,9 @@ void Trimmer::take_late(const Record& record) {
     if (record.is_call() && record.number == cut_.call) copy_start_of_ring(record);
   } else if (record.entry->event == Event::work_time) {
     copy_late_times(record);
+  } else if (record.entry->event == Event::kernel) {
+    // A kernel is named once, by whichever thread logs its work first.
+    if (record.start <= busy_until_) copy(record);
   } else if (record.start <= open.end && open.works_left != 0) {
     open.works_left -= record.entry->event == Event::work;
     copy(record);
