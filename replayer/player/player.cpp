@@ -30,20 +30,20 @@ struct SignalHandler {
 
 // What is known only from reading the whole log first.
 struct LogSummary {
-  explicit LogSummary(const std::string& log_path) {
-    log::Reader reader(log_path);
+  explicit LogSummary(const std::string& log_path) : reader(log_path) {
     while (const log::Record* record = reader.next()) {
       has_plain_rings |= record->entry->event == log::Event::plain_ring;
       if (record->by_tool()) continue;
-      ++records[record->thread];
+      plan.note(*record);
       if (record->entry->function != Function::signal_handler) continue;
       handlers[record->arg("arg")].results.push_back(record->result != 0);
     }
     blobs = reader.blobs();
   }
 
+  log::Reader reader;                      // the plan's records point into its header
   std::map<Word, SignalHandler> handlers;  // by their recorded data
-  std::map<uint32_t, uint64_t> records;    // by thread
+  TimelinePlan plan;
   std::map<log::Hash, log::Position> blobs;
   bool has_plain_rings = false;
 };
@@ -145,7 +145,7 @@ Player::Player(const std::string& log_path)
 }
 
 size_t Player::run() {
-  timeline.begin(std::move(summary.records));
+  timeline.begin(std::move(summary.plan));
   timeline.wait_until_over();
   threads_.clear();
   mock::force_shut_down();

@@ -19,21 +19,51 @@ KeptRecord::KeptRecord(const log::Record& record)
   lineage = lineage_;
 }
 
+void TimelinePlan::note(const log::Record& record) {
+  ++records_left_[record.thread];
+  const uint64_t place = count_++;
+  const std::optional<uint64_t> time = overtaken_.note(record);
+  auto ring = open_rings_.find(record.thread);
+  if (ring != open_rings_.end()) {
+    const bool is_inside = record.entry->kind == log::EntryKind::event
+                               ? record.start <= ring->second.end
+                               : record.depth > ring->second.depth;
+    if (!is_inside) open_rings_.erase(std::exchange(ring, open_rings_.end()));
+  }
+  if (ring == open_rings_.end()) {
+    if (!time || !has_an_end(record)) return;
+    ring = open_rings_.insert({record.thread, {*time, record.end, record.depth}}).first;
+  }
+  const auto moved = std::make_shared<KeptRecord>(record);
+  moved->start = moved->end = ring->second.to;
+  moved_.emplace(moved->start, moved);
+  places_of_moved_.insert(place);
+}
+
 Timeline::Timeline(const std::string& log_path,
                    std::function<void(const log::Record&)> start_thread)
     : reader_(log_path), start_thread_(std::move(start_thread)) {}
 
-void Timeline::begin(std::map<uint32_t, uint64_t> records) {
-  records_left_ = std::move(records);
+void Timeline::begin(TimelinePlan plan) {
+  plan_ = std::move(plan);
   pass();
 }
 
-void Timeline::advance() {
-  while (!ahead_) {
+std::shared_ptr<const KeptRecord> Timeline::read() {
+  while (!unmoved_) {
     const log::Record* record = reader_.next();
     if (!record) break;
-    if (!record->by_tool()) ahead_ = std::make_shared<KeptRecord>(*record);
+    if (!record->by_tool() && !plan_.places_of_moved_.contains(records_read_++))
+      unmoved_ = std::make_shared<KeptRecord>(*record);
   }
+  auto& moved = plan_.moved_;
+  if (moved.empty() || (unmoved_ && unmoved_->start <= moved.begin()->first))
+    return std::exchange(unmoved_, nullptr);
+  return moved.extract(moved.begin()).mapped();
+}
+
+void Timeline::advance() {
+  if (!ahead_) ahead_ = read();
   // A record that begins as an enclosing one ends is still inside it.
   const auto ends_first = [&](const KeptRecord& open) {
     return open.end < ahead_->start ||
@@ -55,7 +85,7 @@ void Timeline::advance() {
 void Timeline::pass() {
   const std::lock_guard guard(mutex_);
   if (next_.record && (next_.is_end || !has_an_end(*next_.record))) {
-    --records_left_[next_.record->thread];
+    --plan_.records_left_[next_.record->thread];
   }
   advance();
   if (!next_.record) {
@@ -70,7 +100,7 @@ void Timeline::pass() {
 
 TimelineStep Timeline::wait(uint32_t thread) {
   std::unique_lock guard(mutex_);
-  if (records_left_[thread] == 0) return {};
+  if (plan_.records_left_[thread] == 0) return {};
   turns_[thread].wait(guard, [&] { return !next_.record || next_.record->thread == thread; });
   return next_;
 }

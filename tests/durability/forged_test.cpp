@@ -24,6 +24,7 @@ struct Forgery {
   Word result = 0;
   size_t depth = 0;
   std::string lineage = "main";
+  bool ends_at_once = false;
 };
 using Forgeries = std::vector<Forgery>;
 
@@ -99,6 +100,7 @@ class ForgedLog : public RecordingTest {
       writer.enter(draft, record.depth, false);
       if (is_event) log::ThreadWriter::leave(draft, draft.start, log::RawRecord::kReturned, 0);
       if (!is_event) open[record.lineage].emplace_back(draft, &record);
+      if (record.ends_at_once) end_down_to(open[record.lineage], record.depth);
     }
     for (auto& [lineage, stack] : open) end_down_to(stack, 0);
   }
@@ -121,6 +123,40 @@ TEST_F(ForgedLog, ReservationsThatBeganInTheOtherOrderKeepTheirSlotsInAPlay) {
     earlier_slot.lineage = "main.1";
     later_slot->result = 1;
     records.insert(later_slot + 1, earlier_slot);
+  });
+  const Outcome played = play();
+  EXPECT_EQ(played.status, 0);
+  EXPECT_EQ(played.err, "");
+}
+
+// A true log has this when a thread is preempted between writing its packet and ringing.
+TEST_F(ForgedLog, APacketThatRanBeforeItsOwnRingIsPlayedInTime) {
+  forge(hsa_scenario({"overtaken"}), [](Forgeries& records) {
+    const auto has_packets = [](const Forgery& record) {
+      const auto piece = record.pieces.find(log::Piece::packets);
+      return piece != record.pieces.end() && !piece->second.empty();
+    };
+    const auto kernels_ring = std::ranges::find_if(records, has_packets);
+    const auto barriers_ring = std::find_if(kernels_ring + 1, records.end(), has_packets);
+    Forgery late = *barriers_ring;
+    records.erase(barriers_ring);
+    late.lineage = "main.1";
+    late.pieces[log::Piece::packets][offsetof(model::RungPacket, bytes)] = HSA_PACKET_TYPE_INVALID;
+
+    const auto reservation = first(records, Function::hsa_queue_add_write_index_relaxed);
+    reservation->args[1] = 1;
+    Forgery barriers = *reservation;
+    barriers.lineage = "main.1";
+    barriers.ends_at_once = true;
+    reservation->result = 1;
+    records.insert(reservation, barriers);
+
+    // Before the barrier's signal is used again, and so after the wait for it.
+    const auto reuse = first(records, Function::hsa_signal_store_relaxed);
+    std::ranges::for_each(records.begin(), reuse, [](Forgery& record) {
+      record.ends_at_once |= record.is(Function::hsa_signal_wait_scacquire);
+    });
+    records.insert(reuse, late);
   });
   const Outcome played = play();
   EXPECT_EQ(played.status, 0);

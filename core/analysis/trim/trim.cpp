@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/analysis/trim/scrub.h"
+#include "core/analysis/work/overtaken_rings.h"
 #include "core/log/record.h"
 #include "core/log/rewriter.h"
 #include "core/model/packet.h"
@@ -25,8 +26,8 @@ bool is_a_dispatch(const Record& record) {
 // Where a log is to end: at the ring of the first dispatch that is too many.
 struct Cut {
   uint64_t call = UINT64_MAX;
-  size_t works_before = 0;  // that the same ring released
-  uint64_t time = UINT64_MAX;
+  size_t works_before = 0;     // that the same ring released
+  uint64_t time = UINT64_MAX;  // from which on a packet that is cut off may have run
 
   auto operator<=>(const Cut&) const = default;
 };
@@ -39,9 +40,12 @@ Cut find_cut(const std::string& path, uint64_t dispatches) {
   std::deque<Cut> latest;
   uint64_t earlier = 0;
   uint64_t rings_end = 0;
+  OvertakenRings overtaken;
+  std::map<uint64_t, uint64_t> stores;  // the times of overtaken rings, by call
   while (const Record* record = reader.next()) {
     const bool has_enough = earlier + latest.size() > dispatches;
-    if (has_enough && record->start > rings_end) break;
+    if (has_enough && record->start > rings_end && !overtaken.may_reach(rings_end)) break;
+    if (const auto time = overtaken.note(*record)) stores[record->number] = *time;
     if (!record->packets().empty() && !record->by_tool()) {
       rings[record->thread] = {record->number, 0, record->start};
       if (!has_enough) rings_end = std::max(rings_end, record->end);
@@ -55,7 +59,11 @@ Cut find_cut(const std::string& path, uint64_t dispatches) {
     }
   }
   std::sort(latest.begin(), latest.end());
-  return dispatches - earlier < latest.size() ? latest[dispatches - earlier] : Cut();
+  Cut cut = dispatches - earlier < latest.size() ? latest[dispatches - earlier] : Cut();
+  for (const auto& [call, time] : stores) {
+    if (call >= cut.call) cut.time = std::min(cut.time, time);
+  }
+  return cut;
 }
 
 template <class Write>
@@ -184,6 +192,8 @@ void Trimmer::copy(Record record, std::vector<log::ChangedPiece> changes) {
       note_gap(record, "it was trimmed with --no-data, and lacks what devices wrote");
     return;
   }
+  // It may have run for a packet that is past the cut.
+  if (record.entry->function == api::Function::signal_handler && record.start > cut_.time) return;
   if (record.is_call()) {
     result_.calls += record.repeat;
     // What it waited for may be past the cut.
