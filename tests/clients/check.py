@@ -181,7 +181,7 @@ def main(label: str, hsarr: str, build: Path, table: Path, which: str, pattern: 
     rows: dict[str, Callable[[], Words]] = {"headers": partial(headers_cells, build)}
     if which == "all":
         rows["conformance"] = partial(conformance_cells, build)
-    for program in own_programs(build) + (packaged_programs() if which == "all" else []):
+    for program in own_programs(build) + (packaged_programs(label) if which == "all" else []):
         rows[program.name] = partial(program_cells, hsarr, build, program)
 
     right = True

@@ -79,7 +79,7 @@ def smi(name: str, command: str, proof: str) -> Program:
     return Program(name, ["sh", "-c", f"rocminfo >/dev/null && {command}"], proof, gpus=2)
 
 
-def packaged_programs() -> list[Program]:
+def packaged_programs(rocm: str) -> list[Program]:
     gtest = ["--gtest_print_time=0", "--gtest_color=no"]
     gtest_ended = r"\[==========\] [1-9]\d* tests? from .* ran"
     few_generators = "*/0.*:*/3.*:*/0:*/3"
@@ -88,6 +88,7 @@ def packaged_programs() -> list[Program]:
                "kernel_philox4x32_10": "*", "kernel_xorwow": "*"}
     # rocRAND uploads MTGP32's state with bytes that it never set. This makes malloc set them.
     fixed_heap = ["env", "MALLOC_PERTURB_=1"]
+    rocrand_padding = None if rocm.startswith("6") else HERE / "rocrand.suppress"
     # With its cache, only the first run would compile, and print the compiler's warnings.
     opencl = ["env", "PYOPENCL_NO_CACHE=1", *python("opencl_program.py")]
     return [
@@ -123,7 +124,8 @@ def packaged_programs() -> list[Program]:
         *(Program(f"rocrand-{name}",
                   [*fixed_heap, packaged(f"libexec/rocm/librocrand*-tests/test_rocrand_{name}"),
                    f"--gtest_filter={cases}", *gtest],
-                  gtest_ended, (0, 1)) for name, cases in rocrand.items()),
+                  gtest_ended, (0, 1), suppress=rocrand_padding)
+          for name, cases in rocrand.items()),
         Program("thrust", ["./thrust_program"], r"from -?\d+ to",
                 needs=("thrust_program", [
                     "hipcc", "--offload-arch=gfx90a", "-O1", "-std=c++17",
