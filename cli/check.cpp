@@ -1,5 +1,5 @@
 // hsarr check: a log's findings, one a line.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <nlohmann/json.hpp>
 

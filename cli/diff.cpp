@@ -1,5 +1,5 @@
 // hsarr diff: what two runs did differently.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <hsarr/api/process.h>
 
 #include <algorithm>

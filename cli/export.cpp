@@ -1,5 +1,5 @@
 // hsarr export: a log's timeline in Chrome's trace event format.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <fstream>
 #include <nlohmann/json.hpp>

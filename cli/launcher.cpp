@@ -1,7 +1,7 @@
 #include "cli/launcher.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <hsarr/api/process.h>
 #include <hsarr/api/value.h>
 #include <sys/file.h>

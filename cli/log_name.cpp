@@ -1,6 +1,6 @@
 #include "cli/log_name.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <filesystem>

@@ -1,6 +1,6 @@
 #include "cli/output_file.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <hsarr/api/value.h>
 #include <unistd.h>
 

@@ -1,7 +1,7 @@
 // hsarr record. Each process writes a raw log in a private folder beside LOG, and links it to its
 // public name once it has attached; so a run that records nothing leaves an earlier log as it was.
 // Afterwards each log is finished, and replaces its raw form in one rename.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <hsarr/api/process.h>
 #include <hsarr/api/value.h>
 #include <unistd.h>

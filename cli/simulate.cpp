@@ -1,5 +1,5 @@
 // hsarr run, replay and play: on the simulator, a program, a program with a log, and a log alone.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <hsarr/api/faults.h>
 #include <hsarr/api/process.h>
 #include <hsarr/api/release.h>

@@ -1,5 +1,5 @@
 // hsarr stats: what a log adds up to, as tables or as one JSON object.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <nlohmann/json.hpp>

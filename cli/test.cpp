@@ -3,7 +3,7 @@
 // Tests run side by side, and two may have the same command. So a recording is made in a private
 // folder, and its files move into place under a lock on the folder of logs.
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <hsarr/api/process.h>
 #include <sys/file.h>
 #include <unistd.h>

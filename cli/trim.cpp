@@ -1,7 +1,7 @@
 // hsarr trim: a smaller or less private copy of a log.
 #include "core/analysis/trim/trim.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <hsarr/api/process.h>
 
 #include <nlohmann/json.hpp>

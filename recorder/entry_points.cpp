@@ -1,6 +1,6 @@
 #include "recorder/entry_points.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <hsarr/api/process.h>
 
 #include "core/base/variables.h"

@@ -1,6 +1,6 @@
 #include "recorder/process_header.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <link.h>
 
 #include <filesystem>

@@ -1,6 +1,6 @@
 #include "replayer/indexed_log.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <hsarr/api/value.h>
 
 #include "core/analysis/work/call_text.h"

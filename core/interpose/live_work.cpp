@@ -1,6 +1,6 @@
 #include "core/interpose/live_work.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,7 +1,7 @@
 #include "core/interpose/owners.h"
 
 #include <dlfcn.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <link.h>
 #include <sched.h>
 #include <unistd.h>

@@ -1,6 +1,6 @@
 #include "core/log/family.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <hsarr/api/value.h>
 
 #include <algorithm>

@@ -1,7 +1,7 @@
 #include "core/log/log_file.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <hsarr/api/process.h>
 #include <hsarr/api/value.h>
 #include <pthread.h>

@@ -1,6 +1,6 @@
 #include "core/log/reader.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <hsarr/api/value.h>
 
 #include <algorithm>

@@ -1,6 +1,6 @@
 #include "core/machine/json.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <hsarr/api/value.h>
 
 #include "core/machine/numbers.h"

@@ -1,6 +1,6 @@
 #include "core/machine/json_node.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 #include <nlohmann/json.hpp>

@@ -1,6 +1,6 @@
 #include "core/model/object_names.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <set>

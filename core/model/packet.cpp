@@ -1,6 +1,6 @@
 #include "core/model/packet.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/code/code_object.h"
 #include "core/machine/machine.h"

@@ -1,7 +1,7 @@
 #include "core/threads/turns.h"
 
 #include <dlfcn.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <hsarr/api/process.h>
 #include <linux/futex.h>
 #include <sys/syscall.h>

@@ -1,7 +1,7 @@
 #include "core/threads/turns_watcher.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <hsarr/api/process.h>
 #include <link.h>
 #include <linux/futex.h>

@@ -4,7 +4,7 @@
 // and by the sizes of its arguments, as the code object's metadata has them. One that is not known
 // is an ordinary kernel: it completes without executing. A replay restores what it wrote from the
 // log, and any other run is told that its data may be wrong.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <hsarr/api/process.h>
 #include <hsarr/api/value.h>
 

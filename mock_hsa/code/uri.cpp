@@ -1,6 +1,6 @@
 #include "mock_hsa/code/uri.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <link.h>
 #include <unistd.h>
 

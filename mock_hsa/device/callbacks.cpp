@@ -1,6 +1,6 @@
 #include "mock_hsa/device/callbacks.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 // Counted queues: handles onto a few hardware queues that the runtime keeps for each GPU and
 // priority. Handles that share one have the same ring, doorbell and indices.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <charconv>

@@ -1,6 +1,6 @@
 #include "mock_hsa/device/engine.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

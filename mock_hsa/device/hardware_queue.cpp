@@ -1,6 +1,6 @@
 // The packet processor. It takes packets in order, as far as the doorbell has been rung, and stops
 // at one whose header is still invalid.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <hsarr/api/value.h>
 
 #include <algorithm>

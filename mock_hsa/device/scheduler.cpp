@@ -1,6 +1,6 @@
 #include "mock_hsa/device/scheduler.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <hsarr/api/process.h>
 
 #include <algorithm>

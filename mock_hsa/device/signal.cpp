@@ -1,6 +1,6 @@
 #include "mock_hsa/device/signal.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/mman.h>
 
 namespace hsarr::mock {

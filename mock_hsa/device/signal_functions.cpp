@@ -1,5 +1,5 @@
 // The API's signals: their lives, operations, waits and handlers.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <span>

@@ -1,5 +1,5 @@
 // What the runtime's thread does on request: asynchronous functions and system events.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "mock_hsa/device/scheduler.h"
 #include "mock_hsa/queries/topology.h"

@@ -127,11 +127,11 @@ void reset() {
 void use_release(api::Release release) { Locked(kOpenOrNot)->change_settings().release = release; }
 
 bool note_headers(api::Release release) {
-  releases.of_callers_headers = release;
+  releases.of_callers_headers.store(release);
   return true;
 }
 
-void use_release_of_log(std::optional<api::Release> release) { releases.of_log = release; }
+void use_release_of_log(std::optional<api::Release> release) { releases.of_log.store(release); }
 
 void add_tool(std::string name, OnLoad on_load, std::function<void()> on_unload) {
   const Locked runtime(kOpenOrNot);

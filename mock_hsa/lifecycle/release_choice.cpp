@@ -1,6 +1,6 @@
 #include "mock_hsa/lifecycle/release_choice.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <hsarr/api/process.h>
 #include <hsarr/api/value.h>
 
@@ -52,8 +52,8 @@ std::string the_tool(const std::string& path) {
 
 ReleaseChoice::ReleaseChoice(const Settings& settings,
                              const std::function<std::vector<std::string>()>& tools) {
-  const std::optional<Release> headers = releases.of_callers_headers;
-  const std::optional<Release> logs = releases.of_log;
+  const std::optional<Release> headers = releases.of_callers_headers.load();
+  const std::optional<Release> logs = releases.of_log.load();
   const std::optional<Release> named = settings.release ? settings.release : release_in_variable();
   if (!settings.release && named && headers && !api::share_a_layout(*named, *headers)) {
     refuse_reader("this test", *headers, *named);

@@ -1,7 +1,7 @@
 #include "mock_hsa/lifecycle/tools.h"
 
 #include <dlfcn.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <hsarr/api/process.h>
 #include <hsarr/api/value.h>
 #include <link.h>

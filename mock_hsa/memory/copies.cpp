@@ -1,6 +1,6 @@
 // Copies and fills. The asynchronous ones are work for the scheduler, on the engine that ROCr would
 // choose, so that they wait behind the same copies as they do there.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <atomic>

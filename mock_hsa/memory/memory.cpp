@@ -1,6 +1,6 @@
 #include "mock_hsa/memory/memory.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/mman.h>
 
 #include <algorithm>

@@ -1,6 +1,6 @@
 #include "mock_hsa/runtime/misuse.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <hsarr/api/process.h>
 #include <hsarr/api/value.h>
 

@@ -1,6 +1,6 @@
 #include "mock_hsa/runtime/settings.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <hsarr/api/process.h>
 #include <hsarr/api/value.h>
 #include <strings.h>

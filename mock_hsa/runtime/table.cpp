@@ -1,6 +1,6 @@
 #include "mock_hsa/runtime/table.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <hsarr/api/process.h>
 
 #include <mutex>
@@ -24,7 +24,7 @@ constinit std::atomic<unsigned> attached_stages{0};  // a bit for each
 
 // The drop-in exports the functions of every release.
 void require_in_release(Function function) {
-  const std::optional<api::Release> presented = releases.presented;
+  const std::optional<api::Release> presented = releases.presented.load();
   if (!presented || api::has(*presented, function)) return;
   report_and_exit(
       kExitTrouble,
@@ -184,7 +184,7 @@ void present(api::Release release) {
     exported_slots[api::index_of(function)] = live.slot(release, function);
   }
   if (debugger_rendezvous) debugger_rendezvous->r_version = api::info(release).debugger_version;
-  releases.presented = release;
+  releases.presented.store(release);
 }
 
 std::vector<void*> live_amd_slots() {

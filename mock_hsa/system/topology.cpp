@@ -1,5 +1,5 @@
 // KFD's topology files, worked back from the answers that ROCr derives from them.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <bit>

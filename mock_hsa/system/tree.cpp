@@ -1,6 +1,6 @@
 #include "mock_hsa/system/tree.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <atomic>
 

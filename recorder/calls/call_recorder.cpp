@@ -1,6 +1,6 @@
 #include "recorder/calls/call_recorder.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <hsarr/api/thunks.h>
 #include <hsarr/api/value.h>
 

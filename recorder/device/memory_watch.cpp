@@ -1,6 +1,6 @@
 #include "recorder/device/memory_watch.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <utility>

@@ -1,7 +1,7 @@
 #include "recorder/exact/exact.h"
 
 #include <dlfcn.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <hsarr/api/process.h>
 
 #include <algorithm>

@@ -1,6 +1,6 @@
 #include "replayer/device/restorer.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

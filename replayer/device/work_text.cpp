@@ -1,6 +1,6 @@
 #include "replayer/device/work_text.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/analysis/work/names.h"
 

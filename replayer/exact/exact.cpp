@@ -1,6 +1,6 @@
 #include "replayer/exact/exact.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <hsarr/api/process.h>
 #include <linux/futex.h>
 #include <sys/syscall.h>

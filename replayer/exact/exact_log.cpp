@@ -1,6 +1,6 @@
 #include "replayer/exact/exact_log.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/analysis/work/call_text.h"
 #include "core/threads/turns.h"

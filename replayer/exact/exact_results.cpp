@@ -1,6 +1,6 @@
 #include "replayer/exact/exact_results.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <hsarr/api/process.h>
 #include <hsarr/mock/control.h>
 

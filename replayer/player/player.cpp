@@ -1,6 +1,6 @@
 #include "replayer/player/player.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <hsarr/api/process.h>
 #include <hsarr/api/thunks.h>
 #include <hsarr/api/value.h>

@@ -1,6 +1,6 @@
 #include "replayer/player/translator.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 

@@ -2,7 +2,7 @@
 //
 // libFuzzer passes over options with two dashes. Its own limits are in wall time, which says little
 // on a busy machine, so the length of a run and the timeout for one input are in CPU time.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <csignal>
 #include <ctime>

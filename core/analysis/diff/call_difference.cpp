@@ -1,6 +1,6 @@
 #include "core/analysis/diff/call_difference.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <unordered_set>

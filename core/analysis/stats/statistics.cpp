@@ -1,6 +1,6 @@
 #include "core/analysis/stats/statistics.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

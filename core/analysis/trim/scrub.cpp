@@ -1,6 +1,6 @@
 #include "core/analysis/trim/scrub.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <gelf.h>
 #include <hsarr/api/value.h>
 

@@ -1,6 +1,6 @@
 #include "core/analysis/work/call_text.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace hsarr::analysis {
 namespace {

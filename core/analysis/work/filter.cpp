@@ -1,6 +1,6 @@
 #include "core/analysis/work/filter.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <fnmatch.h>
 #include <strings.h>
 

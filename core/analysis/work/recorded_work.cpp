@@ -1,6 +1,6 @@
 #include "core/analysis/work/recorded_work.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

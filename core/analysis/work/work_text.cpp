@@ -1,6 +1,6 @@
 #include "core/analysis/work/work_text.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <hsarr/api/value.h>
 
 #include <cmath>
