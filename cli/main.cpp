@@ -5,6 +5,7 @@
 #include <CLI/CLI.hpp>
 
 #include "cli/commands.h"
+#include "cli/help.h"
 #include "core/base/text.h"
 
 namespace hsarr::cli {
@@ -38,6 +39,7 @@ class CommandLine {
   explicit CommandLine(Words program) : program_(std::move(program)) {
     app_.set_version_flag("--version", "hsarr " HSARR_VERSION);
     app_.require_subcommand(1);
+    app_.formatter_fn(help_of);
     app_.footer(kExitCodes);
     add_record();
     add_replay();

@@ -24,6 +24,8 @@ ChosenLog choose_log(const std::string& path, const Claims& claims) {
     const auto progress = std::ranges::find(claims.progress, log::name_in_progress(log.path),
                                             &log::ReplayProgress::name);
     if (progress != claims.progress.end()) {
+      if (self.rank < 0 && log.header.rank >= 0 && log.header.program != self.program)
+        return {log.path, &*progress, true};
       if (progress->is_claimed.exchange(1) == 0) return {log.path, &*progress};
     } else if (!claims.folder.empty()) {
       const auto claim = claims.folder / std::filesystem::path(log.path).filename();

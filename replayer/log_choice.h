@@ -15,6 +15,9 @@ struct ChosenLog {
   std::string path;
   log::ReplayProgress* progress =
       nullptr;  // unless there is no launcher, or another process has it
+  // It is a rank's, and this is another program with no rank: most likely mpirun, which looks at
+  // the GPUs. Such a process owes the log's work only once it has done some.
+  bool is_borrowed = false;
 };
 
 // The log whose process was most like this one. Of several that were alike, it is the first that no

@@ -30,7 +30,7 @@ struct Preloaded : mock::Plugin {
     if (opener == getpid()) return;
     try {
       session = new Session(own_log(), VerdictRules(OnDivergence::exit));
-      if (chosen.progress) session->report_progress_to(*chosen.progress);
+      if (chosen.progress) session->report_progress_to(*chosen.progress, chosen.is_borrowed);
       if (process.exact) process.exact->runtime_opening();
     } catch (const std::runtime_error& error) {
       report_and_exit(kExitTrouble, error.what());

@@ -238,9 +238,9 @@ Word Session::diverge(Function function, const Word* args, std::string_view reas
   return HSA_STATUS_ERROR;
 }
 
-void Session::report_progress_to(log::ReplayProgress& progress) {
+void Session::report_progress_to(log::ReplayProgress& progress, bool is_borrowed) {
   progress.last_call = early_end();
-  devices_.report_progress_to(progress);
+  devices_.report_progress_to(progress, is_borrowed);
 }
 
 void Session::note_early_end() {

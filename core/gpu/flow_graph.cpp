@@ -27,14 +27,24 @@ bool falls_through(Operation operation) {
 // code, so results there count as partial.
 void mark_masked_writes(std::vector<Instruction>& instructions) {
   int depth = 0;
+  // To spill a register, code saves EXEC with a constant mask, and then puts it back as it was.
+  Register saved_mask = kRegisterCount;
   for (Instruction& instruction : instructions) {
     if (depth > 0 && instruction.to.first >= kFirstVector) instruction.keeps_part = true;
     if (ends_block(instruction.operation)) {
       depth = 0;
+      saved_mask = kRegisterCount;
+    } else if (instruction.flag.is_register(kExec) &&
+               instruction.from[0].kind == Operand::Kind::constant) {
+      saved_mask = instruction.to.first;
+      ++depth;
     } else if (instruction.to.is_register(kExec) || instruction.flag.is_register(kExec)) {
-      depth = instruction.operation == Operation::bit_or    ? std::max(depth - 1, 0)
-              : instruction.operation == Operation::bit_xor ? std::max(depth, 1)
-                                                            : depth + 1;
+      const bool restores =
+          instruction.operation == Operation::move && instruction.from[0].is_register(saved_mask);
+      saved_mask = kRegisterCount;
+      depth = restores || instruction.operation == Operation::bit_or ? std::max(depth - 1, 0)
+              : instruction.operation == Operation::bit_xor          ? std::max(depth, 1)
+                                                                     : depth + 1;
     }
   }
 }

@@ -271,7 +271,7 @@ std::optional<Header> decode_header(std::span<const Word> message) {
     ChunkReader chunk(message, kMaxHeaderBytes);
     if (!chunk.root().isHeader()) return std::nullopt;
     const auto from = chunk.root().getHeader();
-    is_log = from.getSignature() == kSignature;
+    is_log = from.getSignature() == capnp::Text::Reader(kSignature);
     if (!is_log) return std::nullopt;
     if (from.getOldestReader() > kFormatVersion) {
       throw Error(fmt::format(

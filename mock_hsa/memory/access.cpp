@@ -38,7 +38,7 @@ hsa_status_t lock(Runtime& runtime, void* host, size_t size, const hsa_agent_t* 
     if (!range) {
       Lock* locked = memory.lock(address_of(host), size);
       if (!locked) return HSA_STATUS_ERROR;
-      locked->global_flags = has(Quirk::locks_in_place)
+      locked->global_flags = has(Quirk::locks_as_fine_grained)
                                  ? uint32_t{HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_FINE_GRAINED}
                                  : global_flags;
       device_address = locked->device_address;

@@ -314,20 +314,22 @@ void DeviceReplay::work_completing(const mock::DeviceWork& work) {
 }
 
 void DeviceReplay::update_progress(const Lock& /*lock*/) {
-  if (!progress_) return;
+  if (!progress_ || borrowed_work_ == queue_.size()) return;
   const RecordedWork* next = queue_.next_of(std::nullopt);
   progress_->next_call = next ? next->call : 0;
   progress_->work_left = queue_.size();
 }
 
-void DeviceReplay::report_progress_to(log::ReplayProgress& progress) {
+void DeviceReplay::report_progress_to(log::ReplayProgress& progress, bool is_borrowed) {
   const Lock lock(lock_);
   progress_ = &progress;
+  if (is_borrowed) borrowed_work_ = queue_.size();
   update_progress(lock);
 }
 
 void DeviceReplay::expect_end() {
   const Lock lock(lock_);
+  if (borrowed_work_ == queue_.size()) return;
   for (const auto& [key, matched] : submitted_) {
     if (matched.recorded->writes.empty()) continue;
     verdicts_.doubt(

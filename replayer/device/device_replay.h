@@ -34,7 +34,7 @@ class DeviceReplay {
   void work_completing(const mock::DeviceWork& work);
 
   // From now on it says there how much work is left.
-  void report_progress_to(log::ReplayProgress& progress);
+  void report_progress_to(log::ReplayProgress& progress, bool is_borrowed);
   void expect_end();
 
  private:
@@ -78,7 +78,8 @@ class DeviceReplay {
   std::atomic<bool> is_checking_ = false;
   std::deque<std::string> lineages_;  // by thread number
   log::ReplayProgress* progress_ = nullptr;
-  std::set<WorkKey> plainly_rung_;  // and matched, since the latest ring by a call
+  std::optional<size_t> borrowed_work_;  // all that the log has, if it is a borrowed one
+  std::set<WorkKey> plainly_rung_;       // and matched, since the latest ring by a call
   std::set<std::string, std::less<>> settled_threads_;  // live ones, whose recorded thread is sure
   std::multimap<WorkKey, Matched> submitted_;
   std::map<uint64_t, Matched> started_;

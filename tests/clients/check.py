@@ -178,9 +178,8 @@ def main(label: str, hsarr: str, build: Path, table: Path, which: str, pattern: 
         with table.open("a") as file:
             print(ROW.format(*cells), file=file)
 
-    rows: dict[str, Callable[[], Words]] = {"headers": partial(headers_cells, build)}
-    if which == "all":
-        rows["conformance"] = partial(conformance_cells, build)
+    rows: dict[str, Callable[[], Words]] = {"headers": partial(headers_cells, build),
+                                            "conformance": partial(conformance_cells, build)}
     for program in own_programs(build) + (packaged_programs(label) if which == "all" else []):
         rows[program.name] = partial(program_cells, hsarr, build, program)
 

@@ -107,6 +107,7 @@ TEST_F(System, Attributes) {
       };
       const bool varies = number == HSA_SYSTEM_INFO_TIMESTAMP ||
                           number == HSA_AMD_SYSTEM_INFO_BUILD_VERSION ||
+                          (number == 0x208 && HSARR_HEADERS == 61) ||  // not in every rocminfo
                           (number >= 0x201 && number <= 0x205);  // what the driver and CPU can do
       AGREE_ON(std::to_string(number), varies ? size_from(query) : bytes_from(query));
     }
@@ -218,7 +219,7 @@ TEST_F(System, AgentAttributes) {
   // Debian's later builds of ROCr never list aqlprofile for an agent.
   if (HSARR_HEADERS >= 64)
     extensions[HSA_EXTENSION_AMD_AQLPROFILE / 8] &= ~(1 << HSA_EXTENSION_AMD_AQLPROFILE % 8);
-  AGREE_EXCEPT("pc-sampling-on-5-2", std::string(extensions.begin(), extensions.end()));
+  AGREE_EXCEPT("early-pc-sampling", std::string(extensions.begin(), extensions.end()));
 
   // Only the size counts for handles, addresses, and what rocminfo does not print: the revision,
   // the firmware's versions, the xGMI engines, the driver's id and the clocks.

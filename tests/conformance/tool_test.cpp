@@ -168,7 +168,7 @@ TEST_F(Tools, TablesStateTheirVersionAndSize) {
     return std::tuple(version.major_id, version.minor_id, version.step_id);
   };
   on_load = [&](const std::string&, HsaApiTable* table) {
-    AGREE_EXCEPT("pc-sampling-on-5-2", stated(table->version));
+    AGREE_EXCEPT("early-pc-sampling", stated(table->version));
     AGREE(stated(table->core_->version));
     AGREE(stated(table->amd_ext_->version));
     AGREE(stated(table->finalizer_ext_->version));

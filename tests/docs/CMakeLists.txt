@@ -30,5 +30,6 @@ set(guides docs/first-replay.md docs/divergences.md docs/test-suites.md docs/fir
 if(TARGET hip_scenarios)
   add_test(NAME Docs.GuidesPrintWhatTheyShow WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}"
            COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/run_guides.py" "${PROJECT_BINARY_DIR}" ${guides})
-  set_tests_properties(Docs.GuidesPrintWhatTheyShow PROPERTIES LABELS "docs;once" TIMEOUT 600)
+  set_tests_properties(Docs.GuidesPrintWhatTheyShow PROPERTIES LABELS "docs;once" TIMEOUT 600
+                       SKIP_RETURN_CODE 77)
 endif()

@@ -78,9 +78,16 @@ class Reader:
         return f"```console\n{transcript}```"
 
 
+def has_the_guides_hip() -> bool:
+    return subprocess.check_output(["hipconfig", "--version"], text=True).startswith("5.2.")
+
+
 def main(arguments: list[str]) -> int:
     updates = arguments[0] == "--update"
     build, *pages = (Path(word).resolve() for word in arguments[1 if updates else 0:])
+    if not has_the_guides_hip():
+        print("The guides show the calls and the allocations of HIP 5.2, and this is another.")
+        return 77
     with tempfile.TemporaryDirectory() as scratch:
         reader = Reader(build, Path(scratch).resolve())
         for page in pages:

@@ -189,6 +189,16 @@ TEST_F(DeviceWork, MpiRanksEachFindTheirOwnLog) {
   expect_replays();
 }
 
+TEST_F(DeviceWork, ALauncherThatOpensTheRuntimeOwesNoneOfARanksWork) {
+  const Words rank = Words{"env", "OMPI_COMM_WORLD_RANK=0"} + hsa_scenario({"rank"});
+  ASSERT_EQ(record(rank).out, "0 255\n");
+  const Words launcher{"sh", "-c", "rocminfo >/dev/null && \"$@\"", "sh"};
+  const Outcome replayed = replay(launcher + rank, {"--strict"});
+  EXPECT_EQ(replayed.status, 0);
+  EXPECT_EQ(replayed.out + replayed.err, "0 255\n");
+  EXPECT_EQ(replay(launcher + Words{"true"}).status, 120);
+}
+
 class HipWork : public DeviceWork {
  protected:
   void SetUp() override {

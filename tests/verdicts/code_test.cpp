@@ -45,6 +45,18 @@ TEST(KernelCode, ThatCannotBeFollowedRulesNothingOut) {
   EXPECT_EQ(use_of("radeon", "ignores").substr(0, 8).find('.'), std::string::npos);
 }
 
+TEST(KernelCode, WritesEveryLaneAgainOnceASpillHasRestoredExec) {
+  constexpr uint32_t kSaveExec = 0xbea221c1;     // s_or_saveexec_b64 s[34:35], -1
+  constexpr uint32_t kRestoreExec = 0xbefe0122;  // s_mov_b64 exec, s[34:35]
+  constexpr uint32_t kMove = 0x7e080306;         // v_mov_b32 v4, v6
+  constexpr uint32_t kEnd = 0xbf810000;
+  const std::array words{kSaveExec, kMove, kRestoreExec, kMove, kEnd};
+  const auto graph = gpu::build_flow_graph({.processor = "gfx90a", .code = api::bytes_of(words)});
+  ASSERT_TRUE(graph);
+  EXPECT_TRUE(graph->instructions[1].keeps_part);
+  EXPECT_FALSE(graph->instructions[3].keeps_part);
+}
+
 TEST(KernelCode, HasAFingerprintThatOnlyItsOwnPartsChange) {
   for (const std::string family : {"", "radeon-"}) {
     const std::string original = family.empty() ? "original" : "radeon";

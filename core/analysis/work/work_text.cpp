@@ -17,7 +17,7 @@ std::string number_text(std::string_view bytes) {
   const auto whole = api::load<Integer>(bytes);
   const auto real = api::load<Float>(bytes);
   if (std::abs(real) >= 1e-6 && std::abs(real) <= 1e9)
-    return fmt::format("{} (or {:#})", whole, real);
+    return fmt::format("{} (or {}{})", whole, real, real == std::trunc(real) ? ".0" : "");
   return looks_like_a_pointer(whole) ? fmt::format("{:#x}", whole) : std::to_string(whole);
 }
 
