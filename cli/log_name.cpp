@@ -93,7 +93,8 @@ std::string log_name_of(const Words& command) {
   std::optional<fs::path> build = build_folder_of(here);
   const std::string folder = build ? here.lexically_relative(*build) : ".";
   if (!build && is_path) build = build_folder_of(words[0]);
-  std::vector<Root> roots = build ? cmake_roots(*build) : std::vector<Root>{{here, "{source}"}};
+  std::vector<Root> roots{{here, "{source}"}};
+  if (build) roots = cmake_roots(*build);
   std::ranges::stable_sort(roots, std::greater(), [](const Root& one) { return one.path.size(); });
 
   std::string whole = folder;
