@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "core/machine/numbers.h"
 #include "mock_hsa/memory/memory.h"
 #include "mock_hsa/runtime/simulated.h"
 
