@@ -40,8 +40,11 @@ class Exact : public RecordingTest {
   }
 
   std::string departure(const std::string& how) const {
-    const Outcome replayed =
-        replay(Words{"env", "HSARR_WATCHDOG=" + watchdog} + hsa_scenario({"departs", how}), kExact);
+    // `env` stays outside: in a program with no sanitizer, a sanitized turns library may be called
+    // before AddressSanitizer has started.
+    const Words launcher{"env", "HSARR_WATCHDOG=" + watchdog, hsarr(), "replay", "--exact", log,
+                         "--"};
+    const Outcome replayed = run(launcher + hsa_scenario({"departs", how}));
     EXPECT_EQ(replayed.status, 120) << replayed;
     return replayed.err;
   }
