@@ -6,26 +6,25 @@
 namespace hsarr {
 namespace {
 
-std::vector<ElfW(Addr)> dynamic_entries(const dl_phdr_info& library, ElfW(Sxword) tag) {
-  std::vector<ElfW(Addr)> values;
+std::span<const ElfW(Dyn)> dynamic_entries(const dl_phdr_info& library) {
   for (const auto& segment : std::span(library.dlpi_phdr, library.dlpi_phnum)) {
     if (segment.p_type != PT_DYNAMIC) continue;
-    for (const auto* entry =
-             reinterpret_cast<const ElfW(Dyn)*>(library.dlpi_addr + segment.p_vaddr);
-         entry->d_tag != DT_NULL; ++entry) {
-      if (entry->d_tag == tag) values.push_back(entry->d_un.d_ptr);
-    }
+    const auto* first = reinterpret_cast<const ElfW(Dyn)*>(library.dlpi_addr + segment.p_vaddr);
+    const auto* end = first;
+    while (end->d_tag != DT_NULL) ++end;
+    return {first, end};
   }
-  return values;
+  return {};
 }
 
 const char* dynamic_table(const dl_phdr_info& library, ElfW(Sxword) tag) {
-  for (const ElfW(Addr) given : dynamic_entries(library, tag)) {
-    // The loader makes some of these addresses absolute, and leaves others as they are.
-    return reinterpret_cast<const char*>(given < library.dlpi_addr ? library.dlpi_addr + given
-                                                                   : given);
-  }
-  return nullptr;
+  const auto entries = dynamic_entries(library);
+  const auto entry = std::ranges::find(entries, tag, &ElfW(Dyn)::d_tag);
+  if (entry == entries.end()) return nullptr;
+  // The loader makes some of these addresses absolute, and leaves others as they are.
+  const ElfW(Addr) given = entry->d_un.d_ptr;
+  return reinterpret_cast<const char*>(given < library.dlpi_addr ? library.dlpi_addr + given
+                                                                 : given);
 }
 
 bool holds(const dl_phdr_info& library, const void* address) {
@@ -37,9 +36,23 @@ bool holds(const dl_phdr_info& library, const void* address) {
       });
 }
 
+// Goes through the loaded libraries until `visit` returns true.
+void visit_until(std::function<bool(const dl_phdr_info&)> visit) {
+  dl_iterate_phdr(
+      [](dl_phdr_info* library, size_t /*size*/, void* data) {
+        return (*static_cast<decltype(visit)*>(data))(*library) ? 1 : 0;
+      },
+      &visit);
+}
+
 std::string first_library(const std::function<bool(const dl_phdr_info&)>& is_wanted) {
-  const std::vector<std::string> paths = loaded_libraries(is_wanted);
-  return paths.empty() ? "" : paths.front();
+  std::string path;
+  visit_until([&](const dl_phdr_info& library) {
+    if (!is_wanted(library)) return false;
+    path = library.dlpi_name;
+    return true;
+  });
+  return path;
 }
 
 }  // namespace
@@ -58,22 +71,19 @@ bool is_rocr(const dl_phdr_info& library) {
 
 bool needs(const dl_phdr_info& library, std::string_view name) {
   const char* names = dynamic_table(library, DT_STRTAB);
-  return std::ranges::any_of(dynamic_entries(library, DT_NEEDED), [&](ElfW(Addr) offset) {
-    return std::string_view(names + offset).starts_with(name);
+  return std::ranges::any_of(dynamic_entries(library), [&](const auto& entry) {
+    return entry.d_tag == DT_NEEDED && std::string_view(names + entry.d_un.d_val).starts_with(name);
   });
 }
 
 std::vector<std::string> loaded_libraries(
     const std::function<bool(const dl_phdr_info&)>& is_wanted) {
-  std::pair search(&is_wanted, std::vector<std::string>());
-  dl_iterate_phdr(
-      [](dl_phdr_info* library, size_t /*size*/, void* data) {
-        auto& [test, paths] = *static_cast<decltype(search)*>(data);
-        if ((*test)(*library)) paths.emplace_back(library->dlpi_name);
-        return 0;
-      },
-      &search);
-  return search.second;
+  std::vector<std::string> paths;
+  visit_until([&](const dl_phdr_info& library) {
+    if (is_wanted(library)) paths.emplace_back(library.dlpi_name);
+    return false;
+  });
+  return paths;
 }
 
 std::string path_of_rocr(const void* function) {
