@@ -34,15 +34,19 @@ class Next {
  private:
   void* find() {
     void* address = address_.load(std::memory_order_relaxed);
+    if (address || is_missing_.load(std::memory_order_relaxed)) return address;
+    address = dlsym(RTLD_NEXT, name_);
+    address_.store(address, std::memory_order_relaxed);
     if (!address) {
-      address = dlsym(RTLD_NEXT, name_);
-      address_.store(address, std::memory_order_relaxed);
+      is_missing_.store(true, std::memory_order_relaxed);
+      dlerror();  // the program must not find our failure there
     }
     return address;
   }
 
   const char* name_;
   std::atomic<void*> address_{nullptr};
+  std::atomic<bool> is_missing_{false};
 };
 
 // Calls `ours` with the normal form of a path that is served, and otherwise `real` with the path to
