@@ -12,7 +12,7 @@ hsarr_shared_library(hsarr_simulator OUTPUT_NAME hsarr-simulator EXPORTS simulat
   device/control.cpp
   device/counted_queue.cpp
   device/engine.cpp
-  device/hardware_queue.cpp
+  device/hardware_queue.cpp device/held_work.cpp
   device/intercept_queue.cpp
   device/monitor.cpp
   device/profiling.cpp

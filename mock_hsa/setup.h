@@ -3,6 +3,7 @@
 
 #include <hsarr/mock/seam.h>
 
+#include <chrono>
 #include <memory>
 
 #include "core/machine/machine.h"
@@ -25,6 +26,26 @@ HSARR_MOCK_API std::shared_ptr<const machine::Machine> current_machine();
 HSARR_MOCK_API void place_next_allocation(uint64_t address);
 // The same for the handle of its next queue, which must be the start of a page.
 HSARR_MOCK_API void place_next_queue(uint64_t address);
+
+// Keeps kernels from finishing until the program is *idle*: every thread waits for the device or for
+// another thread, or has spun or slept for long enough. All three run with the simulator's lock
+// held.
+class WorkHolder {
+ public:
+  // Of a dispatch that has started, by its DeviceWork::id.
+  virtual bool may_finish(uint64_t work) = 0;
+  // How long is long enough.
+  virtual std::chrono::nanoseconds patience() = 0;
+  // The program is idle. It is told again if that goes on.
+  virtual void give_way() = 0;
+
+ protected:
+  ~WorkHolder() = default;
+};
+// Null for nobody.
+HSARR_MOCK_API void hold_work_for(WorkHolder* wanted);
+// Asks the holder again, and carries out what it allows.
+HSARR_MOCK_API void look_at_held_work();
 
 // Whether anything has replaced the simulator's own entry in the table.
 HSARR_MOCK_API bool is_wrapped(api::Function function);

@@ -123,7 +123,7 @@ void Process::open_runtime(const HsaApiTable& table, const interpose::FunctionTa
 }
 
 void Process::close_runtime() {
-  if (devices()) devices()->flush();
+  if (devices()) devices()->close();
   doorbells.forget_all();
   if (ThreadRecording* thread = this_thread_recording()) {
     thread->writer.add_event(log::event::RuntimeClosed{});

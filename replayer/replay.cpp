@@ -21,7 +21,7 @@ Replay::~Replay() { mock::attach(mock::Stage::log, nullptr); }
 std::vector<std::string> Replay::divergences() const { return session_->verdicts().divergences(); }
 
 void Replay::play() {
-  session_->verdicts().ignore_doubts();
+  session_->expect_play();
   if (const size_t left_out = replayer::play(session_->log_path())) {
     report(std::to_string(left_out) +
            " calls were left out: they never returned, or name objects that "

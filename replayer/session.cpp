@@ -6,6 +6,7 @@
 #include <hsarr/api/value.h>
 #include <hsarr/mock/control.h>
 
+#include "core/interpose/cpu_copies.h"
 #include "mock_hsa/ipc/blank.h"
 #include "mock_hsa/setup.h"
 #include "replayer/exact/exact.h"
@@ -103,8 +104,22 @@ void Session::recognise_this_thread() const {
 void Session::opened() {
   is_inherited_ = false;
   facts_.open(interpose::FunctionTable(mock::simulator_table()));
-  devices_.open(facts_);
+  devices_.open(facts_, process.exact != nullptr);
   for (const model::NamedObject& object : facts_.objects()) keys_.name(object.handle, object.name);
+}
+
+void Session::closing() {
+  if (!is_inherited_) devices_.close();
+}
+
+void Session::expect_play() {
+  verdicts_.ignore_doubts();
+  devices_.expect_play();
+}
+
+bool Session::copy_by_cpu(void* to, const void* from, size_t size) {
+  return process.session && !process.session->is_inherited_ &&
+         process.session->devices_.copy_by_cpu(to, from, size);
 }
 
 void Session::tools_loaded(HsaApiTable& table) {
@@ -194,6 +209,7 @@ Word Session::answer_query(Function function, Word* args, bool is_programs) {
 
 Word Session::carry_out(Function function, Word* args, const ProgramCall& call) {
   if (call.recorded_failure) return *call.recorded_failure;
+  if (api::info(function).does(api::Effect::makes_queue)) interpose::catch_cpu_copies(copy_by_cpu);
   const bool allocates = !is_inherited_ && api::info(function).does(api::Effect::allocates) &&
                          !api::info(function).does(api::Effect::claims_memory);
   if (allocates) mock::place_next_allocation(devices_.recorded_address(function, args));

@@ -24,6 +24,8 @@ class Session final : public mock::Plugin {
 
   Verdicts& verdicts() { return verdicts_; }
   const std::string& log_path() const { return indexed_.path; }
+  void expect_play();
+  bool hurry() { return devices_.hurry(); }
   void expect_end();
   void report_progress_to(log::ReplayProgress& progress, bool is_borrowed);
   // The number of its last call, if the log ends early; otherwise 0.
@@ -37,6 +39,7 @@ class Session final : public mock::Plugin {
 
   void opening() override { on_opening(); }
   void opened() override;
+  void closing() override;
   void tools_loaded(HsaApiTable& table) override;
   Word intercept(Function function, Word* args) override;
   std::optional<uint64_t> work_started(const mock::DeviceWork& work) override {
@@ -55,6 +58,7 @@ class Session final : public mock::Plugin {
   Word diverge(Function function, const Word* args, std::string_view reason);
   Word attach_without_exporter(Function function, const api::Args& args);
   void recognise_this_thread() const;
+  static bool copy_by_cpu(void* to, const void* from, size_t size);
   static void become_inherited();
 
   [[gnu::tls_model(

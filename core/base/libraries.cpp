@@ -1,5 +1,7 @@
 #include "core/base/libraries.h"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <span>
 
@@ -17,12 +19,16 @@ std::span<const ElfW(Dyn)> dynamic_entries(const dl_phdr_info& library) {
   return {};
 }
 
-const char* dynamic_table(const dl_phdr_info& library, ElfW(Sxword) tag) {
+uint64_t dynamic_number(const dl_phdr_info& library, ElfW(Sxword) tag) {
   const auto entries = dynamic_entries(library);
   const auto entry = std::ranges::find(entries, tag, &ElfW(Dyn)::d_tag);
-  if (entry == entries.end()) return nullptr;
+  return entry == entries.end() ? 0 : entry->d_un.d_val;
+}
+
+const char* dynamic_table(const dl_phdr_info& library, ElfW(Sxword) tag) {
+  const ElfW(Addr) given = dynamic_number(library, tag);
+  if (given == 0) return nullptr;
   // The loader makes some of these addresses absolute, and leaves others as they are.
-  const ElfW(Addr) given = entry->d_un.d_ptr;
   return reinterpret_cast<const char*>(given < library.dlpi_addr ? library.dlpi_addr + given
                                                                  : given);
 }
@@ -34,6 +40,22 @@ bool holds(const dl_phdr_info& library, const void* address) {
         return segment.p_type == PT_LOAD &&
                reinterpret_cast<uintptr_t>(address) - start < segment.p_memsz;
       });
+}
+
+void overwrite_slot(const dl_phdr_info& library, uintptr_t address, void* value) {
+  constexpr uintptr_t kPage = 4096;
+  auto* const slot = reinterpret_cast<void**>(address);
+  if (__atomic_load_n(slot, __ATOMIC_RELAXED) == value) return;
+  const bool is_read_only = std::ranges::any_of(
+      std::span(library.dlpi_phdr, library.dlpi_phnum), [&](const auto& segment) {
+        const uintptr_t start = library.dlpi_addr + segment.p_vaddr;
+        return segment.p_type == PT_GNU_RELRO && address >= start &&
+               address < (start + segment.p_memsz) / kPage * kPage;
+      });
+  void* const page = reinterpret_cast<void*>(address / kPage * kPage);
+  if (is_read_only && mprotect(page, kPage, PROT_READ | PROT_WRITE) != 0) return;
+  __atomic_store_n(slot, value, __ATOMIC_RELEASE);
+  if (is_read_only) mprotect(page, kPage, PROT_READ);
 }
 
 // Goes through the loaded libraries until `visit` returns true.
@@ -94,6 +116,26 @@ std::string path_of_rocr(const void* function) {
 
 std::string library_holding(const void* address) {
   return first_library([&](const auto& library) { return holds(library, address); });
+}
+
+void redirect_import(std::string_view soname, std::string_view import, void* target) {
+  visit_until([&](const dl_phdr_info& library) {
+    const char* names = dynamic_table(library, DT_STRTAB);
+    if (!names || names + dynamic_number(library, DT_SONAME) != soname) return false;
+    const auto* symbols = reinterpret_cast<const ElfW(Sym)*>(dynamic_table(library, DT_SYMTAB));
+    for (const auto& [table, size] : {std::pair(DT_JMPREL, DT_PLTRELSZ), {DT_RELA, DT_RELASZ}}) {
+      for (const auto& relocation :
+           std::span(reinterpret_cast<const ElfW(Rela)*>(dynamic_table(library, table)),
+                     dynamic_number(library, size) / sizeof(ElfW(Rela)))) {
+        const auto type = ELF64_R_TYPE(relocation.r_info);
+        if ((type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT) &&
+            names + symbols[ELF64_R_SYM(relocation.r_info)].st_name == import) {
+          overwrite_slot(library, library.dlpi_addr + relocation.r_offset, target);
+        }
+      }
+    }
+    return false;
+  });
 }
 
 }  // namespace hsarr

@@ -30,4 +30,7 @@ std::string path_of_rocr(const void* function);
 // Its path. Empty for the program itself, and for an address in no library.
 std::string library_holding(const void* address);
 
+// Makes the library with this SONAME, if it is loaded, call `target` in place of an import.
+void redirect_import(std::string_view soname, std::string_view import, void* target);
+
 }  // namespace hsarr

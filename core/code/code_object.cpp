@@ -29,7 +29,8 @@ struct Descriptor {
   uint32_t kernarg_size;
   uint32_t reserved;
   int64_t entry_offset;
-  uint8_t for_the_hardware[32];
+  uint8_t for_the_hardware[28];
+  uint32_t set_up;  // COMPUTE_PGM_RSRC2
   uint16_t properties;
   uint16_t preload;  // how many words, in 7 bits, and then from which word
   uint32_t reserved_too;
@@ -255,11 +256,17 @@ class Reader {
     kernel.entry = symbol.address + descriptor.entry_offset;
     // Each of the low bits asks for some of the first scalar registers to be set up.
     constexpr uint16_t kRegistersByBit[] = {4, 2, 2, 2, 2, 2, 1};
+    constexpr size_t kPacketBit = 1;
     constexpr size_t kArgumentsBit = 3;
     for (size_t bit = 0; bit < std::size(kRegistersByBit); ++bit) {
       if ((descriptor.properties >> bit & 1) == 0) continue;
+      if (bit == kPacketBit) kernel.packet_register = kernel.first_preloaded_register;
       if (bit == kArgumentsBit) kernel.arguments_register = kernel.first_preloaded_register;
       kernel.first_preloaded_register += kRegistersByBit[bit];
+    }
+    uint16_t next_register = descriptor.set_up >> 1U & 31U;
+    for (size_t i = 0; i < kernel.workgroup_id_registers.size(); ++i) {
+      if ((descriptor.set_up >> (7 + i) & 1) != 0) kernel.workgroup_id_registers[i] = next_register++;
     }
     kernel.preloaded_words = descriptor.preload & 0x7fU;
     kernel.preloaded_offset = 4 * (descriptor.preload >> 7U);

@@ -7,6 +7,7 @@
 // An *address* here is an ELF virtual address, which is an offset into the loaded image.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <stdexcept>
@@ -94,6 +95,9 @@ struct Kernel {
   uint16_t first_preloaded_register = 0;
   uint32_t preloaded_offset = 0;
   uint32_t preloaded_words = 0;
+  // Those that point at the packet, and that hold the workgroup's number in each dimension.
+  std::optional<uint16_t> packet_register;
+  std::array<std::optional<uint16_t>, 3> workgroup_id_registers;
 
   // Without metadata, nothing is known of the arguments. With it, each lies within
   // `arguments_size`, which older compilers put only here and not in the descriptor.

@@ -239,7 +239,32 @@ gpu::KernelCode Module::code_of(const Kernel& kernel) {
           kernel.first_preloaded_register,
           kernel.preloaded_offset,
           kernel.preloaded_words,
-          kernel.private_segment_size != 0 || kernel.uses_dynamic_stack};
+          kernel.private_segment_size != 0 || kernel.uses_dynamic_stack,
+          kernel.packet_register,
+          kernel.workgroup_id_registers,
+          processor_ == "gfx90a" || processor_ >= "gfx94"};
+}
+
+gpu::Footprint Module::footprint(const Kernel& kernel, const gpu::Dispatch& dispatch) {
+  constexpr size_t kMostRemembered = 1024;
+  uint64_t question = chain(chain(kernel.address, dispatch.shape), dispatch.arguments);
+  for (const uint32_t offset : dispatch.pointers) question = chain(question, api::bytes_of(offset));
+  const auto found = footprints_.find(question);
+  if (found != footprints_.end()) return found->second;
+  if (footprints_.size() == kMostRemembered) footprints_.clear();
+  const gpu::KernelCode code = code_of(kernel);
+  return footprints_[question] = gpu::find_footprint(code, gpu::build_flow_graph(code), dispatch);
+}
+
+bool Module::may_follow_loaded_pointers(const Kernel& kernel, const gpu::Dispatch& dispatch) {
+  uint64_t question = kernel.address;
+  for (const uint32_t offset : dispatch.pointers) question = chain(question, api::bytes_of(offset));
+  const auto [found, is_new] = followers_.try_emplace(question);
+  if (is_new) {
+    const gpu::Footprint own = footprint(kernel, dispatch);
+    found->second = own.reads_through_loaded_pointers || own.writes_through_loaded_pointers;
+  }
+  return found->second;
 }
 
 const std::vector<gpu::Use>& Module::argument_use(const Kernel& kernel) {

@@ -1,5 +1,5 @@
 // A code object that is asked about its kernels' code: whether it is the same as another's, and
-// what it does with its arguments.
+// what it does with its arguments and with memory.
 //
 // A program's file changes with every build: kernels move, unrelated ones come and go, and clang
 // puts a hash of the source's path in a symbol. A *fingerprint* covers only what can affect one
@@ -12,6 +12,7 @@
 #include "core/base/address_map.h"
 #include "core/code/code_object.h"
 #include "core/gpu/argument_use.h"
+#include "core/gpu/footprint.h"
 
 namespace hsarr::code {
 
@@ -45,6 +46,10 @@ class Module {
   const std::vector<gpu::Use>& argument_use(const Kernel& kernel,
                                             const std::vector<std::optional<uint8_t>>& known);
 
+  gpu::Footprint footprint(const Kernel& kernel, const gpu::Dispatch& dispatch);
+  // A part of that which depends only on where the pointers are, and so is quick.
+  bool may_follow_loaded_pointers(const Kernel& kernel, const gpu::Dispatch& dispatch);
+
  private:
   struct Closure {
     uint64_t fingerprint = 0;
@@ -72,6 +77,8 @@ class Module {
   std::map<uint64_t, Closure> closures_;
   std::map<uint64_t, std::vector<gpu::Use>> uses_;        // by kernel
   std::map<uint64_t, std::vector<gpu::Use>> known_uses_;  // by a hash of the question
+  std::map<uint64_t, gpu::Footprint> footprints_;          // likewise
+  std::map<uint64_t, bool> followers_;
 };
 
 }  // namespace hsarr::code

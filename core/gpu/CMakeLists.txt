@@ -1,1 +1,2 @@
-add_library(hsarr_gpu STATIC argument_use.cpp decode.cpp flow_graph.cpp references.cpp values.cpp)
+add_library(hsarr_gpu STATIC argument_use.cpp decode.cpp flow_graph.cpp footprint.cpp interval.cpp
+  references.cpp values.cpp)

@@ -51,6 +51,23 @@ const Opcodes* find_opcodes(Format format, uint32_t opcode) {
   return is_known ? found : nullptr;
 }
 
+struct KnownFormula {
+  std::pair<Format, uint32_t> opcode;
+  Formula formula;
+};
+
+constexpr KnownFormula kFormulas[] = {
+#define HSARR_FORMULA(format, opcode, formula) {{Format::format, opcode}, Formula::formula},
+#include "core/gpu/gfx9_formulas.def"
+#undef HSARR_FORMULA
+};
+
+Formula find_formula(Format format, uint32_t opcode) {
+  const std::pair key(format, opcode);
+  const KnownFormula* found = std::ranges::lower_bound(kFormulas, key, {}, &KnownFormula::opcode);
+  return found != std::end(kFormulas) && found->opcode == key ? found->formula : Formula::none;
+}
+
 constexpr uint64_t low_bits(uint64_t count) {
   return count >= 64 ? UINT64_MAX : (uint64_t{1} << count) - 1;
 }
@@ -173,6 +190,10 @@ class Decoder {
                                            : source(fields.from[count], width_of(shape));
       result_.from[count++].mask &= mask_of(shape);
     }
+    result_.formula = find_formula(format, opcode);
+    result_.term_count = count;
+    std::copy_n(result_.from.begin(), result_.terms.size(), result_.terms.begin());
+    if (has_mark('r')) std::swap(result_.terms[0], result_.terms[1]);
     for (const char shape : marks_) {
       if (shape == 's') {
         result_.flag = registers(kScc, 1);
@@ -234,7 +255,7 @@ class Decoder {
     }
     if (bits(28, 2) != 3) return apply(Format::sop2, bits(23, 7), fields) && apply_marks();
     if (!apply(Format::sopk, bits(23, 5), {fields.to, {kZeroCode, fields.to}})) return false;
-    result_.from[0].value = signed_bits(0, 16);
+    result_.terms[0].value = result_.from[0].value = signed_bits(0, 16);
     return true;
   }
 
@@ -255,6 +276,7 @@ class Decoder {
 
   // With a modifier, an operation is no longer what its name says.
   void generalise() {
+    result_.formula = Formula::none;
     const bool compares = result_.operation >= Operation::equal;
     if (result_.operation <= Operation::compare) {
       result_.operation = compares ? Operation::compare : Operation::compute;
@@ -285,6 +307,7 @@ class Decoder {
   }
 
   void select_parts(Format format) {
+    result_.formula = Formula::none;
     constexpr uint64_t kParts[] = {0xff,   0xff00,     0xff0000,   0xff000000,
                                    0xffff, 0xffff0000, UINT32_MAX, UINT32_MAX};
     for (const int i : {0, 1}) {
@@ -359,6 +382,7 @@ class Decoder {
     }
     result_.from = {source(fields.from[0], 8), source(fields.from[1], 8), registers(fields.to, 16),
                     source(fields.from[2], 32)};
+    result_.formula = Formula::matrix;
     result_.to = registers(fields.to, 32);
     result_.keeps_part = true;
     return true;

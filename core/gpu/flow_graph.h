@@ -7,7 +7,7 @@
 
 namespace hsarr::gpu {
 
-// What the hardware is told about a kernel, as far as it bears on its arguments.
+// What the hardware is told about a kernel, as far as it bears on its first registers.
 struct KernelCode {
   std::string_view processor;
   std::string_view code;      // from its first instruction to its last
@@ -18,6 +18,9 @@ struct KernelCode {
   uint32_t preloaded_offset = 0;
   uint32_t preloaded_words = 0;
   bool has_stack = false;
+  std::optional<Register> packet_pointer;
+  std::array<std::optional<Register>, 3> workgroup_ids;
+  bool packs_work_item_ids = false;  // into ten bits each of one register
 };
 
 struct FlowGraph {

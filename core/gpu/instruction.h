@@ -66,6 +66,32 @@ enum class Operation : uint8_t {
   call,
 };
 
+// What an instruction makes of its terms, a, b and c, where that helps to bound an address. A term
+// that it lacks is 0.
+enum class Formula : uint8_t {
+  none,
+  cache,           // it looks like a store, and only maintains a cache
+  matrix,          // it looks like a store, and only multiplies matrices
+  add,             // a + b + c
+  add_with_carry,  // the same, where c is a carry, and so is the flag
+  subtract,
+  multiply,  // a * b + c
+  signed_multiply,
+  multiply_high,
+  minimum,
+  shift_left,  // (a << b) + c
+  shift_right,
+  signed_shift_right,
+  shift_then_or,   // a << b | c
+  add_then_shift,  // (a + b) << c
+  extract,         // c bits of a, from bit b on
+  // These compare a with b.
+  less,
+  greater,
+  signed_less,
+  signed_greater,
+};
+
 // Where a store puts its data.
 enum class Space : uint8_t {
   global,
@@ -87,6 +113,10 @@ struct Instruction {
   std::optional<uint8_t> shift;
   // Of a plain shift of from[0] whose count, from[1], is in a register.
   enum class Direction : uint8_t { none, left, right } direction = Direction::none;
+  Formula formula = Formula::none;
+  // The sources in the formula's order, and not narrowed to the fields that constants select.
+  std::array<Operand, 3> terms;
+  uint8_t term_count = 0;
 };
 
 // Whether decode() knows the instructions of a processor, such as "gfx90a".

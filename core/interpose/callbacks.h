@@ -11,6 +11,7 @@ struct Closure {
   Word data = 0;
   Owner owner = Owner::program;
   Word (*observer)(const Callback&) = nullptr;
+  Word signal = 0;
 };
 
 class WrappedCallback {

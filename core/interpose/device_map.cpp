@@ -1,5 +1,6 @@
 #include "core/interpose/device_map.h"
 
+#include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -47,9 +48,13 @@ void add_contents(std::string_view bytes, Region& region) {
 // ROCr maps another process's memory for the CPU in some of its ways of sharing.
 bool is_open_to_the_cpu(Function function, const api::Args& args) {
   constexpr Word kNoRegister = 1;
-  char byte = 0;
   return (function == Function::hsa_amd_ipc_memory_attach || (args["flags"] & kNoRegister) != 0) &&
-         read_safely(args.created(), &byte, 1);
+         is_readable(args.created());
+}
+
+bool is_the_programs(const Region& region) {
+  return region.kind() == RegionKind::locked ||
+         (region.kind() == RegionKind::mapped && !region.is_imported);
 }
 
 }  // namespace
@@ -63,6 +68,13 @@ bool read_safely(uint64_t address, char* to, size_t size) {
   return is_whole;
 }
 
+// The kernel reads the mask before it looks at what to do with it.
+bool is_readable(uint64_t address) {
+  const int saved_errno = errno;
+  syscall(SYS_rt_sigprocmask, -1, address / sizeof(Word) * sizeof(Word), nullptr, sizeof(Word));
+  return std::exchange(errno, saved_errno) == EINVAL && address >= sizeof(Word);
+}
+
 void DeviceMap::open(const RuntimeFacts& facts) {
   runtime_ = facts.unpatched();
   runtime_.add_loader();
@@ -72,7 +84,11 @@ void DeviceMap::open(const RuntimeFacts& facts) {
   resources_.clear();
   for (const model::NamedObject& object : facts.objects()) {
     const uint64_t tag = log::hash_of(object.name).low;
-    if (object.type == Type::agent) places_[object.handle] = {RegionKind::code, tag, false};
+    if (object.type == Type::agent) {
+      hsa_profile_t profile = HSA_PROFILE_FULL;
+      runtime_(Function::hsa_agent_get_info, object.handle, HSA_AGENT_INFO_PROFILE, &profile);
+      places_[object.handle] = {RegionKind::code, tag, false, profile == HSA_PROFILE_BASE};
+    }
     if (object.type != Type::pool) continue;
     uint32_t flags = 0;
     hsa_amd_memory_pool_access_t access = HSA_AMD_MEMORY_POOL_ACCESS_NEVER_ALLOWED;
@@ -128,13 +144,15 @@ RegionPtr DeviceMap::add_allocation(Function function, const Word* words) {
   Region region{next_identity(function, words), args.created()};
   if (region.kind() == RegionKind::locked) {
     region.cpu_base = args["host_ptr"];
-  } else if (api::info(function).params()[0].type == Type::pool
-                 ? place_of(args.subject()).is_reachable
-                 : is_open_to_the_cpu(function, args)) {
+  } else if (api::info(function).params()[0].type != Type::pool) {
+    if (is_open_to_the_cpu(function, args)) region.cpu_base = region.base;
+  } else if (place_of(args.subject()).is_reachable || is_readable(region.base)) {
+    // In an XGMI hive, ROCr maps memory for the CPU that it says the CPU can never reach.
     region.cpu_base = region.base;
   }
   region.writable_end = region.size();
   region.is_imported = function == Function::hsa_amd_ipc_memory_attach;
+  region.is_in_device_memory = region.kind() == RegionKind::device || region.is_imported;
   return add(std::move(region));
 }
 
@@ -161,6 +179,7 @@ std::optional<Region> DeviceMap::read_loaded_code(Word executable) const {
       ask(HSA_VEN_AMD_LOADER_LOADED_CODE_OBJECT_INFO_LOAD_BASE)};
   loaded.agent_tag = agent.tag;
   loaded.executable = executable;
+  loaded.is_in_device_memory = agent.is_in_device_memory;
   if (agent.is_reachable) loaded.cpu_base = loaded.base;
   add_contents({api::from_word<const char*>(ask(
                     HSA_VEN_AMD_LOADER_LOADED_CODE_OBJECT_INFO_CODE_OBJECT_STORAGE_MEMORY_BASE)),
@@ -226,11 +245,20 @@ bool DeviceMap::read(uint64_t address, char* to, size_t size) const {
   if (!region) return read_safely(address, to, size);
   if (region->cpu_base == 0 || !region->holds(address, size)) return false;
   const uint64_t from = region->cpu_base + (address - region->base);
-  const bool is_the_programs =
-      region->kind() == RegionKind::locked || region->kind() == RegionKind::mapped;
-  if (is_the_programs) return read_safely(from, to, size);
-  std::memcpy(to, api::from_word<const char*>(from), size);
+  if (is_the_programs(*region)) return read_safely(from, to, size);
+  const auto copy = [&] { std::memcpy(to, api::from_word<const char*>(from), size); };
+  with_access && region->is_in_device_memory ? with_access(address, size, copy) : copy();
   return true;
+}
+
+std::optional<std::string_view> DeviceMap::view(const Region& region, uint64_t offset, size_t size,
+                                                std::string& buffer) {
+  if (region.cpu_base == 0) return std::nullopt;
+  if (!is_the_programs(region))
+    return std::string_view(api::from_word<const char*>(region.cpu_base + offset), size);
+  buffer.resize(size);
+  if (!read_safely(region.cpu_base + offset, buffer.data(), size)) return std::nullopt;
+  return buffer;
 }
 
 }  // namespace hsarr::interpose

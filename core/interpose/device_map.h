@@ -47,12 +47,19 @@ class DeviceMap {
   // Whether the bytes could be read. Memory that the CPU cannot reach is not touched, and memory
   // that is not the runtime's is read in a way that cannot fault.
   bool read(uint64_t address, char* to, size_t size) const;
+  // The same for bytes inside a region, which are left in place where that is safe.
+  static std::optional<std::string_view> view(const Region& region, uint64_t offset, size_t size,
+                                       std::string& buffer);
+
+  // If set, read() copies device memory inside this.
+  std::function<void(uint64_t address, size_t size, const std::function<void()>& copy)> with_access;
 
  private:
   struct Place {
     RegionKind kind = RegionKind::host;
     uint64_t tag = 0;
     bool is_reachable = true;
+    bool is_in_device_memory = false;
   };
 
   Place place_of(Word pool_or_agent) const;
@@ -69,5 +76,7 @@ class DeviceMap {
 
 // Reads this process's memory without faulting, and without changing errno.
 bool read_safely(uint64_t address, char* to, size_t size);
+// This also works for a mapping of a device.
+bool is_readable(uint64_t address);
 
 }  // namespace hsarr::interpose

@@ -101,8 +101,8 @@ bool WatchedQueue::has_plainly_rung_packets() const {
   return can_be_rung_plainly_ && acquire(descriptor_of(queue_).read_dispatch_id) > rung_end_;
 }
 
-bool WatchedQueue::has_open_slots() const {
-  return acquire(descriptor_of(queue_).write_dispatch_id) > rung_end_;
+bool WatchedQueue::is_taken_by_device(uint64_t index) const {
+  return acquire(descriptor_of(queue_).read_dispatch_id) > index;
 }
 
 bool WatchedQueue::take_plainly_rung_packets(uint64_t also_before,

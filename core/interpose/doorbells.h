@@ -40,8 +40,8 @@ class WatchedQueue {
   }
   bool is_rung_plainly() const { return is_rung_plainly_; }
   bool has_plainly_rung_packets() const;
-  // Whether the program has taken slots whose packets have yet to be found.
-  bool has_open_slots() const;
+  // A device may take a packet as soon as it is published, before its doorbell.
+  bool is_taken_by_device(uint64_t index) const;
   // Those that the device has taken, and any that are published before the index `also_before`.
   // Returns false if the queue has wrapped, and some are lost.
   bool take_plainly_rung_packets(uint64_t also_before, std::vector<model::RungPacket>& packets);

@@ -16,6 +16,7 @@ struct Callback {
   const Word* args;
   void* target;
   Owner owner;
+  Word signal = 0;  // that a handler is for
 
   Word run() const {
     const Nested nested(owner);

@@ -94,6 +94,7 @@ Work describe_dispatch(const model::RungPacket& packet, const DeviceMap& map) {
     work.arguments.resize(std::min(work.transfer->pattern_size, code::kMaxArgumentsSize));
     map.read(work.transfer->from.address, work.arguments.data(), work.arguments.size());
   }
+  work.all_arguments = std::move(all);
   return work;
 }
 
@@ -123,6 +124,16 @@ std::vector<Work> describe_transfers(Function function, const Word* words) {
   return works;
 }
 
+std::optional<Work> describe_cpu_copy(void* to, const void* from, size_t size,
+                                      const DeviceMap& map) {
+  const auto is_on_device = [&](const void* address) {
+    const RegionPtr region = map.regions().find(api::to_word(address));
+    return region && region->is_in_device_memory && region->holds(api::to_word(address), size);
+  };
+  if (!is_on_device(to) && !is_on_device(from)) return std::nullopt;
+  return Work{.transfer = code::Transfer{{api::to_word(to)}, {api::to_word(from)}, {size}}};
+}
+
 std::optional<uint64_t> digest_of(const code::Rows& rows, const code::Box& extent,
                                   const DeviceMap& map,
                                   const std::function<void(std::string_view)>& visit) {
@@ -132,10 +143,15 @@ std::optional<uint64_t> digest_of(const code::Rows& rows, const code::Box& exten
   std::string buffer;
   model::for_each_stretch(rows, extent, [&](uint64_t offset, uint64_t size) {
     if (!digest) return;
-    buffer.resize(size);
-    if (!map.read(rows.address + offset, buffer.data(), size)) return digest.reset();
-    digest = *digest * 31 + log::hash_of(buffer).low;
-    if (visit) visit(buffer);
+    const bool is_in_place = region && region->is_on_host();
+    if (!is_in_place) buffer.resize(size);
+    const std::optional<std::string_view> bytes =
+        is_in_place ? DeviceMap::view(*region, rows.address + offset - region->base, size, buffer)
+        : map.read(rows.address + offset, buffer.data(), size) ? std::optional<std::string_view>(buffer)
+                                                               : std::nullopt;
+    if (!bytes) return digest.reset();
+    digest = *digest * 31 + log::hash_of(*bytes).low;
+    if (visit) visit(*bytes);
   });
   return digest;
 }

@@ -39,6 +39,7 @@ struct Start {
   void* argument;
 };
 std::array<Start, 256> starts;
+std::atomic<bool> has_threads = false;
 
 Start& take_start() {
   for (;; sched_yield()) {
@@ -89,6 +90,7 @@ _Unwind_Reason_Code look_at_frame(_Unwind_Context* frame, void* data) {
 uint64_t kind_of_thread(void* (*routine)(void*), void* argument) {
   const std::string library = library_holding(reinterpret_cast<void*>(routine));
   const std::string_view name = std::string_view(library).substr(library.rfind('/') + 1);
+  if (!name.starts_with("libamd_comgr") && !name.starts_with("libLLVM")) has_threads = true;
   if (!name.starts_with("libstdc++.so")) return log::hash_of(name.substr(0, name.find('.'))).low;
   // The argument is a polymorphic object. With no run-time types, this entry of its table is null.
   const std::type_info* type = (*static_cast<const std::type_info* const* const*>(argument))[-1];
@@ -146,6 +148,8 @@ int create_thread(pthread_t* thread, const pthread_attr_t* attributes, void* (*r
   if (error != 0) __atomic_store_n(&start.taken, false, __ATOMIC_RELEASE);
   return error;
 }
+
+bool has_started_threads() { return has_threads; }
 
 void become_main_thread() {
   this_thread = {this_thread.owner, this_thread.depth};

@@ -66,6 +66,9 @@ bool is_opening_the_runtime();
 int create_thread(pthread_t* thread, const pthread_attr_t* attributes, void* (*routine)(void*),
                   void* argument);
 
+// Whether the program has started any thread, other than those of ROCm's compiler.
+bool has_started_threads();
+
 // In a forked child, whose one thread is now its main thread.
 void become_main_thread();
 

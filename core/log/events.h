@@ -35,6 +35,12 @@ enum class Event : uint16_t {
   thread_origin,
   plain_ring,
   late_source,
+  claim,
+  changes,
+  flipped,
+  digest,
+  final_digest,
+  cpu_copy,
   count,
 };
 
@@ -173,10 +179,11 @@ struct WorkTime {
              field("works", &WorkTime::works, Type::u64));
 };
 
-// Which work made the Write events that follow on this thread.
+// Which work made the Write events that follow on this thread. With a region and no work, they are
+// what it held when the CPU first saw it. Only format 1 has both; see Changes.
 struct Writers {
   Word region;  // its base, or 0 for the destination of the one copy in `works`
-  Bytes works;  // their numbers, as words; none for what a new region held
+  Bytes works;  // their numbers, as words
   static constexpr auto kLayout =
       layout(Event::write_set, "write_set", field("region", &Writers::region, Type::address),
              field("works", &Writers::works, Type::u64));
@@ -236,7 +243,7 @@ struct PlainRing {
 };
 
 // The source of a copy changed while the copy waited, as when a callback fills it. This digest
-// takes the place of the Submission's.
+// takes the place of the Submission's. It is 0 if later work overwrote the source.
 struct LateSource {
   uint64_t work;
   uint64_t digest;
@@ -245,9 +252,76 @@ struct LateSource {
              field("digest", &LateSource::digest, Type::flags64));
 };
 
+// Bytes that a kernel may write, from its Submission until its WorkTime. Offsets count from the
+// region's base, here and below.
+struct Claim {
+  uint64_t work;
+  Word region;
+  uint64_t begin;
+  uint64_t end;
+  bool is_dense;  // it stores enough to fill them, so they are all its own
+  static constexpr auto kLayout =
+      layout(Event::claim, "claim", field("work", &Claim::work, Type::u64),
+             field("region", &Claim::region, Type::address), field("begin", &Claim::begin, Type::u64),
+             field("end", &Claim::end, Type::u64), field("is_dense", &Claim::is_dense, Type::boolean));
+};
+
+// The Write events that follow on this thread are changes that were found in claimed bytes. Any
+// kernel that claims them may have made each, and so may the host.
+struct Changes {
+  Word region;
+  uint64_t begin;  // of some bytes that hold them all, and that no pending claim divides
+  uint64_t end;
+  uint64_t work;  // the last to write those bytes, if it is over; or 0
+  static constexpr auto kLayout =
+      layout(Event::changes, "changes", field("region", &Changes::region, Type::address),
+             field("begin", &Changes::begin, Type::u64), field("end", &Changes::end, Type::u64),
+             field("work", &Changes::work, Type::u64));
+};
+
+// The bits that the Write before this one flipped, stored as its bytes are.
+struct Flipped {
+  Bytes bits;
+  static constexpr auto kLayout =
+      layout(Event::flipped, "flipped", field("bits", &Flipped::bits, Type::byte));
+};
+
+// Of a part of a region, as some work was given it.
+struct Digest {
+  uint64_t work;
+  Word region;
+  uint64_t begin;
+  uint64_t end;
+  uint64_t digest;
+  static constexpr auto kLayout = layout(
+      Event::digest, "digest", field("work", &Digest::work, Type::u64),
+      field("region", &Digest::region, Type::address), field("begin", &Digest::begin, Type::u64),
+      field("end", &Digest::end, Type::u64), field("digest", &Digest::digest, Type::flags64));
+};
+
+// Of a part of a region that kernels have used, as it was freed or the runtime closed.
+struct FinalDigest {
+  Word region;
+  uint64_t begin;
+  uint64_t end;
+  uint64_t digest;
+  bool was_skimmed;  // so a kernel may have undone a write of the host's that nobody saw
+  static constexpr auto kLayout = layout(
+      Event::final_digest, "final_digest", field("region", &FinalDigest::region, Type::address),
+      field("begin", &FinalDigest::begin, Type::u64), field("end", &FinalDigest::end, Type::u64),
+      field("digest", &FinalDigest::digest, Type::flags64),
+      field("was_skimmed", &FinalDigest::was_skimmed, Type::boolean));
+};
+
+// The next Submission on this thread is a copy that HIP made with the CPU, and no call.
+struct CpuCopy {
+  static constexpr auto kLayout = layout(Event::cpu_copy, "cpu_copy");
+};
+
 using All = std::tuple<RuntimeOpened, RuntimeClosed, LateCall, Gap, ObjectName, RegionStart,
                        RegionEnd, KernelName, Submission, WorkTime, Writers, Write, Turn, Pause,
-                       ClockReading, ThreadOrigin, PlainRing, LateSource>;
+                       ClockReading, ThreadOrigin, PlainRing, LateSource, Claim, Changes, Flipped, Digest,
+ FinalDigest, CpuCopy>;
 
 }  // namespace event
 }  // namespace hsarr::log

@@ -243,8 +243,9 @@ std::vector<Word> encode_header(const Header& header) {
   capnp::MallocMessageBuilder message;
   auto to = message.initRoot<schema::Chunk>().initHeader();
   to.setSignature(kSignature);
-  to.setFormatVersion(kFormatVersion);
-  to.setOldestReader(1);
+  // A copy of a log keeps its format, and each format's data would be lost on an older reader.
+  to.setFormatVersion(std::min(header.format_version, kFormatVersion));
+  to.setOldestReader(to.getFormatVersion());
   to.setStartTime(header.start_time);
   to.setWriter("hsarr " HSARR_VERSION);
   to.setRuntime(header.runtime);

@@ -44,11 +44,12 @@ struct RegionIdentity {
 struct Region {
   RegionIdentity identity;
   uint64_t base = 0;      // as devices address it
-  uint64_t cpu_base = 0;  // 0 if the runtime says that the CPU cannot reach it
+  uint64_t cpu_base = 0;  // 0 if the CPU cannot reach it
   // The part that a kernel may write: all of it, except in code.
   uint64_t writable_begin = 0;
   uint64_t writable_end = 0;
   bool is_imported = false;  // from another process
+  bool is_in_device_memory = false;
   // The rest are for code.
   Word executable = 0;
   uint64_t agent_tag = 0;  // a hash of the agent's name

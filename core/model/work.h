@@ -7,6 +7,7 @@
 
 #include <optional>
 
+#include "core/base/byte_ranges.h"
 #include "core/code/transfer.h"
 #include "core/model/region.h"
 #include "core/model/resources.h"
@@ -25,6 +26,7 @@ struct Work {
   Word completion_signal = 0;
   bool reads_image = false;
   std::string gap;  // why the work cannot be followed in full, if it cannot
+  std::string all_arguments;  // of a kernel, with the runtime's
 };
 
 constexpr uint64_t kStretchBytes = 1 << 20;
@@ -39,6 +41,23 @@ void for_each_stretch(const code::Rows& rows, const code::Box& extent, const Vis
       }
     }
   }
+}
+
+// The rows that a transfer writes, from the base of a region. None unless it holds them all.
+inline ByteSet destination_in(const Region& region, const code::Transfer& transfer) {
+  ByteSet rows;
+  const uint64_t span = transfer.to.span(transfer.extent);
+  if (span == 0 || !region.holds(transfer.to.address, span)) return rows;
+  const uint64_t first = transfer.to.address - region.base;
+  // A damaged log may have any number of rows in one place.
+  if (__uint128_t{transfer.extent.height} * transfer.extent.depth > span / transfer.extent.width) {
+    rows.add({first, first + span});
+    return rows;
+  }
+  for_each_stretch(transfer.to, transfer.extent, [&](uint64_t offset, uint64_t size) {
+    rows.add({first + offset, first + offset + size});
+  });
+  return rows;
 }
 
 // What some memory held when the program handed it to a device. For the kernel's own code, that is

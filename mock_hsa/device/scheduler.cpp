@@ -77,7 +77,7 @@ std::string Scheduler::user_of(hsa_signal_t signal) const {
 
 bool Scheduler::is_ready(Engine& engine, bool despite_hold) {
   Job* job = engine.head();
-  if (!job || (engine.held && !despite_hold && !job->urgent) || !engine.try_start(*job)) {
+  if (!job || (engine.held && !despite_hold && !job->urgent) || !engine.try_start(*job) || is_held(*job)) {
     return false;
   }
   if (runtime_.settings().time != Time::paced || job->end() <= runtime_.part<Clock>().now()) {
@@ -92,6 +92,7 @@ bool Scheduler::do_unasked_work() {
   const bool automatic = runtime_.settings().policy == Policy::automatic;
   bool any = false;
   next_due_.reset();
+  has_held_work_ = false;
   for (Engine* engine : engines_) {
     if (!is_ready(*engine, false) || !(automatic || engine->head()->urgent)) continue;
     engine->retire();
@@ -105,13 +106,15 @@ void Scheduler::advance() {
   if (stopping_) return;
   const uint64_t progress_before = progress_;
   const std::optional<uint64_t> due_before = next_due_;
+  const bool had_held_work = has_held_work_;
   while (do_unasked_work()) {
   }
   if (runtime_.settings().policy == Policy::automatic) {
     for (const Callbacks::Id id : callbacks.ready(true, 1)) callbacks.start(id);
   }
   if (progress_ != progress_before) changed_.notify_all();
-  if (next_due_ && next_due_ != due_before) wake_monitor_.notify_one();
+  if (has_held_work_ && !had_held_work) idleness_.progress = UINT64_MAX;
+  if ((next_due_ && next_due_ != due_before) || (has_held_work_ && !had_held_work)) wake_monitor_.notify_one();
   if (queue_count_ != 0 || !callbacks.empty() || callbacks.busy()) want_threads();
 }
 

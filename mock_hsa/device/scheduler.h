@@ -100,12 +100,20 @@ class Scheduler : public Part {
     uint64_t count = 0;
   };
 
+  struct ThreadTimes {  // on the processor
+    uint64_t at_start = 0;
+    uint64_t at_last_look = 0;
+  };
+
   void closing() override;
   void stop(Locked& runtime) override;
   void forked() override;
 
   bool do_unasked_work();
   bool is_ready(Engine& engine, bool despite_hold);
+  bool is_held(const Job& job);
+  bool is_idle(pid_t thread, Nanoseconds patience);
+  bool give_way_if_idle();
   bool leaves_events_to_waiters() const;
   bool callback_has_the_turn();
   bool drive();
@@ -138,6 +146,14 @@ class Scheduler : public Part {
     std::chrono::steady_clock::time_point last_look;
     int times_asleep = 0;
   } running_callback_;
+
+  bool has_held_work_ = false;
+  // Since the latest progress.
+  struct {
+    uint64_t progress = UINT64_MAX;
+    std::chrono::steady_clock::time_point start;
+    std::map<pid_t, ThreadTimes> threads;
+  } idleness_;
 
   std::condition_variable wake_monitor_;
   std::vector<pthread_t> threads_;

@@ -79,6 +79,7 @@ bool Scheduler::keep_waiting(Locked& runtime, const Wait& wait) {
     advance();
     if (!callback_has_the_turn()) {
       if (wait.done()) return true;
+      if (give_way_if_idle()) continue;
       if (wait.drives && drive()) {
         // Events that never end must not outlast the timeout.
         if (Nanoseconds(clock.now() - began_on_clock) <= timeout || callbacks.busy()) continue;

@@ -231,7 +231,7 @@ Word record_ring(ThreadRecording& thread, Function function, const Word* args,
   record.enter(interpose::this_thread.owner);
   if (DeviceRecorder* devices = process().devices();
       devices && interpose::this_thread.owner == Owner::program) {
-    devices->ring(api::to_word(queue.queue()), thread.packets);
+    devices->ring(queue, thread.packets);
   }
   guard.unlock();
   return finish_plain(record, [&] { return pass_down(function, args); });
@@ -279,7 +279,7 @@ Word record_callback(const interpose::Callback& callback) {
   const auto run = [&] { return exact ? exact->run(callback) : callback.run(); };
   if (!thread) return run();
   DeviceRecorder* const devices = process().devices();
-  if (devices && callback.function == Function::signal_handler) devices->observe(true);
+  if (devices && callback.function == Function::signal_handler) devices->observe(true, callback.signal);
   return record(*thread, callback.function, callback.args, callback.owner, run);
 }
 
@@ -292,7 +292,7 @@ Word record_callback(const interpose::Callback& callback) {
     const DeviceRecorder::Concern concern = plans[api::index_of(function)].device_concern;
     DeviceRecorder* const devices =
         concern == DeviceRecorder::Concern::none ? nullptr : process().devices();
-    if (devices) devices->after_signal_call(concern);
+    if (devices) devices->after_signal_call(function, args, concern);
     return result;
   });
 }

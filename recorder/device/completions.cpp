@@ -5,112 +5,166 @@
 namespace hsarr::recorder {
 namespace {
 
+using api::Function;
+
 const amd_signal_t& signal_at(Word handle) { return *api::from_word<const amd_signal_t*>(handle); }
 
 int64_t value_of(Word signal) {
   return __atomic_load_n(&signal_at(signal).value, __ATOMIC_ACQUIRE);
 }
 
-template <class T>
-void move_front(std::vector<T>& from, std::ptrdiff_t count, std::vector<T>& to) {
-  if (count == std::ssize(from)) return to.swap(from);
-  to.assign(std::make_move_iterator(from.begin()), std::make_move_iterator(from.begin() + count));
-  from.erase(from.begin(), from.begin() + count);
+bool is_over(const Completions::Batch& batch) {
+  const int64_t value = value_of(batch.signal);
+  return value <= batch.threshold || (batch.is_over_at_zero && value <= 0);
 }
 
-std::ptrdiff_t works_up_to(const Completions::Batch& batch, uint64_t slot) {
-  return std::ranges::upper_bound(batch.slots, slot) - batch.slots.begin();
+auto first_after(std::vector<Completions::Piece>& works, uint64_t slot) {
+  return std::ranges::upper_bound(works, slot, {}, &Completions::Piece::slot);
 }
+
+// Copy engines, and packets without the barrier bit, can pass one another. This many unfinished
+// batches are looked past.
+constexpr int kMostPassed = 16;
 
 }  // namespace
 
-std::list<Completions::Batch>::iterator Completions::batch_after(Place place) {
-  auto found = signalled_.end();
-  for (auto batch = found; place.queue != 0 && batch != signalled_.begin();) {
-    if ((--batch)->queue != place.queue) continue;
-    if (batch->signals_slot <= place.slot) break;
-    found = batch;
-  }
-  return found;
+Completions::Batches::iterator Completions::batch_after(Place place) {
+  const auto later = place.queue == 0 ? signalled_.end() : signalled_.upper_bound(place);
+  return later != signalled_.end() && later->first.queue == place.queue ? later : signalled_.end();
 }
 
-void Completions::add_work(Place place, MemoryWatch::Pending work, uint64_t now) {
+void Completions::add_work(Place place, uint64_t number, uint64_t now) {
   const auto later = batch_after(place);
-  Batch& batch = later != signalled_.end() ? *later : open_[place.queue];
-  const std::ptrdiff_t at = works_up_to(batch, place.slot);
-  batch.queue = place.queue;
-  batch.works.insert(batch.works.begin() + at, std::move(work));
-  batch.submitted.insert(batch.submitted.begin() + at, now);
-  batch.slots.insert(batch.slots.begin() + at, place.slot);
+  std::vector<Piece>& works = later != signalled_.end() ? later->second.works : open_[place.queue];
+  works.insert(first_after(works, place.slot), {number, now, place.slot});
 }
 
-void Completions::add_signal(Place place, Word signal, bool is_last_works, bool may_be_over) {
+void Completions::add_dependency(Word queue, Word signal) {
+  if (by_signal_.contains(signal)) awaited_[queue].push_back(signal);
+}
+
+void Completions::add_signal(Place place, Word signal, bool is_last_works,
+                             const std::function<bool()>& may_be_over) {
   const int64_t value = value_of(signal);
-  int64_t before = value;
-  bool is_shared = false;
-  for (const Batch& earlier : signalled_) {
-    if (earlier.signal != signal) continue;
-    before = std::min(before, earlier.threshold);
-    is_shared = true;
-  }
   const auto later = batch_after(place);
-  const auto open = open_.find(place.queue);
-  Batch* const holder = later != signalled_.end() ? &*later
-                        : open != open_.end()     ? &open->second
-                                                  : nullptr;
-  const std::ptrdiff_t count = holder ? works_up_to(*holder, place.slot) : 0;
+  std::vector<Piece>& works = later != signalled_.end() ? later->second.works : open_[place.queue];
+  const auto end = first_after(works, place.slot);
+  const auto sharers = by_signal_.find(signal);
   // A barrier with no work before it still takes its turn at a signal that several packets share.
-  if (count == 0 && !is_shared && value <= 1) return;
-  Batch& batch = *signalled_.emplace(later);
-  if (holder) {
-    move_front(holder->works, count, batch.works);
-    move_front(holder->submitted, count, batch.submitted);
-    move_front(holder->slots, count, batch.slots);
-  }
-  if (open != open_.end() && open->second.works.empty()) open_.erase(open);
-  batch.queue = place.queue;
-  batch.signals_slot = place.slot;
-  batch.signal = signal;
-  batch.signal_is_last_works = is_last_works;
-  batch.threshold = static_cast<int64_t>(static_cast<uint64_t>(before) - 1);
-  batch.is_over_at_zero = value > 0 || may_be_over;
+  const auto awaited = awaited_.extract(place.queue);
+  if (end == works.begin() && sharers == by_signal_.end() && value <= 1 && !awaited) return;
+
+  Batch batch{{works.begin(), end}, place.queue, signal, is_last_works};
+  works.erase(works.begin(), end);
+  if (awaited) batch.awaited = std::move(awaited.mapped());
+  if (place.queue == 0) place.slot = ++copies_;
+  Sharers& all = sharers != by_signal_.end() ? sharers->second : by_signal_[signal];
+  all.lowest = static_cast<int64_t>(static_cast<uint64_t>(std::min(value, all.lowest)) - 1);
+  batch.threshold = all.lowest;
+  batch.is_over_at_zero = value > 0 || may_be_over();
   batch.stale_end_time = signal_at(signal).end_ts;
   // The later packets of its queue count a shared signal down after it does.
-  for (auto other = signalled_.end(); other != later;) {
-    if ((--other)->queue == place.queue && other->signal == signal)
-      std::swap(other->threshold, batch.threshold);
+  for (auto other = all.places.lower_bound({place.queue, UINT64_MAX});
+       other != all.places.begin() && *--other > place;) {
+    std::swap(signalled_.at(*other).threshold, batch.threshold);
   }
+  // A queue that was destroyed and made again starts from the same slots.
+  while (signalled_.contains(place)) ++place.slot;
+  all.places.insert(place);
+  signalled_.emplace(place, std::move(batch));
   settled();
 }
 
 void Completions::shift(Word signal, int64_t by) {
-  for (Batch& batch : signalled_) {
-    if (batch.signal == signal) batch.threshold += by;
+  const auto sharers = by_signal_.find(signal);
+  if (sharers == by_signal_.end()) return;
+  sharers->second.lowest += by;
+  for (const Place place : sharers->second.places) signalled_.at(place).threshold += by;
+}
+
+template <class Visit>
+void Completions::for_each_finished(Word seen, const Visit& visit) const {
+  const auto sharers = by_signal_.find(seen);
+  if (sharers != by_signal_.end()) {
+    int passed = 0;
+    for (const Place place : sharers->second.places) {
+      if (is_over(signalled_.at(place)) ? !visit(place) : ++passed > kMostPassed) break;
+    }
+  }
+  int passed = 0;
+  Word queue = 0;
+  for (auto batch = signalled_.begin(); batch != signalled_.end();) {
+    if (std::exchange(queue, batch->first.queue) != batch->first.queue) passed = 0;
+    if (is_over(batch->second)) {
+      if (!visit(batch->first)) return;
+    } else if (seen != kAnySignal && ++passed > kMostPassed) {
+      batch = signalled_.upper_bound({queue, UINT64_MAX});
+      continue;
+    }
+    ++batch;
   }
 }
 
-std::vector<Completions::Batch> Completions::take_finished(
-    const std::function<bool(const Batch&)>& is_over) {
+bool Completions::has_finished(Word seen) const {
+  bool found = false;
+  for_each_finished(seen, [&](Place) { return !(found = true); });
+  return found;
+}
+
+void Completions::take(Place place, std::vector<Batch>& taken) {
+  auto node = signalled_.extract(place);
+  if (!node) return;
+  const auto sharers = by_signal_.find(node.mapped().signal);
+  sharers->second.places.erase(place);
+  if (sharers->second.places.empty()) by_signal_.erase(sharers);
+  taken.push_back(std::move(node.mapped()));
+}
+
+std::vector<Completions::Batch> Completions::take_finished(Word seen) {
   std::vector<Batch> finished;
-  // From the latest back, so that no batch is seen to be over while one that it waited for is not.
-  for (auto batch = signalled_.end(); batch != signalled_.begin();) {
-    const int64_t value = value_of((--batch)->signal);
-    if (value <= batch->threshold || (batch->is_over_at_zero && value <= 0) ||
-        (is_over && is_over(*batch))) {
-      finished.push_back(std::move(*batch));
-      batch = signalled_.erase(batch);
-    }
-  }
-  std::reverse(finished.begin(), finished.end());
-  for (auto batch = open_.begin(); is_over && batch != open_.end();) {
-    if (is_over(batch->second)) {
-      finished.push_back(std::move(open_.extract(batch++).mapped()));
-    } else {
-      ++batch;
-    }
+  // The queues are looked at again after every find, so that no batch is seen to be over while one
+  // before it is not.
+  std::vector<Place> places;
+  for (std::vector<Word> signals{seen}; !signals.empty();) {
+    places.clear();
+    for_each_finished(signals.back(), [&](Place place) {
+      places.push_back(place);
+      return true;
+    });
+    if (places.empty()) signals.pop_back();
+    std::ranges::sort(places);
+    const size_t first = finished.size();
+    for (const Place place : places) take(place, finished);
+    for (const Batch& batch : std::span(finished).subspan(first))
+      signals.insert(signals.end(), batch.awaited.begin(), batch.awaited.end());
   }
   return finished;
 }
+
+std::vector<Completions::Batch> Completions::take_all_of(Word signal) {
+  std::vector<Batch> taken;
+  while (by_signal_.contains(signal)) take(*by_signal_.at(signal).places.begin(), taken);
+  return taken;
+}
+
+std::vector<Completions::Batch> Completions::take_if(const Picker& is_picked) {
+  std::vector<Batch> taken;
+  for (auto next = signalled_.begin(); next != signalled_.end();) {
+    if (const auto& [place, batch] = *next++; is_picked(batch)) take(place, taken);
+  }
+  for (auto& [queue, works] : open_) {
+    Batch batch{std::move(works), queue};
+    works = {};
+    if (!batch.works.empty() && is_picked(batch)) {
+      taken.push_back(std::move(batch));
+    } else {
+      works = std::move(batch.works);
+    }
+  }
+  return taken;
+}
+
+Completions::Batch Completions::take_copies_at_once() { return {std::exchange(open_[0], {})}; }
 
 // In the log's time.
 std::optional<Stopwatch::Times> Stopwatch::profiled_times(const Completions::Batch& batch,
@@ -138,12 +192,11 @@ std::optional<Stopwatch::Times> Stopwatch::profiled_times(const Completions::Bat
   return Times{end - std::min(end, nanoseconds(ticks.end - ticks.start)), end};
 }
 
-void Stopwatch::log_durations(const Completions::Batch& batch, log::ThreadWriter& writer) {
-  uint64_t end = writer.file().now();
+void Stopwatch::log_durations(const Completions::Batch& batch, uint64_t end, log::ThreadWriter& writer) {
   size_t unmeasured = batch.works.size();
   if (unmeasured == 0) return;
   const uint64_t free_at = batch.queue != 0 ? queues_[batch.queue].free_at : 0;
-  const std::optional<Times> times = profiled_times(batch, end);
+  const std::optional<Times> times = profiled_times(batch, writer.file().now());
   queues_[batch.queue].free_at = times ? times->end : end;
   if (times) end = times->start;
   if (times && batch.signal_is_last_works) {
@@ -154,7 +207,7 @@ void Stopwatch::log_durations(const Completions::Batch& batch, log::ThreadWriter
   uint64_t each = UINT64_MAX;
   std::vector<uint64_t> numbers;
   for (size_t i = 0; i < unmeasured; ++i) {
-    const uint64_t start = std::min(end, std::max(batch.submitted[i], free_at));
+    const uint64_t start = std::min(end, std::max(batch.works[i].submitted, free_at));
     each = std::min(each, (end - start) / (unmeasured - i));
     numbers.push_back(batch.works[i].number);
   }

@@ -3,56 +3,93 @@
 // Most dispatches have no signal. They are over when the next packet of their queue that has one
 // is, and together with it they make a batch. "Next" goes by slot: threads that share a queue ring
 // their packets in any order.
+//
+// A program may have tens of thousands of batches in flight, so a look costs only what is over. The
+// batches of a queue are looked at from the oldest on, until several are not over, and a
+// signal that the program has looked at, or that a finished batch waited for, is looked up.
 #pragma once
 
-#include <list>
+#include <functional>
+#include <map>
+#include <set>
 
-#include "recorder/device/memory_watch.h"
+#include "core/interpose/arguments.h"
+#include "core/log/thread_writer.h"
 
 namespace hsarr::recorder {
+
+using api::Word;
 
 // Its user serialises all calls but any().
 class Completions {
  public:
+  struct Piece {
+    uint64_t number;
+    uint64_t submitted;  // in the log's time
+    uint64_t slot;
+  };
   struct Batch {
-    std::vector<MemoryWatch::Pending> works;
-    std::vector<uint64_t> submitted;  // when each of those was, in the log's time
-    std::vector<uint64_t> slots;      // where each stands in the queue, in rising order
-    Word queue = 0;                   // 0 for a copy
+    std::vector<Piece> works;  // by slot
+    Word queue = 0;            // 0 for a copy
     Word signal = 0;
-    uint64_t signals_slot = 0;
     bool signal_is_last_works = false;  // and not a barrier's
     int64_t threshold = 0;              // it is over when the signal is down to this
     bool is_over_at_zero = false;
     uint64_t stale_end_time = 0;  // what the signal held from an earlier use
+    std::vector<Word> awaited;    // the signals of other batches that it waited for
   };
-
-  bool any() const { return signalled_count_.load(std::memory_order_acquire) != 0; }
-
   // Copies have the default.
   struct Place {
     Word queue = 0;
     uint64_t slot = 0;
-  };
 
-  void add_work(Place place, MemoryWatch::Pending work, uint64_t now);
-  // Closes a batch with a packet that has this completion signal.
-  // With `may_be_over`, the signal may have been counted down already.
-  void add_signal(Place place, Word signal, bool is_last_works, bool may_be_over = false);
+    auto operator<=>(const Place&) const = default;
+  };
+  using Picker = std::function<bool(const Batch&)>;
+
+  bool any() const { return signalled_count_.load(std::memory_order_acquire) != 0; }
+
+  void add_work(Place place, uint64_t number, uint64_t now);
+  // Before the packet or copy that waits for this signal is added.
+  void add_dependency(Word queue, Word signal);
+  // Closes a batch with a packet that has this completion signal. `may_be_over` is asked whether
+  // the signal may have been counted down already.
+  void add_signal(Place place, Word signal, bool is_last_works,
+                  const std::function<bool()>& may_be_over);
   // The host has added to a signal.
   void shift(Word signal, int64_t by);
 
-  // `is_over` picks batches beyond those that their signals show to be over. The caller logs their
-  // writes, and then calls settled(), so that no other thread passes any() too early.
-  std::vector<Batch> take_finished(const std::function<bool(const Batch&)>& is_over = {});
+  // `seen` is a signal that the program has looked at, or 0, or kAnySignal.
+  static constexpr Word kAnySignal = 1;
+  // Allocates nothing.
+  bool has_finished(Word seen) const;
+  // The caller of these logs the batches' writes, and then calls settled(), so that no other thread
+  // passes any() too early.
+  std::vector<Batch> take_finished(Word seen);
+  std::vector<Batch> take_all_of(Word signal);
+  std::vector<Batch> take_if(const Picker& is_picked);
+  Batch take_copies_at_once();
   void settled() { signalled_count_.store(signalled_.size(), std::memory_order_release); }
 
  private:
-  // The first that a later packet of that queue has closed, or the end.
-  std::list<Batch>::iterator batch_after(Place place);
+  using Batches = std::map<Place, Batch>;
+  struct Sharers {
+    std::set<Place> places;
+    int64_t lowest = INT64_MAX;  // of their thresholds
+  };
 
-  std::map<Word, Batch> open_;  // by queue
-  std::list<Batch> signalled_;
+  // The first that a later packet of that queue has closed, or the end.
+  Batches::iterator batch_after(Place place);
+  // Stops when `visit` returns false.
+  template <class Visit>
+  void for_each_finished(Word seen, const Visit& visit) const;
+  void take(Place place, std::vector<Batch>& taken);
+
+  std::map<Word, std::vector<Piece>> open_;  // by queue
+  std::map<Word, std::vector<Word>> awaited_;  // likewise
+  Batches signalled_;                        // copies have their order for a slot
+  std::map<Word, Sharers> by_signal_;
+  uint64_t copies_ = 0;
   std::atomic<size_t> signalled_count_ = 0;
 };
 
@@ -63,7 +100,8 @@ class Stopwatch {
   explicit Stopwatch(const interpose::RuntimeFacts& facts) : facts_(facts) {}
 
   void add_queue(Word queue, Word agent) { queues_[queue] = {agent}; }
-  void log_durations(const Completions::Batch& batch, log::ThreadWriter& writer);
+  // `end` is when it was seen to be over.
+  void log_durations(const Completions::Batch& batch, uint64_t end, log::ThreadWriter& writer);
 
  private:
   struct Queue {

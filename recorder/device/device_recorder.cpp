@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "core/interpose/cpu_copies.h"
+#include "core/interpose/owners.h"
+
 namespace hsarr::recorder {
 namespace {
 
@@ -37,7 +40,7 @@ DeviceRecorder::Concern DeviceRecorder::concern_of(const api::FunctionInfo& func
   }
   if (function.does(Effect::reserves_slots, Effect::polls_write_index)) return Concern::submits;
   constexpr Function kOthers[] = {Function::hsa_ext_image_export, Function::hsa_amd_vmem_set_access,
-                                  Function::hsa_amd_ais_file_read,
+                                  Function::hsa_amd_ais_file_read, Function::hsa_executable_freeze, Function::hsa_amd_ipc_memory_create,
                                   Function::hsa_amd_svm_attributes_set};
   const bool is_other =
       function.does(Effect::allocates, Effect::frees, Effect::loads_code, Effect::copies,
@@ -49,7 +52,37 @@ DeviceRecorder::Concern DeviceRecorder::concern_of(const api::FunctionInfo& func
 
 DeviceRecorder::DeviceRecorder(const interpose::RuntimeFacts& facts,
                                interpose::Doorbells& doorbells, MemoryMode mode)
-    : facts_(facts), doorbells_(doorbells), memory_(map_, mode), stopwatch_(facts) {}
+    : facts_(facts), doorbells_(doorbells), memory_(map_, mode, on_fault), stopwatch_(facts) {
+  map_.with_access = [this](uint64_t address, size_t size, const std::function<void()>& copy) {
+    memory_.with_access(address, size, copy);
+  };
+}
+
+bool DeviceRecorder::on_fault(uint64_t address) {
+  DeviceRecorder* const self = process().devices();
+  if (!self || Lock::is_held) return false;
+  const interpose::Nested nested(interpose::Owner::tool);
+  this_thread_recording();
+  const Lock lock(*self);
+  return self->memory_.open_page(address);
+}
+
+bool DeviceRecorder::on_cpu_copy(void* to, const void* from, size_t size) {
+  DeviceRecorder* const self = process().devices();
+  if (!self || !current_thread) return false;
+  const interpose::Nested nested(interpose::Owner::tool);
+  const Lock lock(*self);
+  std::optional<model::Work> copy = interpose::describe_cpu_copy(to, from, size, self->map_);
+  if (!copy) return false;
+  self->settle(lock);
+  writer().add_event(log::event::CpuCopy{});
+  self->submit(lock, std::move(*copy), {}, {.author = current_thread->number});
+  self->memory_.with_access(api::to_word(to), size, [&] {
+    self->memory_.with_access(api::to_word(from), size, [&] { std::memcpy(to, from, size); });
+  });
+  self->finish(lock, {self->completions_.take_copies_at_once()});
+  return true;
+}
 
 void DeviceRecorder::open() {
   // HSA_AMD_SYSTEM_INFO_SVM_ACCESSIBLE_BY_DEFAULT
@@ -57,26 +90,49 @@ void DeviceRecorder::open() {
   bool reaches_ordinary_memory = false;
   facts_.unpatched()(Function::hsa_system_get_info, kReachesOrdinaryMemory,
                      &reaches_ordinary_memory);
-  const Lock lock(lock_);
+  const Lock lock(*this);
   map_.open(facts_);
-  memory_.forget_regions();
   if (reaches_ordinary_memory) memory_.expect_ordinary_memory();
   logged_kernels_.clear();
 }
 
 void DeviceRecorder::flush() {
   find_plain_rings();
-  settle(Lock(lock_), [](const Batch&) { return true; });
+  const Lock lock(*this);
+  finish(lock, completions_.take_if([](const Batch&) { return true; }));
+  memory_.finish();
 }
 
-void DeviceRecorder::settle(const Lock& /*lock*/, const Picker& is_over) {
-  std::vector<std::vector<MemoryWatch::Pending>> works;
-  for (Batch& batch : completions_.take_finished(is_over)) {
-    stopwatch_.log_durations(batch, writer());
-    works.push_back(std::move(batch.works));
+void DeviceRecorder::close() {
+  flush();
+  const Lock lock(*this);
+  memory_.forget_regions();
+}
+
+void DeviceRecorder::settle(const Lock& lock, Word seen) {
+  if (completions_.has_finished(seen)) finish(lock, completions_.take_finished(seen));
+}
+
+// What the batches wrote is in the log before their ends are.
+void DeviceRecorder::finish(const Lock& /*lock*/, const std::vector<Batch>& batches) {
+  if (batches.empty()) return;
+  const uint64_t end = writer().file().now();
+  std::vector<uint64_t> numbers;
+  for (const Batch& batch : batches) {
+    for (const Completions::Piece& work : batch.works) numbers.push_back(work.number);
   }
-  if (!works.empty()) memory_.complete(works);
+  memory_.complete(numbers);
+  for (const Batch& batch : batches) stopwatch_.log_durations(batch, end, writer());
   completions_.settled();
+}
+
+void DeviceRecorder::observe_after(Function function, const Word* args, Concern concern) {
+  if (concern == Concern::waits || (concern == Concern::polls && doorbells_.may_any_be_rung_plainly()))
+    find_plain_rings();
+  if (!has_pending_work()) return;
+  const api::Param& first = api::info(function).params().front();
+  const bool is_of_one = first.type == api::Type::signal || first.type == api::Type::queue;
+  settle(Lock(*this), is_of_one ? *args : Completions::kAnySignal);
 }
 
 void DeviceRecorder::find_plain_rings() {
@@ -91,64 +147,55 @@ void DeviceRecorder::take_plain_rings(interpose::WatchedQueue& queue, uint64_t a
     note_gap("a doorbell was rung by plain stores, and its queue wrapped before the next call");
   }
   if (packets.empty()) return;
-  const Lock lock(lock_);
+  const Lock lock(*this);
   settle(lock);
   const Word handle = api::to_word(queue.queue());
   writer().add_event(log::event::PlainRing{handle, log::bytes_of_all(packets)});
-  submit_packets(lock, handle, packets, true);
+  submit_packets(lock, queue, packets, true);
   // The program may already have seen some of them end.
   settle(lock);
-  memory_.log_changes_so_far();
 }
 
 // Nothing will tell when a doorbell is rung by a plain store. So if one may be, this is the last
 // chance to see memory as it is before the kernel.
 void DeviceRecorder::before_submitting(Word queue) {
-  bool is_possible = false;
-  bool is_certain = false;
-  bool has_open_slots = false;
-  doorbells_.for_each_queue([&](interpose::WatchedQueue& watched) {
-    take_plain_rings(watched);
-    if (!watched.may_be_rung_plainly()) return;
-    has_open_slots |= watched.has_open_slots();
-    if (&watched != doorbells_.find(queue)) return;
-    is_possible = true;
-    is_certain = watched.is_rung_plainly();
-  });
-  if (!is_possible) return;
-  const Lock lock(lock_);
+  find_plain_rings();
+  if (!doorbells_.may_be_rung_plainly(queue)) return;
+  const Lock lock(*this);
   settle(lock);
-  if (!has_open_slots) memory_.drop_snapshots();
-  memory_.take_snapshots(is_certain);
+  memory_.digest_small_regions();
 }
 
 void DeviceRecorder::before_signal_change(Function function, const Word* words) {
   const api::FunctionInfo& info = api::info(function);
   const api::Args args(info, words);
   const Word signal = args.subject();
-  const bool is_destroyed = function == Function::hsa_signal_destroy && signal != 0;
-  const Lock lock(lock_);
-  settle(lock, [&](const Batch& batch) { return is_destroyed && batch.signal == signal; });
-  if (info.does(Effect::adds)) completions_.shift(signal, args.get<int64_t>("value"));
+  const Lock lock(*this);
+  settle(lock, signal);
+  if (function == Function::hsa_signal_destroy) return finish(lock, completions_.take_all_of(signal));
+  if (info.does(Effect::adds)) return completions_.shift(signal, args.get<int64_t>("value"));
   if (info.does(Effect::subtracts))
     completions_.shift(signal, static_cast<int64_t>(-args["value"]));
+  // Unless it only arms the signal, this may let a kernel start on what the host has just written.
+  if (info.does(Effect::subtracts) || args["value"] != 1) memory_.log_changes_so_far();
 }
 
 void DeviceRecorder::before(Function function, const Word* args, Concern concern) {
   const api::FunctionInfo& info = api::info(function);
   const Word subject = api::Args(info, args).subject();
-  if (concern == Concern::changes_signal && completions_.any())
+  if (concern == Concern::changes_signal && has_pending_work())
     before_signal_change(function, args);
   if (concern == Concern::submits && doorbells_.may_be_rung_plainly(subject))
     before_submitting(subject);
   if (concern != Concern::other) return;
   if (doorbells_.may_any_be_rung_plainly()) find_plain_rings();
 
-  const Lock lock(lock_);
+  const Lock lock(*this);
   if (function == Function::hsa_queue_destroy) {
     // A cooperative queue goes on for its other users.
     if (subject == 0 || doorbells_.find(subject)) return;
-    settle(lock, [&](const Batch& batch) { return batch.queue == subject; });
+    settle(lock);
+    finish(lock, completions_.take_if([&](const Batch& batch) { return batch.queue == subject; }));
   } else if (info.does(Effect::frees)) {
     settle(lock);
     for (const model::RegionPtr& region : map_.removed_by(function, args)) {
@@ -163,14 +210,16 @@ void DeviceRecorder::before(Function function, const Word* args, Concern concern
 
 void DeviceRecorder::after(Function function, const Word* words, Word result, Concern concern) {
   if (concern == Concern::submits) return;
-  if (concern != Concern::other) return after_signal_call(concern);
+  if (concern != Concern::other) return after_signal_call(function, words, concern);
   const api::FunctionInfo& info = api::info(function);
   const api::Args args(info, words);
   const bool succeeded = result == HSA_STATUS_SUCCESS;
   std::optional<model::Region> code;
   if (succeeded && info.does(Effect::loads_code)) code = map_.read_loaded_code(args["executable"]);
+  // HIP may have been loaded since the runtime opened, and makes a queue before it copies.
+  if (info.does(Effect::makes_queue)) interpose::catch_cpu_copies(on_cpu_copy);
 
-  const Lock lock(lock_);
+  const Lock lock(*this);
   if (info.does(Effect::makes_queue) && args.has("agent")) {
     for (const hsa_queue_t* queue : interpose::queues_made_by(function, words, result)) {
       stopwatch_.add_queue(api::to_word(queue), args["agent"]);
@@ -178,19 +227,23 @@ void DeviceRecorder::after(Function function, const Word* words, Word result, Co
   } else if (!succeeded) {
     // A copy that was refused will never signal.
     if (!info.does(Effect::copies)) return;
-    settle(lock, [](const Batch& batch) {
+    finish(lock, completions_.take_if([](const Batch& batch) {
       return !batch.works.empty() && batch.works[0].number >= latest_copies.first &&
              batch.works[0].number < latest_copies.second;
-    });
+    }));
   } else if (code) {
     note_region(lock, map_.add_code(std::move(*code)));
   } else if (info.does(Effect::allocates)) {
     note_region(lock, map_.add_allocation(function, words));
   } else if (info.does(Effect::copies_at_once)) {
     submit_transfers(lock, function, words);
-    settle(lock, [](const Batch& batch) { return batch.queue == 0 && batch.signal == 0; });
+    finish(lock, {completions_.take_copies_at_once()});
   } else if (model::Resources::param_of(info)) {
     map_.follow_resource(function, words);
+  } else if (function == Function::hsa_executable_freeze) {
+    memory_.note_frozen(args.subject());
+  } else if (function == Function::hsa_amd_ipc_memory_create) {
+    memory_.note_exported(args.subject());
   } else if (function == Function::hsa_ext_image_export) {
     memory_.note_image_read();
   } else if (function == Function::hsa_amd_svm_attributes_set) {
@@ -210,52 +263,72 @@ void DeviceRecorder::note_region(const Lock& /*lock*/, const model::RegionPtr& r
 }
 
 void DeviceRecorder::submit_transfers(const Lock& lock, Function function, const Word* args) {
-  const std::vector<model::Work> works = interpose::describe_transfers(function, args);
+  std::vector<model::Work> works = interpose::describe_transfers(function, args);
   latest_copies = {works_ + 1, works_ + 1 + works.size()};
-  if (!works.empty()) settle(lock);
-  for (const model::Work& work : works) {
-    submit(lock, work, {}, this_thread_recording()->number);
-    if (work.completion_signal != 0) completions_.add_signal({}, work.completion_signal, true);
+  if (works.empty()) return;
+  settle(lock);
+  if (const api::Args named(function, args); named.has("dep_signals") && named["dep_signals"] != 0) {
+    for (const Word signal : std::span(named.get<const Word*>("dep_signals"), named.get<uint32_t>("num_dep_signals")))
+      completions_.add_dependency(0, signal);
+  }
+  for (model::Work& work : works) {
+    const Word signal = work.completion_signal;
+    submit(lock, std::move(work), {}, {.author = this_thread_recording()->number});
+    if (signal != 0) completions_.add_signal({}, signal, true, [] { return true; });
   }
 }
 
-void DeviceRecorder::ring(Word queue, std::span<const model::RungPacket> packets) {
-  const Lock lock(lock_);
+void DeviceRecorder::ring(const interpose::WatchedQueue& queue,
+                          std::span<const model::RungPacket> packets) {
+  const Lock lock(*this);
   settle(lock);
-  if (!doorbells_.is_any_rung_plainly()) memory_.drop_snapshots();
   submit_packets(lock, queue, packets, false);
 }
 
-void DeviceRecorder::submit_packets(const Lock& lock, Word queue,
-                                    std::span<const model::RungPacket> packets, bool have_started) {
+void DeviceRecorder::submit_packets(const Lock& lock, const interpose::WatchedQueue& queue,
+                                    std::span<const model::RungPacket> packets,
+                                    bool are_plainly_rung) {
   for (const model::RungPacket& packet : packets) {
+    const Completions::Place place{api::to_word(queue.queue()), packet.index};
+    const auto has_started = [&queue, index = are_plainly_rung ? UINT64_MAX : packet.index] {
+      return index == UINT64_MAX || queue.is_taken_by_device(index);
+    };
     const bool is_dispatch = model::type_of(packet) == HSA_PACKET_TYPE_KERNEL_DISPATCH;
     if (is_dispatch) {
-      submit(lock, interpose::describe_dispatch(packet, map_), {queue, packet.index}, packet.author,
-             have_started);
+      submit(lock, interpose::describe_dispatch(packet, map_), place,
+             {0, static_cast<uint32_t>(packet.author), are_plainly_rung, has_started});
     }
-    const Word signal = model::completion_signal_of(packet);
-    if (signal != 0)
-      completions_.add_signal({queue, packet.index}, signal, is_dispatch, have_started);
+    if (!is_dispatch && completions_.any()) {
+      for (const model::Condition& condition : model::decode(model::restored(packet)).dependencies)
+        completions_.add_dependency(place.queue, condition.signal.handle);
+    }
+    if (const Word signal = model::completion_signal_of(packet))
+      completions_.add_signal(place, signal, is_dispatch, has_started);
   }
 }
 
-void DeviceRecorder::submit(const Lock& /*lock*/, const model::Work& work, Completions::Place place,
-                            uint32_t author, bool has_started) {
-  const Word queue = place.queue;
+void DeviceRecorder::submit(const Lock& /*lock*/, model::Work work, Completions::Place place,
+                            MemoryWatch::Submitted submitted) {
   log::ThreadWriter& own = writer();
-  if (++works_ == 1) own.file().mark_work();
-  if (work.kernel &&
-      std::exchange(logged_kernels_[work.packet.kernel_object], work.kernel) != work.kernel) {
-    own.add_event(log::event::KernelName{work.packet.kernel_object, work.kernel->kernel.name()});
+  submitted.number = ++works_;
+  if (works_ == 1) own.file().mark_work();
+  if (work.kernel) {
+    auto& logged = logged_kernels_[work.packet.kernel_object];
+    if (logged != work.kernel) {
+      logged = work.kernel;
+      own.add_event(log::event::KernelName{work.packet.kernel_object, work.kernel->kernel.name()});
+    }
   }
-  std::vector<model::InputDigest> inputs;
-  MemoryWatch::Pending pending = memory_.submit(work, {works_, author, has_started}, inputs);
-  own.add_event(log::event::Submission{works_, author, queue,
-                                       queue != 0 ? api::bytes_of(work.packet) : "", work.arguments,
-                                       work.transfer ? api::bytes_of(*work.transfer) : "",
-                                       log::bytes_of_all(inputs), work.transfer_arguments});
-  completions_.add_work(place, std::move(pending), own.file().now());
+  log::event::Submission event{works_, submitted.author, place.queue};
+  memory_.submit(std::move(work), submitted, [&](const model::Work& kept, std::string_view digests) {
+    if (event.queue != 0) event.packet = api::bytes_of(kept.packet);
+    event.arguments = kept.arguments;
+    if (kept.transfer) event.transfer = api::bytes_of(*kept.transfer);
+    event.input_digests = digests;
+    event.transfer_arguments = kept.transfer_arguments;
+    own.add_event(event);
+  });
+  completions_.add_work(place, works_, own.file().clock().about_now());
 }
 
 }  // namespace hsarr::recorder

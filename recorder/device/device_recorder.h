@@ -8,6 +8,7 @@
 
 #include "core/interpose/doorbells.h"
 #include "recorder/device/completions.h"
+#include "recorder/device/memory_watch.h"
 
 namespace hsarr::recorder {
 
@@ -28,18 +29,20 @@ class DeviceRecorder {
                  MemoryMode mode);
 
   void open();
-  // The runtime is closing, or the process is exiting.
+  // The process is exiting.
   void flush();
+  void close();
 
-  bool has_pending_work() const { return completions_.any(); }
+  bool has_pending_work() const { return completions_.any() || memory_.has_claims(); }
   // Every queue is looked at for plain rings if `is_thorough`, and otherwise only if one is likely.
-  void observe(bool is_thorough) {
+  // `seen` is as for Completions::take_finished().
+  void observe(bool is_thorough, Word seen = 0) {
     if (is_thorough || doorbells_.may_any_be_rung_plainly()) find_plain_rings();
-    if (has_pending_work()) settle();
+    if (has_pending_work()) settle(Lock(*this), seen);
   }
-  void after_signal_call(Concern concern) {
-    if (concern != Concern::changes_signal) return observe(concern == Concern::waits);
-    if (has_pending_work()) settle();
+  void after_signal_call(Function function, const Word* args, Concern concern) {
+    if (concern == Concern::changes_signal && !has_pending_work()) return;
+    observe_after(function, args, concern);
   }
 
   // Around the calls of the program that concern it.
@@ -49,24 +52,39 @@ class DeviceRecorder {
   void before_ring(interpose::WatchedQueue& queue, uint64_t index) {
     take_plain_rings(queue, queue.is_rung_plainly() ? index : 0);
   }
-  void ring(Word queue, std::span<const model::RungPacket> packets);
+  void ring(const interpose::WatchedQueue& queue, std::span<const model::RungPacket> packets);
 
  private:
-  using Lock = std::lock_guard<std::mutex>;
-  using Picker = std::function<bool(const Completions::Batch&)>;
+  // A thread that faults while it has the lock has really crashed.
+  class Lock {
+   public:
+    explicit Lock(DeviceRecorder& recorder) : guard_(recorder.lock_) { is_held = true; }
+    ~Lock() { is_held = false; }
+    Lock(const Lock&) = delete;
+    Lock& operator=(const Lock&) = delete;
 
-  void settle() { settle(Lock(lock_)); }
+    [[gnu::tls_model("initial-exec")]] static inline constinit thread_local bool is_held = false;
+
+   private:
+    std::lock_guard<std::mutex> guard_;
+  };
+
+  static bool on_fault(uint64_t address);
+  static bool on_cpu_copy(void* to, const void* from, size_t size);
+
+  void observe_after(Function function, const Word* args, Concern concern);
   void find_plain_rings();
   void take_plain_rings(interpose::WatchedQueue& queue, uint64_t also_before = 0);
   void before_submitting(Word queue);
   void before_signal_change(Function function, const Word* args);
 
-  void settle(const Lock& lock, const Picker& is_over = {});
+  void settle(const Lock& lock, Word seen = 0);
+  void finish(const Lock& lock, const std::vector<Completions::Batch>& batches);
   void note_region(const Lock& lock, const model::RegionPtr& region);
-  void submit(const Lock& lock, const model::Work& work, Completions::Place place, uint32_t author,
-              bool has_started = false);
-  void submit_packets(const Lock& lock, Word queue, std::span<const model::RungPacket> packets,
-                      bool have_started);
+  void submit(const Lock& lock, model::Work work, Completions::Place place,
+              MemoryWatch::Submitted submitted);
+  void submit_packets(const Lock& lock, const interpose::WatchedQueue& queue,
+                      std::span<const model::RungPacket> packets, bool are_plainly_rung);
   void submit_transfers(const Lock& lock, Function function, const Word* args);
 
   const interpose::RuntimeFacts& facts_;

@@ -1,15 +1,12 @@
-// Logs what a piece of work wrote, and digests of what it was given.
+// Logs what the host could see of what devices wrote, and digests of what they were given.
 //
 // A copy from a device to the host is logged whole. Other transfers are left to the simulator,
-// which repeats them. For a kernel, the regions that it can reach (reach.h) and the CPU can read
-// are compared before and after.
+// which repeats them, unless kernels were at work on the same bytes. What a kernel writes is found
+// by comparing (watched_region.h), and only in memory that the CPU sees: host memory, and the pages
+// of device memory that the program has touched (page_guard.h). The rest is never read.
 #pragma once
 
-#include <set>
-
-#include "core/interpose/live_work.h"
-#include "recorder/device/reach.h"
-#include "recorder/device/shadow.h"
+#include "recorder/device/watched_region.h"
 
 namespace hsarr::recorder {
 
@@ -18,84 +15,129 @@ enum class MemoryMode { none, arguments, all };
 // Its user serialises all calls.
 class MemoryWatch {
  public:
-  // Work that has been submitted and not yet seen to complete.
-  struct Pending {
-    uint64_t number = 0;
-    uint32_t author = 0;
-    bool has_started = false;  // before it was seen
-    std::optional<code::Transfer> transfer;
-    bool logs_destination = false;
-    std::optional<uint64_t> source_digest;  // of an upload that may have to wait
-    std::vector<model::RegionPtr> regions;  // that it may write
-  };
-
-  MemoryWatch(const interpose::DeviceMap& map, MemoryMode mode) : map_(map), mode_(mode) {}
+  // `on_fault` is to call open_page().
+  MemoryWatch(const interpose::DeviceMap& map, MemoryMode mode, bool (*on_fault)(uint64_t address))
+      : map_(map), mode_(mode), on_fault_(on_fault) {}
 
   void add(const model::RegionPtr& region);
   void remove(const model::RegionPtr& region);
+  // The runtime is closing, or the process is exiting, and no work is pending.
+  void finish();
   void forget_regions();
 
-  Pending submit(const model::Work& work, Pending pending, std::vector<model::InputDigest>& inputs);
-  // Each batch is work, in order, that one signal has shown to be over.
-  void complete(const std::vector<std::vector<Pending>>& batches);
+  // The runtime has put an executable's code in its place.
+  void note_frozen(Word executable);
+  void note_exported(uint64_t address);
+  // The CPU has touched a protected page. False if it is not ours.
+  bool open_page(uint64_t address);
+  // Runs `access`, which may touch these bytes without their counting as seen.
+  void with_access(uint64_t address, uint64_t size, const std::function<void()>& access);
+
+  struct Submitted {
+    uint64_t number;
+    uint32_t author;
+    bool is_plainly_rung = false;
+    // Asked when memory has been read: whether the device had taken the kernel by then.
+    std::function<bool()> has_started;
+  };
+  // Logs the work, with the digests of whole regions.
+  using Announce = std::function<void(const model::Work&, std::string_view digests)>;
+  void submit(model::Work work, const Submitted& submitted, const Announce& announce);
+  void complete(std::span<const uint64_t> numbers);
+  // Whether any pending kernel may write what the CPU sees. It may be asked at any time.
+  bool has_claims() const { return has_claims_.load(std::memory_order_relaxed); }
+  // Of all pending kernels.
+  void log_changes_so_far();
+
+  // For kernels that will be seen only when they have started, this is the last chance.
+  void digest_small_regions();
   void note_image_read() const;
   // Devices can reach memory that HSA did not allocate or lock.
   void expect_ordinary_memory() { reach_.expect_ordinary_memory(); }
 
-  // For kernels that will be seen only when they have started: shadows of what they might write.
-  // Unless `of_all`, only of some small regions.
-  void take_snapshots(bool of_all);
-  void drop_snapshots();
-  // Of all pending kernels.
-  void log_changes_so_far();
-
  private:
-  // A transfer's bytes count as changed, since the simulator repeats it between two kernels'
-  // writes.
-  struct Overwrite {
-    uint64_t transfer;
-    code::Rows rows;
-    code::Box extent;
-    std::optional<uint64_t> last_work_before_its_end;
+  struct Watched : WatchedRegion {
+    using WatchedRegion::WatchedRegion;
+
+    ByteRange guarded;  // the pages that were protected
+    ByteSet opened;     // of those
+    ByteSet uploaded;   // while no kernel could have written it
+    bool is_image = false;     // so the simulator lays it out in another way
+    bool is_exported = false;  // to another process
+    bool is_reached = false;   // by any kernel so far
+    bool is_shared = false;    // by the kernels of several threads
+    bool has_unread_changes = false;  // by transfers
+    bool was_skimmed = false;  // some launch did not read all that its kernel could write
+    uint32_t author = 0;
+    uint64_t launched_at = 0;  // in the log's time
+    uint64_t time_comparing = 0;
+    std::optional<uint64_t> early_digest;
+  };
+  using WatchedPtr = std::shared_ptr<Watched>;
+
+  struct Bytes {
+    WatchedPtr watched;
+    ByteRange range;
+  };
+  struct Pending {
+    explicit Pending(model::Work&& submitted) : work(std::move(submitted)) {}
+
+    model::Work work;
+    bool logs_destination = false;
+    uint64_t source_digest = 0;  // of an upload that may have to wait
+    std::vector<Bytes> claims;
+    std::optional<Bytes> source;
   };
 
-  struct Watched {
-    model::RegionPtr region;
-    bool may_hold_leftovers = false;
-    bool is_image = false;                 // so the simulator lays it out in another way
-    bool is_reached = false;               // by the arguments of any kernel so far
-    std::map<uint64_t, uint32_t> kernels;  // pending, with their authors
-    std::vector<Overwrite> overwrites;
-    std::unique_ptr<Shadow> shadow;  // while there are kernels
-    std::unique_ptr<Shadow> snapshot;
-    bool is_snapshot_fresh = false;  // no device has written the region since
-    uint64_t last_writer = 0;        // the latest work that may write it
-    uint64_t last_seen = 0;          // the contents of the latest shadow
-  };
+  WatchedPtr watched_at(uint64_t address) const;
+  static uint64_t now();
+  void note_time_comparing(Watched& watched, uint64_t since);
 
-  Watched* watched_at(uint64_t address);
-  void start_shadow(Watched& watched, bool has_started, std::vector<model::InputDigest>& inputs);
-  void add_input(Watched& watched, std::vector<model::InputDigest>& inputs) const;
-  void end_shadow(Watched& watched);
-  void submit_kernel(const model::Work& work, Pending& pending,
-                     std::vector<model::InputDigest>& inputs);
-  void submit_transfer(const model::Work& work, Pending& pending,
-                       std::vector<model::InputDigest>& inputs);
-  void complete_transfer(const Pending& pending);
-  void log_changes(Watched& watched, const std::set<uint64_t>& works);
-  void log_pending_changes(Watched& watched);
-  void add_rows(WriteSet& set, const code::Rows& rows, const code::Box& extent,
-                uint64_t origin) const;
+  // guarded_pages.cpp
+  void guard(Watched& watched, ByteRange range);
+  void open(const WatchedPtr& watched, ByteRange pages);
+  void claim_for_pending_work(const WatchedPtr& watched);
+  void unguard(Watched& watched);
+
+  // kernel_watch.cpp
+  struct Digests;
+  void submit_kernel(Pending& pending, const Submitted& submitted, const Announce& announce);
+  std::vector<Reach::Reached> reached_by(const model::Work& dispatch);
+  bool is_worth_reading_whole(const Watched& watched) const;
+  void add_digests(const model::Work& dispatch, const Reach::Reached& reached, bool is_thorough,
+                   Digests& digests) const;
+  void read_before_launch(const Reach::Reached& reached, bool is_thorough);
+  void claim(uint64_t number, Pending& pending, const Reach::Reached& reached);
+  void log_start_as_changed(const Reach::Reached& reached);
+  void compare_claims(std::span<const uint64_t> kernels, bool are_over);
+  void complete_kernels(std::span<const uint64_t> numbers);
+  void log_final_digest(Watched& watched);
+
+  // transfer_watch.cpp
+  void submit_transfer(Pending& pending, std::vector<model::InputDigest>& inputs);
+  static void claim_destination(uint64_t number, Pending& pending, const WatchedPtr& to);
+  void complete_transfer(uint64_t number, Pending& pending);
+  void log_destination(uint64_t number, const Pending& pending);
+
+  // Device memory that is shared between processes is compared whole, up to this size.
+  static constexpr uint64_t kLargestShared = 2 << 20;
 
   const interpose::DeviceMap& map_;
   MemoryMode mode_;
+  bool (*on_fault_)(uint64_t);
   size_t copy_budget_ = 128 << 20;
-  std::map<const model::Region*, Watched> watched_;
-  std::map<uint64_t, uint64_t> freed_device_memory_;  // from start to end
+  std::map<const model::Region*, WatchedPtr> watched_;
   Reach reach_{map_};
-  bool has_snapshots_ = false;
+  std::map<uint64_t, Pending> pending_;  // by number
+  std::set<uint64_t> claiming_kernels_;
+  std::atomic<bool> has_claims_ = false;
   uint64_t last_work_ = 0;
+  uint64_t latest_completion_ = 0;  // in the log's time
+  uint64_t time_comparing_ = 0;
+  std::pair<model::RegionPtr, uint64_t> costliest_;
   bool has_run_kernels_ = false;
+  bool has_visible_launches_ = false;
+  bool guards_pages_ = false;
 };
 
 }  // namespace hsarr::recorder

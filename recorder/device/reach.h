@@ -1,12 +1,15 @@
-// Decides which regions a kernel can reach: those that its arguments point into, its module's
-// variables, and any that pointers in those lead to. Where such pointers cannot be read, they are
-// known from the uploads that put them there, and from the kernels that were handed both regions.
+// Decides what a kernel can read and write of the memory that the CPU sees.
+//
+// Its code says where it writes from each argument (core/gpu/footprint.h). A region has *escaped*
+// once its address may be in memory: in an upload, in other memory that a kernel was given, or
+// stored by a kernel. A kernel that follows pointers which it has loaded reaches all of those.
 //
 // What a kernel may reach beyond every region is a gap.
 #pragma once
 
 #include <set>
 
+#include "core/base/byte_ranges.h"
 #include "core/interpose/live_work.h"
 
 namespace hsarr::recorder {
@@ -14,38 +17,61 @@ namespace hsarr::recorder {
 // Its user serialises all calls.
 class Reach {
  public:
+  // Offsets count from the region's base.
+  struct Write {
+    ByteRange range;
+    bool is_dense = false;  // so all of it is the kernel's own
+  };
+  struct Reached {
+    model::RegionPtr region;
+    bool is_given = true;  // and not only assumed
+    std::vector<uint64_t> pointers;
+    std::vector<Write> writes;  // which do not overlap
+  };
+
   explicit Reach(const interpose::DeviceMap& map) : map_(map) {}
 
   void add(const model::RegionPtr& region);
-  void remove(const model::RegionPtr& region) { targets_.erase(region.get()); }
-  void clear() { targets_.clear(); }
+  void remove(const model::RegionPtr& region);
+  void clear();
+  // The CPU sees some of it from now on.
+  void note_visible(const model::RegionPtr& region);
   void expect_ordinary_memory() { expects_ordinary_memory_ = true; }
 
-  // To be shown bytes that a region holds. It sets `has_addresses` if any word looks like one.
-  std::function<void(std::string_view)> pointer_finder(const model::RegionPtr& holder,
-                                                       bool* has_addresses = nullptr);
-  void note_copy(const model::RegionPtr& from, const model::RegionPtr& to);
+  // Whether any kernel so far can have written a region.
+  bool may_be_written(const model::Region& region) const { return has_assumed_everything_ || written_.contains(&region); }
+  void note_written(const model::Region& region) { written_.insert(&region); }
 
-  // The pointers that `visit` finds in a region are followed too.
-  void for_each_reached(const model::Work& dispatch, uint32_t author,
-                        const std::function<void(const model::RegionPtr&)>& visit);
+  // To be shown bytes that kernels can read. Returns whether any word looks like an address.
+  bool find_pointers(std::string_view bytes);
+
+  // The visible regions that a dispatch reaches. If it follows pointers, `search` is given each of
+  // them to show to find_pointers().
+  std::vector<Reached> of(const model::Work& dispatch,
+                          const std::function<void(const Reached&)>& search);
+  // All of them, as if it could write anywhere.
+  std::vector<Reached> everything(const model::Work& dispatch);
 
  private:
-  struct Targets {
-    std::set<model::RegionPtr> found;
-    // For a region that cannot be read: all that each thread's kernels were handed with it.
-    std::map<uint32_t, std::set<model::RegionPtr>> handed_with;
+  struct Pointer {
+    uint32_t at;  // in the arguments
+    model::RegionPtr region;
   };
 
-  std::vector<model::RegionPtr> named_by(const model::Work& dispatch) const;
-  void look_for_gaps(const model::Work& dispatch);
+  std::vector<Pointer> pointers_of(const model::Work& dispatch);
+  void escape(const model::RegionPtr& region);
+  void look_for_gap(const model::Work& dispatch, uint32_t at, const model::Region* region);
   bool may_follow(const model::Work& dispatch, const code::Argument& argument, uint32_t at) const;
 
   const interpose::DeviceMap& map_;
-  std::map<const model::Region*, Targets> targets_;
+  std::set<model::RegionPtr> visible_;
+  std::set<model::RegionPtr> escaped_;  // of those
+  std::set<const model::Region*> written_;
   uint64_t lowest_ = UINT64_MAX;  // address in any region so far
   uint64_t highest_ = 0;
+  bool has_assumed_everything_ = false;
   bool expects_ordinary_memory_ = false;
+  bool has_ordinary_memory_escaped_ = false;
   std::set<std::string, std::less<>> kernels_with_gaps_;
 };
 

@@ -1,94 +1,82 @@
 #include "recorder/device/shadow.h"
 
-#include <utility>
-
-#include "core/interpose/live_work.h"
+#include "core/log/record.h"
 
 namespace hsarr::recorder {
 namespace {
 
-constexpr size_t kPage = 4096;
 constexpr size_t kWord = 4;
-constexpr size_t kLargestDeviceCopy = 1 << 20;
 
-void add_changed_words(WriteSet& changes, uint64_t offset, std::string_view before,
-                       std::string_view after) {
+uint64_t hash_of_page(std::string_view bytes) { return log::hash_of(bytes).low | 1; }
+
+void show_changed_words(uint64_t offset, std::string_view now, std::string_view before,
+                        const Shadow::Visitor& changed) {
   const auto differs = [&](size_t at) {
-    return before.substr(at, kWord) != after.substr(at, kWord);
+    return api::load<uint32_t>(before.substr(at)) != api::load<uint32_t>(now.substr(at));
   };
-  for (size_t at = 0; at < after.size(); at += kWord) {
+  for (size_t at = 0; at < now.size(); at += kWord) {
     if (!differs(at)) continue;
     const size_t first = at;
-    while (at + kWord < after.size() && differs(at + kWord)) at += kWord;
-    changes.add(offset + first, after.substr(first, at + kWord - first));
+    while (at + kWord < now.size() && differs(at + kWord)) at += kWord;
+    changed(offset + first, now.substr(first, at + kWord - first),
+            before.substr(first, at + kWord - first));
   }
 }
 
 }  // namespace
 
-Shadow::Shadow(const model::Region& region, const interpose::DeviceMap& map, size_t& budget,
-               const Visitor& visit)
-    : region_(region), map_(map), budget_(budget) {
-  const uint64_t size = region.writable_end - region.writable_begin;
-  const bool copies = size <= budget && (region.is_on_host() || size <= kLargestDeviceCopy);
-  if (copies) copy_.reserve(size);
-  const auto keep = [&](std::string_view bytes) {
-    visit(bytes);
-    if (copies) copy_ += bytes;
-    for (size_t at = 0; !copies && at < bytes.size(); at += kPage) {
-      page_hashes_.push_back(log::hash_of(bytes.substr(at, kPage)).low);
-    }
-  };
-  digest_ =
-      interpose::digest_of({region.base + region.writable_begin}, {size}, map, keep).value_or(0);
-  if (copies) copy_.resize(size);
-  if (!copies) page_hashes_.resize((size + kPage - 1) / kPage);
-  budget_ -= copy_.size();
-}
-
-// Offsets count from the start of the writable part. The device may still be writing, so each page
-// is read once, and that reading is both compared and logged.
-template <class Visit>
-void Shadow::for_each_page(uint64_t begin, uint64_t end, const Visit& visit) {
-  constexpr size_t kStride = 16 * kPage;
-  std::string buffer;
-  for (uint64_t start = begin; start < end; start += kStride) {
-    buffer.resize(std::min<uint64_t>(kStride, end - start));
-    if (!map_.read(region_.base + region_.writable_begin + start, buffer.data(), buffer.size())) {
-      return note_gap("memory that a kernel may have written could not be read");
-    }
-    for (size_t at = 0; at < buffer.size(); at += kPage) {
-      visit(start + at, std::string_view(buffer).substr(at, kPage));
-    }
+// The device may still be writing, so a page that differs is read once more, and that reading is
+// both remembered and shown.
+void Shadow::look_at_page(uint64_t offset, std::string_view live, bool wants_copy,
+                          const Visitor& changed) {
+  Page reading;
+  const std::string_view now(reading.data(), live.size());
+  if (const auto copy = copies_.find(offset); copy != copies_.end()) {
+    const std::string_view before(copy->second.data(), live.size());
+    if (live == before) return;
+    live.copy(reading.data(), live.size());
+    show_changed_words(offset, now, before, changed);
+    now.copy(copy->second.data(), now.size());
+    return;
+  }
+  const bool copies = wants_copy && budget_ >= kPageBytes;
+  if (!copies) hashes_.resize((region_.size() + kPageBytes - 1) / kPageBytes);
+  const uint64_t known = hashes_.empty() ? 0 : hashes_[offset / kPageBytes];
+  if (!copies && known != 0 && hash_of_page(live) == known) return;
+  live.copy(reading.data(), live.size());
+  const uint64_t hash = hash_of_page(now);
+  if (hash != known) changed(offset, now, {});
+  if (copies) {
+    now.copy(copies_[offset].data(), now.size());
+    budget_ -= kPageBytes;
+  } else {
+    hashes_[offset / kPageBytes] = hash;
   }
 }
 
-void Shadow::take_changes(WriteSet& changes, const Visitor& visit) {
-  const uint64_t size = region_.writable_end - region_.writable_begin;
-  for_each_page(0, size, [&](uint64_t at, std::string_view page) {
-    if (copy_.empty()) {
-      const uint64_t hash = log::hash_of(page).low;
-      if (std::exchange(page_hashes_[at / kPage], hash) == hash) return;
-      changes.add(region_.writable_begin + at, page);
-    } else {
-      const std::string_view before = std::string_view(copy_).substr(at, kPage);
-      if (before == page) return;
-      add_changed_words(changes, region_.writable_begin + at, before, page);
-      page.copy(&copy_[at], page.size());
+bool Shadow::look(ByteRange range, bool wants_copies, const Visitor& changed) {
+  constexpr uint64_t kStride = 16 * kPageBytes;
+  range = range.rounded_to(kPageBytes).within({0, region_.size()});
+  std::string buffer;
+  for (uint64_t start = range.begin; start < range.end; start += kStride) {
+    const auto bytes = interpose::DeviceMap::view(region_, start, std::min(kStride, range.end - start), buffer);
+    if (!bytes) return false;
+    for (size_t at = 0; at < bytes->size(); at += kPageBytes)
+      look_at_page(start + at, bytes->substr(at, kPageBytes), wants_copies, changed);
+  }
+  return true;
+}
+
+void Shadow::store(uint64_t offset, std::string_view bytes) {
+  for (size_t size = 0; !bytes.empty(); offset += size, bytes.remove_prefix(size)) {
+    const uint64_t inside = offset % kPageBytes;
+    size = std::min<size_t>(bytes.size(), kPageBytes - inside);
+    if (const auto copy = copies_.find(offset - inside); copy != copies_.end()) {
+      bytes.copy(&copy->second[inside], size);
+    } else if (!hashes_.empty()) {
+      hashes_[offset / kPageBytes] = size == kPageBytes ? hash_of_page(bytes.substr(0, size)) : 0;
     }
-    visit(page);
-  });
-}
-
-void Shadow::forget_contents() {
-  budget_ += std::exchange(copy_, {}).size();
-  page_hashes_.assign((region_.writable_end - region_.writable_begin + kPage - 1) / kPage, 0);
-}
-
-void Shadow::absorb(uint64_t offset, uint64_t size) {
-  if (copy_.empty() || region_.writable_begin != 0) return;
-  for_each_page(offset, std::min(offset + size, region_.writable_end),
-                [&](uint64_t at, std::string_view page) { page.copy(&copy_[at], page.size()); });
+  }
 }
 
 }  // namespace hsarr::recorder

@@ -1,52 +1,48 @@
-// Remembers what a region held, so that what a kernel changed in it can be found.
+// Remembers what a region held, page by page, so that what has changed in it can be found.
 //
-// A copy shows exactly which words changed, and so leaves the program's own words beside them alone
-// on replay. Copies share a budget; past it, and for all but small regions of device memory, there
-// is only a hash of each page, and changed pages are logged whole.
+// A copy of a page shows exactly which words changed, and what they were. Copies share a budget.
+// Other pages have only a hash, and change as a whole.
 #pragma once
 
 #include <functional>
 
+#include "core/base/byte_ranges.h"
 #include "core/interpose/device_map.h"
-#include "recorder/device/write_set.h"
 
 namespace hsarr::recorder {
 
+constexpr uint64_t kPageBytes = 4096;
+
+// Offsets count from the region's base.
 class Shadow {
  public:
-  using Visitor = std::function<void(std::string_view bytes)>;
+  // `before` is empty if it is not known.
+  using Visitor =
+      std::function<void(uint64_t offset, std::string_view now, std::string_view before)>;
 
-  // `visit` sees all that the region holds. `budget` is the bytes left for copies.
-  Shadow(const model::Region& region, const interpose::DeviceMap& map, size_t& budget,
-         const Visitor& visit);
-  ~Shadow() { budget_ += copy_.size(); }
+  // `budget` is the bytes left for copies.
+  Shadow(const model::Region& region, size_t& budget)
+      : region_(region), budget_(budget) {}
+  ~Shadow() { budget_ += copies_.size() * kPageBytes; }
   Shadow(const Shadow&) = delete;
   Shadow& operator=(const Shadow&) = delete;
 
-  // As interpose::digest_of gives it, at the start.
-  uint64_t digest() const { return digest_; }
+  // Reads the pages of a range, and shows `changed` what differs from the last time, in rising
+  // order. All of a page that has never been read does. False if some could not be read.
+  bool look(ByteRange range, bool wants_copies, const Visitor& changed);
 
-  // A hash of what it holds now. Only for a region that is too large to be copied.
-  uint64_t contents() const { return log::hash_of(log::bytes_of_all(page_hashes_)).low; }
-  // Everything then counts as changed.
-  void forget_contents();
-
-  // Adds what has changed since the last time, and shows it to `visit`.
-  void take_changes(WriteSet& changes, const Visitor& visit);
-
-  // Takes what some bytes hold now as no change.
-  void absorb(uint64_t offset, uint64_t size);
+  // Takes bytes that the caller has read as no change.
+  void store(uint64_t offset, std::string_view bytes);
 
  private:
-  template <class Visit>
-  void for_each_page(uint64_t begin, uint64_t end, const Visit& visit);
+  using Page = std::array<char, kPageBytes>;
+
+  void look_at_page(uint64_t offset, std::string_view live, bool wants_copy, const Visitor& changed);
 
   const model::Region& region_;
-  const interpose::DeviceMap& map_;
   size_t& budget_;
-  uint64_t digest_ = 0;
-  std::string copy_;
-  std::vector<uint64_t> page_hashes_;
+  std::map<uint64_t, Page> copies_;  // by offset
+  std::vector<uint64_t> hashes_;     // by number; 0 if it is not known
 };
 
 }  // namespace hsarr::recorder

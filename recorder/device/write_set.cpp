@@ -15,7 +15,8 @@ std::string stored(log::LogFile& file, std::string_view bytes) {
 
 }  // namespace
 
-void WriteSet::add(uint64_t offset, std::string_view bytes) {
+void WriteSet::add(uint64_t offset, std::string_view bytes, std::string_view before) {
+  if (before.empty() != flipped_.empty()) flush();
   while (!bytes.empty()) {
     if (offset < start_ || offset - start_ >= log::kBlobBytes || bytes_.size() == log::kBlobBytes ||
         runs_.size() == log::kBlobBytes / sizeof(log::Run)) {
@@ -28,6 +29,8 @@ void WriteSet::add(uint64_t offset, std::string_view bytes) {
     if (runs_.empty() || runs_.back().offset + runs_.back().size != at) runs_.push_back({at, 0});
     runs_.back().size += size;
     bytes_ += bytes.substr(0, size);
+    for (size_t i = 0; i < size && !before.empty(); ++i) flipped_ += char(bytes[i] ^ before[i]);
+    before.remove_prefix(std::min<size_t>(size, before.size()));
     bytes.remove_prefix(size);
     offset += size;
   }
@@ -38,11 +41,13 @@ void WriteSet::flush() {
   if (runs_.empty() || !thread) return;
   log::ThreadWriter& writer = thread->writer;
   if (!std::exchange(is_announced_, true)) {
-    writer.add_event(log::event::Writers{region_, log::bytes_of_all(works_)});
+    std::visit([&](const auto& heading) { writer.add_event(heading); }, heading_);
   }
   writer.add_event(log::event::Write{start_, stored(writer.file(), log::bytes_of_all(runs_)),
                                      stored(writer.file(), bytes_)});
+  if (!flipped_.empty()) writer.add_event(log::event::Flipped{stored(writer.file(), flipped_)});
   runs_.clear();
+  flipped_.clear();
   bytes_.clear();
 }
 

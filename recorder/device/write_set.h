@@ -1,5 +1,7 @@
-// Logs bytes that a device wrote: one write_set event, and a write event for each mebibyte.
+// Logs bytes that a device wrote: one event that says where, and a write event for each mebibyte.
 #pragma once
+
+#include <variant>
 
 #include "recorder/recording.h"
 
@@ -7,27 +9,26 @@ namespace hsarr::recorder {
 
 class WriteSet {
  public:
-  // Offsets count from `region`, or if that is 0 from the destination of the one copy in `works`.
-  // Each of `works` is to be replayed with these bytes in place. Nothing is logged if none is
-  // added.
-  WriteSet(uint64_t region, std::vector<uint64_t> works)
-      : region_(region), works_(std::move(works)) {}
+  using Heading = std::variant<log::event::Writers, log::event::Changes>;
+
+  // Nothing is logged unless something is added.
+  explicit WriteSet(const Heading& heading) : heading_(heading) {}
   ~WriteSet() { flush(); }
   WriteSet(const WriteSet&) = delete;
   WriteSet& operator=(const WriteSet&) = delete;
 
-  void add(uint64_t offset, std::string_view bytes);
-  bool is_empty() const { return !is_announced_ && runs_.empty(); }
+  // `before` is what the bytes replaced, if that is known.
+  void add(uint64_t offset, std::string_view bytes, std::string_view before = {});
 
  private:
   void flush();
 
-  uint64_t region_;
-  std::vector<uint64_t> works_;
+  Heading heading_;
   bool is_announced_ = false;
   uint64_t start_ = 0;
   std::vector<log::Run> runs_;
   std::string bytes_;
+  std::string flipped_;  // for all of `bytes_`, or empty
 };
 
 }  // namespace hsarr::recorder

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <hsarr/api/value.h>
 
+#include "core/base/libraries.h"
 #include "core/interpose/layer.h"
 #include "core/interpose/live_work.h"
 #include "replayer/device/work_text.h"
@@ -42,10 +43,11 @@ DeviceReplay::DeviceReplay(IndexedLog& indexed, Verdicts& verdicts)
       pairs_(indexed.device),
       queue_(indexed.device),
       restorer_(indexed.blobs, map_, pairs_, verdicts),
-      inputs_(map_, pairs_, verdicts) {}
+      inputs_(map_, pairs_, verdicts, [this] { return is_in_order(); }),
+      changes_(indexed.device, restorer_, inputs_, verdicts) {}
 
 // No other thread is in the runtime while it opens.
-void DeviceReplay::open(const interpose::RuntimeFacts& facts) {
+void DeviceReplay::open(const interpose::RuntimeFacts& facts, bool is_exact) {
   for (const auto& regions : {map_.regions().allocations(), map_.regions().locks()}) {
     for (const model::RegionPtr& region : regions) {
       pairs_.remove(region);
@@ -56,7 +58,108 @@ void DeviceReplay::open(const interpose::RuntimeFacts& facts) {
   started_.clear();
   inputs_.clear();
   doorbells_.forget_all();
+  changes_.clear();
   map_.open(facts);
+  is_open_ = true;
+  is_exact_ = is_exact;
+  const auto is_amds = [](const dl_phdr_info& library) {
+    return std::strstr(library.dlpi_name, "libamdhip64") || std::strstr(library.dlpi_name, "libamdocl");
+  };
+  has_own_handlers_ = indexed_.device.has_signalling_handlers() ||
+                      (indexed_.device.has_handlers() && loaded_libraries(is_amds).empty());
+  if (!is_played_) mock::hold_work_for(this);
+}
+
+void DeviceReplay::close() {
+  const Lock lock(lock_);
+  end_regions(lock);
+  is_open_ = false;
+}
+
+void DeviceReplay::expect_play() {
+  const Lock lock(lock_);
+  is_played_ = true;
+  queue_.drop_cpu_copies();
+}
+
+bool DeviceReplay::is_in_order() const {
+  return is_exact_ ||
+         !(indexed_.device.is_threaded() || has_own_handlers_ || interpose::has_started_threads());
+}
+
+bool DeviceReplay::may_finish(uint64_t work) {
+  const Lock lock(lock_);
+  const auto found = started_.find(work);
+  return found == started_.end() || changes_.may_finish(*found->second.recorded);
+}
+
+std::chrono::nanoseconds DeviceReplay::patience() {
+  const Lock lock(lock_);
+  return std::chrono::nanoseconds(changes_.patience());
+}
+
+void DeviceReplay::give_way() {
+  const Lock lock(lock_);
+  changes_.give_way();
+}
+
+bool DeviceReplay::hurry() {
+  {
+    const Lock lock(lock_);
+    if (!changes_.is_holding()) return false;
+    changes_.give_way();
+  }
+  mock::look_at_held_work();
+  return true;
+}
+
+// Before work is submitted: what was over by then in the recording is over here too.
+void DeviceReplay::catch_up() {
+  {
+    const Lock lock(lock_);
+    const RecordedWork* next = changes_.is_holding() ? queue_.next_of(std::nullopt) : nullptr;
+    if (!next || !is_in_order()) return;
+    changes_.note_reached(*next);
+  }
+  mock::look_at_held_work();
+}
+
+void DeviceReplay::end_region(const Lock& /*lock*/, const model::Region* live) {
+  const RecordedRegion* recorded = pairs_.of(live);
+  if (!recorded) return;
+  changes_.end_region(*recorded);
+  inputs_.end_region(*recorded);
+}
+
+void DeviceReplay::end_regions(const Lock& lock) {
+  for (const auto& regions : {map_.regions().allocations(), map_.regions().locks()}) {
+    for (const model::RegionPtr& region : regions) end_region(lock, region.get());
+  }
+}
+
+void DeviceReplay::finish(const Lock& /*lock*/, const Matched& matched) {
+  const RecordedWork& work = *matched.recorded;
+  if (indexed_.header.format_version > 1) restorer_.keep_first_contents_from(work);
+  restorer_.restore(work, matched.transfer);
+  changes_.finishing(work);
+  inputs_.finished(work);
+}
+
+void DeviceReplay::transfer_at_once(const Lock& lock, const Work& work,
+                                    const std::function<void()>& move) {
+  const RecordedWork* recorded = match(lock, work, interpose::lineage_of_this_thread());
+  if (recorded) inputs_.started(*recorded);
+  move();
+  if (recorded) finish(lock, {recorded, work.transfer});
+}
+
+bool DeviceReplay::copy_by_cpu(void* to, const void* from, size_t size) {
+  if (indexed_.header.format_version == 1) return false;
+  const interpose::Nested nested(interpose::Owner::tool);
+  const Lock lock(lock_);
+  const std::optional<Work> copy = interpose::describe_cpu_copy(to, from, size, map_);
+  if (copy) transfer_at_once(lock, *copy, [&] { std::memcpy(to, from, size); });
+  return copy.has_value();
 }
 
 bool DeviceReplay::concerns(const api::FunctionInfo& function) {
@@ -94,6 +197,7 @@ Word DeviceReplay::forward(Function function, const Word* args) {
     note_seen(is_one_signal ? std::optional(api::Args(info, args).subject()) : std::nullopt);
     return result;
   }
+  if (info.does(Effect::copies, Effect::copies_at_once)) catch_up();
   before(function, args);
   const Word result = interpose::forward(function, args);
   if (result == HSA_STATUS_SUCCESS) after(function, args);
@@ -135,6 +239,7 @@ void DeviceReplay::ring(interpose::WatchedQueue& queue, Word value, bool is_prog
   std::vector<model::RungPacket> packets;
   queue.take_packets(value, thread, packets);
   if (!is_programs) return;
+  if (std::ranges::count(packets, HSA_PACKET_TYPE_KERNEL_DISPATCH, model::type_of) != 0) catch_up();
   const Lock lock(lock_);
   for (const model::RungPacket& packet : packets) {
     // A program may ring one queue both with calls and without.
@@ -154,6 +259,7 @@ void DeviceReplay::before(Function function, const Word* args) {
   const Lock lock(lock_);
   if (api::info(function).does(Effect::frees)) {
     for (const model::RegionPtr& region : map_.removed_by(function, args)) {
+      end_region(lock, region.get());
       restorer_.stop_checking(region.get());
       pairs_.remove(region);
       map_.remove(region);
@@ -180,18 +286,13 @@ void DeviceReplay::after(Function function, const Word* args) {
     pairs_.add(map_.add_code(std::move(*code)));
   } else if (info.does(Effect::allocates)) {
     if (const RecordedRegion* recorded = pairs_.add(map_.add_allocation(function, args))) {
-      restorer_.restore_leftovers(*recorded);
+      restorer_.restore_first_contents(*recorded);
     }
   } else if (model::Resources::param_of(info)) {
     map_.follow_resource(function, args);
   } else if (info.does(Effect::copies_at_once)) {
-    for (const Work& work : interpose::describe_transfers(function, args)) {
-      const RecordedWork* recorded = match(lock, work, interpose::lineage_of_this_thread());
-      if (!recorded) continue;
-      inputs_.started(*recorded);
-      restorer_.restore(*recorded, work.transfer);
-      inputs_.finished(*recorded);
-    }
+    for (const Work& work : interpose::describe_transfers(function, args))
+      transfer_at_once(lock, work, [] {});
   }
 }
 
@@ -227,9 +328,13 @@ const RecordedWork* DeviceReplay::match(const Lock& lock, const Work& work,
     settled_threads_.emplace(*thread);
   }
   update_progress(lock);
-  for (const Pairing& pairing : found->comparison.pairings()) pairs_.confirm(pairing);
+  for (const Pairing& pairing : found->comparison.pairings()) {
+    pairs_.confirm(pairing);
+    if (indexed_.header.format_version > 1) restorer_.restore_first_contents(*pairing.recorded);
+  }
   report_doubts(*found);
   inputs_.submitted(found->work, work);
+  changes_.submitted(found->work);
   restorer_.expect_untouched_until_seen(found->work);
   is_checking_ = restorer_.is_checking();
   return &found->work;
@@ -301,9 +406,8 @@ void DeviceReplay::work_completing(const mock::DeviceWork& work) {
   const Lock lock(lock_);
   const auto node = started_.extract(work.id);
   if (!node) return;
-  const auto& [recorded, transfer] = node.mapped();
-  restorer_.restore(*recorded, transfer);
-  inputs_.finished(*recorded);
+  const RecordedWork* const recorded = node.mapped().recorded;
+  finish(lock, node.mapped());
   if (indexed_.ends_early && !recorded->duration) {
     verdicts_.doubt(
         "unfinished work",
@@ -331,7 +435,7 @@ void DeviceReplay::expect_end() {
   const Lock lock(lock_);
   if (borrowed_work_ == queue_.size()) return;
   for (const auto& [key, matched] : submitted_) {
-    if (matched.recorded->writes.empty()) continue;
+    if (!matched.recorded->has_results() || changes_.is_holding()) continue;
     verdicts_.doubt(
         "unfinished",
         fmt::format("results may be wrong: the work of call {} never reached the device "
@@ -344,6 +448,8 @@ void DeviceReplay::expect_end() {
         "and copies not done.\n  expected: {}\n{}{}",
         missing->call, api::printable(missing->author), queue_.size(), work_text(*missing, nullptr),
         indexed_.records_around(missing->call), kRemedy));
+  } else if (is_open_) {
+    end_regions(lock);
   }
 }
 

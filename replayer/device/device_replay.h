@@ -3,27 +3,37 @@
 // the device wrote.
 #pragma once
 
-#include <hsarr/mock/seam.h>
-
 #include "core/interpose/doorbells.h"
 #include "core/log/progress.h"
-#include "replayer/device/input_checks.h"
-#include "replayer/device/restorer.h"
+#include "mock_hsa/setup.h"
+#include "replayer/device/change_series.h"
 #include "replayer/device/work_queue.h"
 #include "replayer/indexed_log.h"
 
 namespace hsarr::replayer {
 
-class DeviceReplay {
+class DeviceReplay final : private mock::WorkHolder {
  public:
   DeviceReplay(IndexedLog& indexed, Verdicts& verdicts);
+  ~DeviceReplay() { mock::hold_work_for(nullptr); }
+  DeviceReplay(const DeviceReplay&) = delete;
+  DeviceReplay& operator=(const DeviceReplay&) = delete;
 
-  void open(const interpose::RuntimeFacts& facts);
+  // `is_exact` says that the threads take their recorded turns.
+  void open(const interpose::RuntimeFacts& facts, bool is_exact);
+  void close();
+  // There is no program, so nothing reads memory, and nothing copies with the CPU.
+  void expect_play();
 
   static bool concerns(const api::FunctionInfo& function);
   // Forwards a call that concerns it, whoever its owner.
   Word forward(Function function, const Word* args);
   void before_handler();
+  // Makes a memcpy of HIP's, and returns true, if the log has such copies.
+  bool copy_by_cpu(void* to, const void* from, size_t size);
+  // The recording had got further by now, so held work is not to wait for the program.
+  // False if there is none.
+  bool hurry();
 
   std::optional<model::RegionIdentity> region_at(uint64_t address);
 
@@ -45,6 +55,12 @@ class DeviceReplay {
   // What tools leave alone as they pass work on: a kernel and its arguments, or a copy's two ends.
   using WorkKey = std::pair<Word, Word>;
 
+  bool may_finish(uint64_t work) override;
+  std::chrono::nanoseconds patience() override;
+  void give_way() override;
+
+  bool is_in_order() const;
+  void catch_up();
   uint32_t thread_number();
   void ring(interpose::WatchedQueue& queue, Word value, bool is_programs);
   void before(Function function, const Word* args);
@@ -62,6 +78,10 @@ class DeviceReplay {
   void report_doubts(const WorkQueue::Match& match);
   void report_mismatch(const Lock& lock, const model::Work& work,
                        std::optional<std::string_view> thread);
+  void transfer_at_once(const Lock& lock, const model::Work& work, const std::function<void()>& move);
+  void finish(const Lock& lock, const Matched& matched);
+  void end_region(const Lock& lock, const model::Region* live);
+  void end_regions(const Lock& lock);
   void update_progress(const Lock& lock);
 
   IndexedLog& indexed_;
@@ -75,6 +95,11 @@ class DeviceReplay {
   WorkQueue queue_;
   Restorer restorer_;
   InputChecks inputs_;
+  ChangeSeries changes_;
+  bool is_open_ = false;
+  bool is_exact_ = false;
+  bool is_played_ = false;
+  bool has_own_handlers_ = false;  // and not only HIP's
   std::atomic<bool> is_checking_ = false;
   std::deque<std::string> lineages_;  // by thread number
   log::ReplayProgress* progress_ = nullptr;

@@ -17,7 +17,7 @@ using model::RegionKind;
 bool can_be_compared(const RecordedRegion& region, const RecordedWork& work) {
   const bool is_hips_own = code::is_hip_builtin(work.kernel);
   if (region.kind() == RegionKind::locked && is_hips_own) return false;
-  return !region.is_shared || (region.kind() == RegionKind::host && !is_hips_own);
+  return !region.is_shared || !region.final_digests.empty() || (region.kind() == RegionKind::host && !is_hips_own);
 }
 
 }  // namespace
@@ -31,7 +31,8 @@ code::Transfer InputChecks::memory_of(const Check& check) const {
       (!is_code && (pairing->shift != 0 || pairing->live->size() != check.region->size()))) {
     return {};
   }
-  return {{}, {pairing->live->base}, {pairing->live->size()}};
+  const ByteRange part = check.part.value_or(ByteRange{0, pairing->live->size()});
+  return {{}, {pairing->live->base + part.begin}, {part.size()}};
 }
 
 std::set<const RecordedWork*> InputChecks::writers_of(const Check& check) const {
@@ -44,47 +45,81 @@ std::set<const RecordedWork*> InputChecks::writers_of(const Check& check) const 
     const auto is_here = [&](const RecordedWrites* writes) {
       return writes->region == check.region;
     };
+    const auto claims_it = [&](const analysis::RecordedClaim& claim) {
+      return claim.region == check.region &&
+             !claim.range.within(check.part.value_or(kAllBytes)).empty();
+    };
     if ((unfinished.to.address < end && begin < unfinished.to.address + unfinished.span) ||
-        std::ranges::any_of(work->writes, is_here)) {
+        std::ranges::any_of(work->writes, is_here) || std::ranges::any_of(work->claims, claims_it)) {
       writers.insert(work);
     }
   }
   return writers;
 }
 
-void InputChecks::run(const Check& check) {
+bool InputChecks::differs(const Check& check) const {
   const code::Transfer memory = memory_of(check);
-  if (memory.extent.width == 0) return;
   const bool is_of_variables = check.region && check.region->kind() == RegionKind::code;
-  if (is_of_variables && !check.live.kernel) return;
+  if (memory.extent.width == 0 || (is_of_variables && !check.live.kernel)) return false;
   const std::optional<uint64_t> digest =
       is_of_variables ? interpose::digest_of_variables(*check.live.kernel, map_)
                       : interpose::digest_of(memory.from, memory.extent, map_);
-  if (digest.value_or(check.digest) == check.digest) return;
+  return digest.value_or(check.digest) != check.digest;
+}
+
+void InputChecks::run(const Check& check, bool is_on_time) {
+  const bool may_wait = check.region && !check.region->final_digests.empty();
+  const bool is_proof = !may_wait || (is_on_time && is_in_order());
+  const auto suspect = suspects_.find(check.region);
+  if ((!is_proof && suspect != suspects_.end() && !suspect->second.empty()) || !differs(check))
+    return;
   const std::string work = work_text(check.live, map_, pairs_);
+  if (is_proof || verdicts_.suppressions().covers_input(work)) excused_.insert(check.region);
   if (verdicts_.suppressions().covers_input(work)) return;
-  verdicts_.doubt(
-      "inputs", fmt::format("results may be wrong: at call {} ({}), the data in {} is not what was "
-                            "recorded. Kernels do not run in a replay, so the results are those of "
-                            "the recorded data.",
-                            check.recorded->call, work,
-                            is_of_variables ? "the kernel's variables"
-                            : check.region  ? check.region->name
-                                            : "the source"));
+  std::string message =
+      fmt::format("results may be wrong: at call {} ({}), the data in {} is not what was "
+                  "recorded. Kernels do not run in a replay, so the results are those of "
+                  "the recorded data.",
+                  check.recorded->call, work,
+                  !check.region                              ? "the source"
+                  : check.region->kind() == RegionKind::code ? "the kernel's variables"
+                                                             : check.region->name);
+  if (is_proof) return verdicts_.doubt("inputs", message);
+  suspects_[check.region] = std::move(message);
+}
+
+void InputChecks::end_region(const RecordedRegion& region) {
+  const auto suspect = suspects_.extract(&region);
+  if ((!suspect && !region.was_skimmed) || !excused_.insert(&region).second) return;
+  const auto has_changed = [&](const analysis::RecordedDigest& last) {
+    return differs({nullptr, {}, &region, last.digest, last.range});
+  };
+  if (std::ranges::none_of(region.final_digests, has_changed)) return;
+  verdicts_.doubt("inputs",
+                  suspect && !suspect.mapped().empty()
+                      ? suspect.mapped()
+                      : fmt::format("results may be wrong: as its use ends, the data in {} is not "
+                                    "what was recorded. Either the program has put other data "
+                                    "there, or its writes were taken for a kernel's.",
+                                    region.name));
 }
 
 void InputChecks::submitted(const RecordedWork& recorded, const model::Work& live) {
-  for (const auto& [region, digest] : recorded.input_digests) {
-    if (region && !can_be_compared(*region, recorded)) continue;
-    Check check{&recorded, live, region, digest};
-    if (!region) {
-      if (!recorded.was_refused) copies_.emplace(&recorded, std::move(check));
-      continue;
-    }
+  const auto add = [&](Check check) {
+    if (!can_be_compared(*check.region, recorded)) return;
     check.awaited = writers_of(check);
     check.awaited.empty() ? run(check) : waiting_.push_back(std::move(check));
+  };
+  for (const auto& [region, digest] : recorded.input_digests) {
+    if (region) {
+      add({&recorded, live, region, digest});
+    } else if (!recorded.was_refused) {
+      copies_.emplace(&recorded, Check{&recorded, live, nullptr, digest});
+    }
   }
-  if (recorded.was_refused || (recorded.writes.empty() && !live.transfer)) return;
+  for (const auto& [region, range, digest] : recorded.partial_digests)
+    add({&recorded, live, region, digest, range});
+  if (recorded.was_refused || (!recorded.has_results() && !live.transfer)) return;
   const code::Transfer transfer = live.transfer.value_or(code::Transfer{});
   unfinished_[&recorded] = {transfer.to, transfer.to.span(transfer.extent)};
 }
@@ -99,7 +134,7 @@ void InputChecks::finished(const RecordedWork& recorded) {
   unfinished_.erase(&recorded);
   for (auto check = waiting_.begin(); check != waiting_.end();) {
     check->awaited.erase(&recorded);
-    if (check->awaited.empty()) run(*check);
+    if (check->awaited.empty()) run(*check, false);
     check = check->awaited.empty() ? waiting_.erase(check) : std::next(check);
   }
 }

@@ -33,17 +33,28 @@ void Restorer::warn_of_loss(std::string_view cause) {
                               cause));
 }
 
-// `visit(offset, bytes)` returns whether to go on.
+Restorer::Run Restorer::Run::part(ByteRange range) const {
+  const auto cut = [&](std::string_view all) {
+    return all.empty() ? all : all.substr(range.begin - offset, range.size());
+  };
+  return {range.begin, cut(bytes), cut(flipped), cut(live)};
+}
+
+// `visit(run)` returns whether to go on.
 template <class Visit>
 void Restorer::for_each_run(const RecordedWrites& writes, const Visit& visit) {
   for (const RecordedWrites::Part& part : writes.parts) {
     const auto runs = log::items_of<log::Run>(blobs_.written(part.runs).value_or(""));
+    const std::string all_flipped(blobs_.written(part.flipped).value_or(""));
     std::string_view bytes = blobs_.written(part.bytes).value_or("");
+    std::string_view flipped = all_flipped;
+    if (flipped.size() != bytes.size()) flipped = {};
     if (runs.empty()) return warn_of_loss("the log lacks it");
     for (const log::Run run : runs) {
       if (run.size > bytes.size()) return warn_of_loss("the log lacks it");
-      if (!visit(part.offset + run.offset, bytes.substr(0, run.size))) return;
+      if (!visit(Run{part.offset + run.offset, bytes.substr(0, run.size), flipped.substr(0, run.size)})) return;
       bytes.remove_prefix(run.size);
+      if (!flipped.empty()) flipped.remove_prefix(run.size);
     }
   }
 }
@@ -67,8 +78,8 @@ bool Restorer::put(uint64_t address, std::string_view bytes, Bytes bounds,
 
 void Restorer::write(const RecordedWrites& writes, uint64_t first, Bytes bounds,
                      std::vector<Bytes>* written) {
-  for_each_run(writes, [&](uint64_t offset, std::string_view bytes) {
-    return put(first + offset, bytes, bounds, written);
+  for_each_run(writes, [&](const Run& run) {
+    return put(first + run.offset, run.bytes, bounds, written);
   });
 }
 
@@ -77,7 +88,9 @@ void Restorer::restore_variables(const RecordedWrites& writes, const Pairing& pa
   code::Module* const module = pairing.recorded->module();
   if (!module) return warn_of_loss("the log lacks its code object");
   const Bytes bounds(api::from_word<char*>(pairing.live->cpu_base), pairing.live->size());
-  for_each_run(writes, [&](uint64_t offset, std::string_view bytes) {
+  for_each_run(writes, [&](const Run& run) {
+    uint64_t offset = run.offset;
+    std::string_view bytes = run.bytes;
     for (uint64_t size = 0; !bytes.empty(); offset += size, bytes.remove_prefix(size)) {
       const code::Definition* variable = module->definition_at(offset);
       size = std::min<uint64_t>(bytes.size(),
@@ -128,8 +141,67 @@ void Restorer::restore_region(const RecordedWrites& writes) {
   if (written) check->second.digest = digest_of(*written);
 }
 
-void Restorer::restore_leftovers(const RecordedRegion& region) {
-  if (region.leftovers) restore_region(*region.leftovers);
+void Restorer::restore_some(const RecordedWrites& writes, const Chooser& choose) {
+  const Pairing* pairing = pairs_.of(writes.region);
+  if (!pairing || pairing->live->cpu_base == 0 || analysis::is_rebuilt(*writes.region, *pairing->live))
+    return restore_region(writes);
+  const model::Region& live = *pairing->live;
+  if (!may_restore(&live, live.cpu_base, live.size())) return;
+  const Bytes bounds(api::from_word<char*>(live.cpu_base), live.size());
+  for_each_run(writes, [&](Run run) {
+    const uint64_t at = pairing->shift + run.offset;
+    if (!live.holds(live.base + at, run.bytes.size())) {
+      warn_of_loss("it lies outside the live allocation");
+      return false;
+    }
+    run.live = {bounds.data() + at, run.bytes.size()};
+    ByteSet chosen;
+    choose(run, chosen);
+    chosen.for_each(run.range(), [&](ByteRange part) {
+      put(live.cpu_base + pairing->shift + part.begin, run.part(part).bytes, bounds, nullptr);
+    });
+    return true;
+  });
+}
+
+void Restorer::restore_first_contents(const RecordedRegion& region) {
+  const Pairing* pairing = region.first_contents.empty() ? nullptr : pairs_.of(&region);
+  if (!pairing || std::exchange(begun_[&region], pairing->live).lock() == pairing->live) return;
+  for (const RecordedWrites* writes : region.first_contents) restore_region(*writes);
+}
+
+void Restorer::keep_first_contents_from(const RecordedWork& transfer) {
+  if (!transfer.to.inside || transfer.to.inside->first_contents.empty()) return;
+  const ByteSet destination = transfer.destination();
+  for (const RecordedWrites* writes : transfer.to.inside->first_contents) {
+    const auto may_overlap = [&](const RecordedWrites::Part& part) {
+      return destination.count({part.offset, part.offset + log::kBlobBytes}) != 0;
+    };
+    if (writes->last_work < transfer.number || std::ranges::none_of(writes->parts, may_overlap))
+      continue;
+    restore_some(*writes, [&](const Run& run, ByteSet& chosen) {
+      destination.for_each(run.range(), [&](ByteRange part) { chosen.add(part); });
+    });
+  }
+}
+
+void Restorer::for_each_range(const RecordedWrites& writes,
+                              const std::function<void(ByteRange)>& visit) {
+  for (const RecordedWrites::Part& part : writes.parts) {
+    for (const auto run : log::items_of<log::Run>(blobs_.written(part.runs).value_or("")))
+      visit({part.offset + run.offset, part.offset + run.offset + run.size});
+  }
+}
+
+void Restorer::read(const RecordedRegion& region, ByteRange range, char* to) const {
+  const Pairing* pairing = pairs_.of(&region);
+  if (!pairing) return;
+  const model::Region& live = *pairing->live;
+  const uint64_t at = pairing->shift + range.begin;
+  if (live.cpu_base != 0 && live.holds(live.base + at, range.size()) &&
+      may_restore(&live, live.cpu_base, live.size())) {
+    map_.read(live.base + at, to, range.size());
+  }
 }
 
 void Restorer::restore(const RecordedWork& work, const std::optional<code::Transfer>& copy) {

@@ -20,11 +20,32 @@ class Restorer {
            Verdicts& verdicts)
       : blobs_(blobs), map_(map), pairs_(pairs), verdicts_(verdicts) {}
 
+  // Some recorded bytes, at an offset in their recorded region.
+  struct Run {
+    uint64_t offset;
+    std::string_view bytes;
+    std::string_view flipped;  // by them, or empty
+    std::string_view live;     // what is there now
+
+    ByteRange range() const { return {offset, offset + bytes.size()}; }
+    Run part(ByteRange range) const;
+  };
+  // Adds the parts of a run that are to be restored.
+  using Chooser = std::function<void(const Run& run, ByteSet& chosen)>;
+
   // `copy` is the live form of the work, if it is a transfer.
   void restore(const RecordedWork& work, const std::optional<code::Transfer>& copy);
-  void restore_leftovers(const RecordedRegion& region);
+  void restore_some(const RecordedWrites& writes, const Chooser& choose);
+  // Once for each live region. What a region held when the CPU first saw it can be there from the
+  // start, and only the transfers that came before that are not to disturb it.
+  void restore_first_contents(const RecordedRegion& region);
+  void keep_first_contents_from(const RecordedWork& transfer);
 
-  // A comparison cannot tell the host's writes from a kernel's, so it may have recorded some that
+  void for_each_range(const RecordedWrites& writes, const std::function<void(ByteRange)>& visit);
+  // Leaves `to` alone where the live region has no such bytes.
+  void read(const RecordedRegion& region, ByteRange range, char* to) const;
+
+  // In format 1, what a kernel wrote includes what the host wrote meanwhile, which
   // the live host is about to repeat. Restored host memory is therefore checked when the program
   // first looks at a signal that was submitted with or after its kernel.
   void expect_untouched_until_seen(const RecordedWork& work);
@@ -59,6 +80,7 @@ class Restorer {
   Verdicts& verdicts_;
   std::map<const RecordedRegion*, std::set<size_t>> applied_;
   std::map<const model::Region*, Check> checks_;
+  std::map<const RecordedRegion*, std::weak_ptr<const model::Region>> begun_;
 };
 
 }  // namespace hsarr::replayer

@@ -61,7 +61,13 @@ std::optional<WorkQueue::Match> WorkQueue::take(std::string_view thread, const C
   if (std::optional<Match> match = take_if(is_a_workers, compare, false)) return match;
   const auto is_own = [&](const RecordedWork& work) { return work.author == thread; };
   if (std::optional<Match> match = take_if(is_own, compare, true)) return match;
-  return take_if([](const RecordedWork& work) { return work.writes.empty(); }, compare, true);
+  return take_if([](const RecordedWork& work) { return !work.has_results(); }, compare, true);
+}
+
+void WorkQueue::drop_cpu_copies() {
+  for (auto& [key, lane] : lanes_)
+    size_ -= std::erase_if(lane, [](const RecordedWork* work) { return work->is_cpu_copy; });
+  std::erase_if(lanes_, [](const auto& entry) { return entry.second.empty(); });
 }
 
 std::vector<std::string_view> WorkQueue::free_threads() const {

@@ -40,6 +40,7 @@ class WorkQueue {
 
   // The earliest that is left, of one thread or of all. Null if there is none.
   const RecordedWork* next_of(std::optional<std::string_view> thread) const;
+  void drop_cpu_copies();
   size_t size() const { return size_; }
 
  private:

@@ -39,6 +39,7 @@ bool await(std::chrono::nanoseconds timeout, const Condition& is_met) {
     if (timeout <= 0ns) return false;
     mock::settle();
     if (is_met()) break;
+    if (process.session->hurry()) continue;
     std::this_thread::sleep_for(kShortSleep);
   }
   return true;

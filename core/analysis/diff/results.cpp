@@ -74,7 +74,7 @@ std::optional<uint64_t> digest_of_source(const RecordedWork& work) {
 std::optional<WorkResult> ResultCollector::add(const log::Record& record) {
   std::optional<WorkResult> finished;
   if (const auto open = open_.find(record.thread);
-      open != open_.end() && !record.as<event::Gap>()) {
+      open != open_.end() && !record.as<event::Gap>() && !record.as<event::Flipped>()) {
     if (const auto write = record.as<event::Write>()) {
       open->second.parts.push_back(
           {write->offset, std::string(write->runs), std::string(write->bytes)});
@@ -83,7 +83,13 @@ std::optional<WorkResult> ResultCollector::add(const log::Record& record) {
     }
   }
   if (const auto writers = record.as<event::Writers>()) {
-    begin_result(*writers, record.thread);
+    const auto numbers = log::items_of<uint64_t>(writers->works);
+    const auto work = numbers.size() == 1 ? recent_.find(numbers[0]) : recent_.end();
+    if (work != recent_.end() && (writers->region == 0 || work->second->is_over))
+      begin_result(work->second, writers->region, record.thread);
+  } else if (const auto changes = record.as<event::Changes>()) {
+    if (const auto work = recent_.find(changes->work); work != recent_.end())
+      begin_result(work->second, changes->region, record.thread);
   } else if (const auto time = record.as<event::WorkTime>()) {
     for (const uint64_t number : log::items_of<uint64_t>(time->works)) {
       const auto work = recent_.find(number);
@@ -106,15 +112,12 @@ std::optional<WorkResult> ResultCollector::add(const log::Record& record) {
   return finished;
 }
 
-void ResultCollector::begin_result(const event::Writers& writers, uint32_t thread) {
-  const auto numbers = log::items_of<uint64_t>(writers.works);
-  const auto work = numbers.size() == 1 ? recent_.find(numbers[0]) : recent_.end();
-  if (work == recent_.end() || !work->second->is_over) return;
-  if (writers.region == 0) {
-    open_[thread] = {work->second, WorkResult::kDestination, work->second->has_steady_source};
-  } else if (const auto use = uses_.find(writers.region);
-             use != uses_.end() && use->second.latest == work->second && !use->second.is_shared) {
-    open_[thread] = {work->second, use->second.argument, !use->second.may_hold_leftovers};
+void ResultCollector::begin_result(const WorkPtr& work, uint64_t region, uint32_t thread) {
+  if (region == 0) {
+    open_[thread] = {work, WorkResult::kDestination, work->has_steady_source};
+  } else if (const auto use = uses_.find(region);
+             use != uses_.end() && use->second.latest == work && !use->second.is_shared) {
+    open_[thread] = {work, use->second.argument, !use->second.may_hold_leftovers};
   }
 }
 

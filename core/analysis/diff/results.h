@@ -36,7 +36,7 @@ class ResultCollector {
   };
 
   Use* note_use(const RecordedRegion* region, const WorkPtr& work, int64_t argument);
-  void begin_result(const log::event::Writers& writers, uint32_t thread);
+  void begin_result(const WorkPtr& work, uint64_t region, uint32_t thread);
 
   std::map<uint64_t, Use> uses_;         // by base
   std::map<uint64_t, WorkPtr> recent_;   // by number

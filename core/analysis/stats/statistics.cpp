@@ -39,6 +39,9 @@ std::string_view share_of(const log::Entry& entry) {
       return "dispatches and copies";
     case Event::write_set:
     case Event::write:
+    case Event::claim:
+    case Event::changes:
+    case Event::flipped:
       return "what devices wrote";
     case Event::turn:
     case Event::pause:

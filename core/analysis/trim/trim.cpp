@@ -91,6 +91,7 @@ class Trimmer {
   void copy(Record record, std::vector<log::ChangedPiece> changes = {});
   void copy_code(const Record& record, std::vector<log::ChangedPiece>& changes);
   void copy_blob(log::Hash hash);
+  void copy_stored(std::string_view inline_or_hash);
   void copy_start_of_ring(Record ring);
   void copy_late_times(Record event);
   void note_gap(const Record& at, const char* reason);
@@ -187,7 +188,7 @@ void Trimmer::copy_late_times(Record event) {
 
 void Trimmer::copy(Record record, std::vector<log::ChangedPiece> changes) {
   const Event event = record.entry->event;
-  if (!rules_.keeps_data && (event == Event::write_set || event == Event::write)) {
+  if (!rules_.keeps_data && (event == Event::write_set || event == Event::changes || event == Event::write || event == Event::flipped)) {
     if (!std::exchange(has_noted_missing_data_, true))
       note_gap(record, "it was trimmed with --no-data, and lacks what devices wrote");
     return;
@@ -211,9 +212,10 @@ void Trimmer::copy(Record record, std::vector<log::ChangedPiece> changes) {
   } else if (const auto time = record.as<log::event::WorkTime>()) {
     untimed_ -= time->works.size() / sizeof(uint64_t);
   } else if (const auto write = record.as<log::event::Write>()) {
-    for (const std::string_view stored : {write->runs, write->bytes}) {
-      if (stored.starts_with(log::kInBlob)) copy_blob(api::load<log::Hash>(stored.substr(1)));
-    }
+    copy_stored(write->runs);
+    copy_stored(write->bytes);
+  } else if (const auto flipped = record.as<log::event::Flipped>()) {
+    copy_stored(flipped->bits);
   }
   latest_start_ = record.start;
   copy_code(record, changes);
@@ -229,6 +231,11 @@ void Trimmer::copy(Record record, std::vector<log::ChangedPiece> changes) {
 void Trimmer::copy_blob(log::Hash hash) {
   if (!copied_blobs_.insert(hash).second) return;
   if (const auto bytes = input_.blob(hash)) writing([&] { out_->add_blob(*bytes); });
+}
+
+void Trimmer::copy_stored(std::string_view inline_or_hash) {
+  if (inline_or_hash.starts_with(log::kInBlob))
+    copy_blob(api::load<log::Hash>(inline_or_hash.substr(1)));
 }
 
 void Trimmer::copy_code(const Record& record, std::vector<log::ChangedPiece>& changes) {

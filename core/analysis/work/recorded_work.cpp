@@ -24,15 +24,19 @@ const RecordedRegion* RecordedWork::subject() const {
 }
 
 void RecordedWork::replace_source_digest(uint64_t digest) {
-  for (auto& [region, own] : input_digests) {
-    if (!region) own = digest;
-  }
+  std::erase_if(input_digests, [](const auto& input) { return !input.first; });
+  if (digest != 0) input_digests.emplace_back(nullptr, digest);
+}
+
+ByteSet RecordedWork::destination() const {
+  return transfer && to.inside ? model::destination_in(*to.inside, *transfer) : ByteSet{};
 }
 
 void DeviceLog::add(const log::Record& record) {
   Thread& thread = threads_[record.thread];
   if (thread.lineage.empty()) thread.lineage = record.lineage;
   if (record.is_call()) return add_call(record, thread);
+  has_handlers_ |= record.entry->function == api::Function::signal_handler && !record.by_tool();
   if (record.as<event::RuntimeOpened>()) {
     current_ = {};
     alive_.clear();
@@ -48,15 +52,18 @@ void DeviceLog::add(const log::Record& record) {
     kernels_[kernel->kernel_object] = *kernel_names_.emplace(kernel->name).first;
   } else if (const auto submission = record.as<event::Submission>()) {
     add_work(*submission, thread);
+    works_.back().submitted_at = record.start;
   } else if (const auto time = record.as<event::WorkTime>()) {
     for (const uint64_t number : log::items_of<uint64_t>(time->works)) {
-      if (RecordedWork* work = find_work(number)) work->duration = time->nanoseconds;
+      RecordedWork* const work = find_work(number);
+      if (!work) continue;
+      work->duration = time->nanoseconds;
+      work->end = change_count_;
+      work->works_by_its_end = works_.back().number;
+      work->time_pending = record.start - std::min(record.start, work->submitted_at);
     }
-  } else if (const auto writers = record.as<event::Writers>()) {
-    if (history_ == History::kept) add_writers(*writers, thread);
-  } else if (const auto write = record.as<event::Write>(); write && thread.writes) {
-    thread.writes->parts.push_back(
-        {write->offset, std::string(write->runs), std::string(write->bytes)});
+  } else if (record.as<event::CpuCopy>()) {
+    thread.copies_by_cpu = true;
   } else if (const auto late = record.as<event::LateSource>()) {
     if (RecordedWork* work = find_work(late->work)) work->replace_source_digest(late->digest);
   } else if (const auto origin = record.as<event::ThreadOrigin>()) {
@@ -65,6 +72,41 @@ void DeviceLog::add(const log::Record& record) {
     thread.plainly_rung_queue = ring->queue;
     thread.plainly_rung_left = std::ranges::count(log::items_of<model::RungPacket>(ring->packets),
                                                   HSA_PACKET_TYPE_KERNEL_DISPATCH, model::type_of);
+  } else if (history_ == History::kept) {
+    add_memory_event(record, thread);
+  }
+}
+
+void DeviceLog::add_memory_event(const log::Record& record, Thread& thread) {
+  const auto range_in = [](const RecordedRegion* region, const auto& event) {
+    return ByteRange{event.begin, event.end}.within({0, region->size()});
+  };
+  if (const auto writers = record.as<event::Writers>()) {
+    add_writers(*writers, thread);
+  } else if (const auto changes = record.as<event::Changes>()) {
+    RecordedRegion* const region = region_at_base(changes->region);
+    thread.writes = &writes_.emplace_back(
+        RecordedWrites{region, change_count_++, {changes->begin, changes->end}});
+    if (region) region->changes.push_back(thread.writes);
+  } else if (const auto write = record.as<event::Write>(); write && thread.writes) {
+    thread.writes->parts.push_back(
+        {write->offset, std::string(write->runs), std::string(write->bytes)});
+  } else if (const auto flipped = record.as<event::Flipped>()) {
+    if (thread.writes && !thread.writes->parts.empty())
+      thread.writes->parts.back().flipped = flipped->bits;
+  } else if (const auto claim = record.as<event::Claim>()) {
+    RecordedRegion* const region = region_at_base(claim->region);
+    if (RecordedWork* work = region ? find_work(claim->work) : nullptr)
+      work->claims.push_back({region, range_in(region, *claim), claim->is_dense});
+  } else if (const auto digest = record.as<event::Digest>()) {
+    RecordedRegion* const region = region_at_base(digest->region);
+    if (RecordedWork* work = region ? find_work(digest->work) : nullptr)
+      work->partial_digests.push_back({region, range_in(region, *digest), digest->digest});
+  } else if (const auto last = record.as<event::FinalDigest>()) {
+    if (RecordedRegion* region = region_at_base(last->region)) {
+      region->final_digests.push_back({region, range_in(region, *last), last->digest});
+      region->was_skimmed |= last->was_skimmed;
+    }
   }
 }
 
@@ -74,6 +116,7 @@ void DeviceLog::add_call(const log::Record& record, Thread& thread) {
   if (record.by_tool()) return;
   if (!name.empty()) thread.latest_memory = name;
   thread.latest_call = record.number;
+  has_signalling_handlers_ |= thread.lineage == "runtime" && record.info().does(api::Effect::changes_signal);
   thread.latest_call_failed = record.returned() && !record.succeeded();
   const api::FunctionInfo& info = record.info();
   if (!record.succeeded() || record.entry->function == api::Function::count) return;
@@ -180,11 +223,13 @@ void DeviceLog::add_work(const event::Submission& submission, Thread& thread) {
   RecordedWork& work = works_.emplace_back();
   work.number = submission.number;
   work.call = thread.latest_call;
+  work.start = change_count_;
+  work.is_cpu_copy = std::exchange(thread.copies_by_cpu, false);
   if (thread.plainly_rung_left > 0) {
     --thread.plainly_rung_left;
     work.plainly_rung_queue = thread.plainly_rung_queue;
   }
-  work.was_refused = thread.latest_call_failed && submission.queue == 0;
+  work.was_refused = thread.latest_call_failed && submission.queue == 0 && !work.is_cpu_copy;
   work.author = threads_[submission.author].lineage;
   device_threads_.insert(work.author);
   work.packet = api::load<hsa_kernel_dispatch_packet_t>(submission.packet);
@@ -224,7 +269,8 @@ void DeviceLog::add_writers(const event::Writers& writers, Thread& thread) {
     writes.region = region_at_base(writers.region);
     if (!writes.region) return;
     if (numbers.empty()) {
-      writes.region->leftovers = &writes;
+      if (!works_.empty()) writes.last_work = works_.back().number;
+      writes.region->first_contents.push_back(&writes);
     } else {
       writes.position = writes.region->writes.size();
       writes.region->writes.push_back(&writes);

@@ -8,6 +8,7 @@
 #include <deque>
 #include <set>
 
+#include "core/base/byte_ranges.h"
 #include "core/log/record.h"
 #include "core/model/object_names.h"
 #include "core/model/work.h"
@@ -18,6 +19,20 @@ using api::Word;
 using model::looks_like_a_pointer;
 
 struct RecordedWrites;
+struct RecordedRegion;
+
+// Ranges count from the region's base.
+struct RecordedClaim {
+  RecordedRegion* region;
+  ByteRange range;
+  bool is_dense;
+};
+
+struct RecordedDigest {
+  RecordedRegion* region;
+  ByteRange range;
+  uint64_t digest;
+};
 
 struct RecordedRegion : model::Region, std::enable_shared_from_this<RecordedRegion> {
   std::string name;                     // as `hsarr dump` has it
@@ -25,8 +40,12 @@ struct RecordedRegion : model::Region, std::enable_shared_from_this<RecordedRegi
   std::string_view user;                // the lineage of the first thread whose work named it
   bool is_shared = false;               // with another thread's work
   bool is_kernel_operand = false;       // so it is the program's, and not the runtime's own
-  std::vector<RecordedWrites*> writes;  // in the order in which they were found
-  RecordedWrites* leftovers = nullptr;  // what it held when it was allocated
+  // Both in the order in which they were found. Logs of format 1 have the first.
+  std::vector<RecordedWrites*> writes;
+  std::vector<RecordedWrites*> changes;
+  std::vector<RecordedWrites*> first_contents;  // what it held when the CPU first saw it
+  std::vector<RecordedDigest> final_digests;
+  bool was_skimmed = false;
   std::optional<model::RegionIdentity> partner;  // in the log that this one is compared with
 };
 
@@ -36,10 +55,13 @@ struct RecordedWrites {
     uint64_t offset;
     std::string runs;
     std::string bytes;
+    std::string flipped;
   };
 
   RecordedRegion* region = nullptr;  // null for the destination of a copy
-  size_t position = 0;               // in the region's writes
+  size_t position = 0;  // in the region's writes, or among all changes
+  ByteRange range;      // that holds a change
+  uint64_t last_work = 0;  // submitted before it was found
   std::vector<Part> parts;
 };
 
@@ -72,7 +94,19 @@ struct RecordedWork {
   Word plainly_rung_queue = 0;  // if its doorbell was rung by a plain store
   std::optional<uint64_t> duration;
   std::vector<RecordedWrites*> writes;
+  bool is_cpu_copy = false;
+  std::vector<RecordedClaim> claims;
+  std::vector<RecordedDigest> partial_digests;
+  // While it was pending, changes were found from the first of these positions up to the second.
+  size_t start = 0;
+  size_t end = SIZE_MAX;
+  uint64_t works_by_its_end = UINT64_MAX;
+  uint64_t submitted_at = 0;
+  uint64_t time_pending = 0;
 
+  bool has_results() const { return !writes.empty() || !claims.empty(); }
+  // Of a transfer, in the region that it goes to.
+  ByteSet destination() const;
   // The first allocation that it names and that is not a staging buffer, if any.
   const RecordedRegion* subject() const;
   void replace_source_digest(uint64_t digest);
@@ -105,6 +139,10 @@ class DeviceLog {
 
   // Whether more than one thread made regions or submitted work.
   bool is_threaded() const { return device_threads_.size() > 1; }
+  // Whether the program has signal handlers, and whether any changes a signal. HIP's do so only
+  // around the program's own callbacks.
+  bool has_handlers() const { return has_handlers_; }
+  bool has_signalling_handlers() const { return has_signalling_handlers_; }
   const std::set<std::string_view>& device_threads() const { return device_threads_; }
   // Lineages, by interpose::ThreadState::origin. Logs of early releases have none.
   const std::map<uint64_t, std::string_view>& origins() const { return origins_; }
@@ -121,6 +159,7 @@ class DeviceLog {
     uint64_t loading_agent = 0;
     Word plainly_rung_queue = 0;
     size_t plainly_rung_left = 0;
+    bool copies_by_cpu = false;
   };
 
   void add_call(const log::Record& record, Thread& thread);
@@ -129,6 +168,7 @@ class DeviceLog {
   void add_work(const log::event::Submission& submission, Thread& thread);
   void find_pointers(RecordedWork& work) const;
   void add_writers(const log::event::Writers& writers, Thread& thread);
+  void add_memory_event(const log::Record& record, Thread& thread);
   RecordedWork* find_work(uint64_t number);
   RecordedRegion* region_at_base(uint64_t base) const;
   RecordedPointer pointer_to(uint64_t address) const;
@@ -139,6 +179,9 @@ class DeviceLog {
   std::map<const RecordedRegion*, std::shared_ptr<RecordedRegion>> alive_;
   std::deque<RecordedWork> works_;
   std::deque<RecordedWrites> writes_;
+  size_t change_count_ = 0;
+  bool has_handlers_ = false;
+  bool has_signalling_handlers_ = false;
   std::map<uint32_t, Thread> threads_;
   std::set<std::string_view> device_threads_;
   std::map<uint64_t, std::string_view> origins_;

@@ -1,0 +1,77 @@
+// The scheduler's dealings with work that a replay holds until the program is idle (setup.h).
+#include <algorithm>
+
+#include "mock_hsa/device/scheduler.h"
+#include "mock_hsa/device/threads.h"
+#include "mock_hsa/setup.h"
+
+namespace hsarr::mock {
+namespace {
+
+using namespace std::chrono_literals;
+
+WorkHolder* work_holder = nullptr;  // under the runtime's lock
+
+// A shorter wait is a poll, after which the thread may go on to something else.
+constexpr auto kShortestWait = 1ms;
+
+}  // namespace
+
+void hold_work_for(WorkHolder* wanted) {
+  const Locked runtime(kOpenOrNot);
+  work_holder = wanted;
+}
+
+void look_at_held_work() {
+  const Locked runtime(kOpenOrNot);
+  if (auto* scheduler = runtime->find_part<Scheduler>()) scheduler->notify();
+}
+
+// Under the other policies, a test decides when work finishes.
+bool Scheduler::is_held(const Job& job) {
+  if (!work_holder || !job.task.identity.dispatch || runtime_.is_closing() ||
+      runtime_.settings().policy != Policy::automatic || work_holder->may_finish(job.task.identity.id)) {
+    return false;
+  }
+  has_held_work_ = true;
+  return true;
+}
+
+bool Scheduler::is_idle(pid_t thread, Nanoseconds patience) {
+  const auto waiter = std::ranges::find(waiters_, thread, &Waiter::thread);
+  if (waiter != waiters_.end() && waiter->wait->timeout.value_or(kShortestWait) >= kShortestWait)
+    return !waiter->wait->done();
+  const uint64_t time = processor_time_of(thread);
+  ThreadTimes& times = idleness_.threads[thread];
+  if (times.at_start == 0) times.at_start = time;
+  const bool has_run = std::exchange(times.at_last_look, time) != time;
+  switch (activity_of(thread)) {
+    case Activity::parked:
+      // It may have just come to the lock that is held here.
+      return !has_run;
+    case Activity::asleep:
+      return std::chrono::steady_clock::now() - idleness_.start >= patience;
+    default:
+      return Nanoseconds(time - times.at_start) >= patience;
+  }
+}
+
+bool Scheduler::give_way_if_idle() {
+  if (!has_held_work_ || !work_holder) return false;
+  if (std::exchange(idleness_.progress, progress_) != progress_) {
+    idleness_.start = std::chrono::steady_clock::now();
+    for (auto& [thread, times] : idleness_.threads) times.at_start = 0;
+  }
+  const Nanoseconds patience = work_holder->patience();
+  const std::vector<pid_t> threads = program_threads();
+  std::erase_if(idleness_.threads,
+                [&](const auto& entry) { return std::ranges::count(threads, entry.first) == 0; });
+  // Every thread is looked at, so that the next look can tell whether it has run.
+  if (std::ranges::count_if(threads, [&](pid_t one) { return !is_idle(one, patience); }) != 0)
+    return false;
+  work_holder->give_way();
+  note_progress();
+  return true;
+}
+
+}  // namespace hsarr::mock

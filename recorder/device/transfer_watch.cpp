@@ -1,0 +1,102 @@
+// MemoryWatch's dealings with copies and fills.
+#include "recorder/device/memory_watch.h"
+
+namespace hsarr::recorder {
+namespace {
+
+ByteRange span_in(const model::Region& region, const code::Rows& rows, const code::Box& extent) {
+  const uint64_t offset = rows.address - region.base;
+  return {offset, offset + std::min(rows.span(extent), region.size() - offset)};
+}
+
+}  // namespace
+
+void MemoryWatch::claim_destination(uint64_t number, Pending& pending, const WatchedPtr& to) {
+  destination_in(*to->region, *pending.work.transfer).for_each(kAllBytes, [&](ByteRange range) {
+    pending.logs_destination |= to->use_of(range).kernels != 0;
+    to->begin_transfer(number, range);
+    pending.claims.push_back({to, range});
+  });
+  to->early_digest.reset();
+}
+
+void MemoryWatch::submit_transfer(Pending& pending, std::vector<model::InputDigest>& inputs) {
+  const model::Work& work = pending.work;
+  const code::Transfer& transfer = *work.transfer;
+  const WatchedPtr to = watched_at(transfer.to.address);
+  const WatchedPtr from = transfer.is_fill() ? nullptr : watched_at(transfer.from.address);
+  const bool is_from_host =
+      !transfer.is_fill() && !work.reads_image && (!from || from->region->is_on_host());
+  bool is_repeatable = transfer.is_fill() || is_from_host;
+  if (from && is_from_host) {
+    pending.source = {from, span_in(*from->region, transfer.from, transfer.extent)};
+    const WatchedRegion::Use use = from->use_of(pending.source->range);
+    is_repeatable = use.kernels == 0 && use.transfers == 0;
+    from->hold();
+  }
+  pending.logs_destination = !is_repeatable;
+  if (!to) return;
+  if (!transfer.is_fill() && !work.reads_image && !work.arguments.empty()) to->is_image = true;
+  if (!to->visible.empty()) claim_destination(last_work_, pending, to);
+  if (to->region->is_on_host()) return;
+
+  if (!is_repeatable) reach_.note_written(*to->region);
+  if (!to->guarded.empty() && !reach_.may_be_written(*to->region)) {
+    destination_in(*to->region, transfer).for_each(kAllBytes, [&](ByteRange range) {
+      to->uploaded.add(range);
+    });
+  }
+  if (!is_from_host) return;
+  bool has_addresses = false;
+  const auto digest =
+      interpose::digest_of(transfer.from, transfer.extent, map_,
+                           [&](auto bytes) { has_addresses |= reach_.find_pointers(bytes); });
+  if (digest && is_repeatable) inputs.push_back({0, *digest});
+  if (digest && !has_addresses) inputs.push_back({model::kSourceHasNoAddresses, 0});
+  const bool may_wait = work.completion_signal != 0 || work.kernel;
+  if (is_repeatable && from && may_wait) pending.source_digest = digest.value_or(0);
+}
+
+void MemoryWatch::log_destination(uint64_t number, const Pending& pending) {
+  const code::Transfer& transfer = *pending.work.transfer;
+  WriteSet destination(log::event::Writers{0, api::bytes_of(number)});
+  for (const auto& [to, range] : pending.claims) {
+    const uint64_t first = transfer.to.address - to->region->base;
+    to->absorb(range, [&](uint64_t offset, auto bytes) { destination.add(offset - first, bytes); });
+  }
+  const WatchedPtr to = watched_at(transfer.to.address);
+  if (!pending.claims.empty() || (to && !to->region->is_on_host())) return;
+  std::string buffer;
+  model::for_each_stretch(transfer.to, transfer.extent, [&](uint64_t offset, uint64_t size) {
+    buffer.resize(size);
+    if (!map_.read(transfer.to.address + offset, buffer.data(), size))
+      return note_gap("the destination of a copy could not be read");
+    destination.add(offset, buffer);
+  });
+}
+
+// Where other work was at the same bytes, a replay may put its results in place in another order.
+void MemoryWatch::complete_transfer(uint64_t number, Pending& pending) {
+  const code::Transfer& transfer = *pending.work.transfer;
+  if (pending.source) {
+    const auto& [from, range] = *pending.source;
+    const bool is_overwritten = from->use_of(range).last_writer > number;
+    pending.logs_destination |= is_overwritten;
+    uint64_t digest = 0;
+    if (pending.source_digest != 0 && !is_overwritten && !from->visible.empty())
+      digest = interpose::digest_of(transfer.from, transfer.extent, map_).value_or(0);
+    ThreadRecording* const thread = this_thread_recording();
+    if (thread && digest != pending.source_digest)
+      thread->writer.add_event(log::event::LateSource{number, digest});
+    from->release();
+  }
+  for (const auto& [to, range] : pending.claims)
+    pending.logs_destination |= to->use_of(range).last_kernel > number;
+  if (pending.logs_destination) log_destination(number, pending);
+  for (const auto& [to, range] : pending.claims) {
+    to->has_unread_changes |= !pending.logs_destination;
+    to->end_transfer(range);
+  }
+}
+
+}  // namespace hsarr::recorder

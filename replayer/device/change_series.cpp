@@ -1,0 +1,249 @@
+#include "replayer/device/change_series.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace hsarr::replayer {
+namespace {
+
+constexpr uint64_t kPageBytes = 4096;
+constexpr uint64_t kWordBytes = 4;
+
+bool flips_to(std::string_view from, std::string_view flipped, std::string_view to) {
+  for (size_t i = 0; i < from.size(); ++i) {
+    if ((from[i] ^ flipped[i]) != to[i]) return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+ChangeSeries::ChangeSeries(const DeviceLog& log, Restorer& restorer, InputChecks& inputs,
+                           Verdicts& verdicts)
+    : restorer_(restorer), inputs_(inputs), verdicts_(verdicts) {
+  std::map<const RecordedRegion*, std::vector<const RecordedWork*>> claimants;
+  for (const RecordedWork& work : log.works()) {
+    for (const analysis::RecordedClaim& claim : work.claims) {
+      if (claim.region->changes.empty()) continue;
+      claimants[claim.region].push_back(&work);
+      unsubmitted_.insert(&work);
+    }
+  }
+  for (const auto& [region, kernels] : claimants) add_series(*region, kernels);
+}
+
+void ChangeSeries::add_series(const RecordedRegion& region,
+                              const std::vector<const RecordedWork*>& kernels) {
+  Series& series = series_[&region];
+  ByteMap<std::map<std::string_view, const RecordedWork*>> latest;  // by author
+  auto next = kernels.begin();
+  for (const RecordedWrites* writes : region.changes) {
+    for (; next != kernels.end() && (*next)->start <= writes->position; ++next) {
+      for (const analysis::RecordedClaim& claim : (*next)->claims) {
+        if (claim.region == &region)
+          latest.update(claim.range, [&](auto& all) { all[(*next)->author] = *next; });
+      }
+    }
+    Change change{writes};
+    const uint64_t first = writes->range.begin;
+    latest.for_each({first, first + 1}, [&](ByteRange, const auto& all) {
+      for (const auto& [author, work] : all) {
+        if (work->end > writes->position) change.claimants.push_back(work);
+      }
+    });
+    series.unapplied.emplace(std::pair(first, writes->position), std::move(change));
+  }
+}
+
+void ChangeSeries::expect_as_it_is(const RecordedRegion& region, ByteRange range) {
+  Series& series = series_.at(&region);
+  if (!series.changing_pages) {
+    series.changing_pages.emplace();
+    for (const RecordedWrites* writes : region.changes) {
+      restorer_.for_each_range(
+          *writes, [&](ByteRange run) { series.changing_pages->add(run.rounded_to(kPageBytes)); });
+    }
+  }
+  series.changing_pages->for_each(range, [&](ByteRange part) {
+    for (uint64_t page = part.begin / kPageBytes * kPageBytes; page < part.end; page += kPageBytes) {
+      const ByteRange own = part.within({page, page + kPageBytes});
+      restorer_.read(region, own, &series.expected[page][own.begin - page]);
+    }
+  });
+}
+
+void ChangeSeries::submitted(const RecordedWork& work) {
+  if (unsubmitted_.erase(&work) == 0) return;
+  for (const auto& [region, range, is_dense] : work.claims) {
+    const auto series = series_.find(region);
+    if (series == series_.end()) continue;
+    series->second.kernels.insert(&work);
+    if (!is_dense) expect_as_it_is(*region, range);
+  }
+}
+
+ChangeSeries::Kernel& ChangeSeries::kernel_of(const RecordedWork& work) {
+  const auto [found, is_new] = started_.try_emplace(&work);
+  Kernel& kernel = found->second;
+  if (!is_new) return kernel;
+  for (const auto& [region, range, is_dense] : work.claims) {
+    const auto series = series_.find(region);
+    if (series == series_.end()) continue;
+    const auto& unapplied = series->second.unapplied;
+    for (auto next = unapplied.lower_bound({range.begin, work.start});
+         next != unapplied.end() && next->first.first < range.end;) {
+      const auto [first, position] = next->first;
+      if (position < work.start || position >= work.end) {
+        next = unapplied.lower_bound({position < work.start ? first : first + 1, work.start});
+        continue;
+      }
+      kernel.steps.push_back({next->first, region, is_dense, next->second.claimants});
+      kernel.is_dense &= is_dense;
+      ++next;
+    }
+  }
+  std::ranges::sort(kernel.steps, {}, [](const Step& step) { return step.key.second; });
+  return kernel;
+}
+
+// A change that a kernel may have made cannot come before its launch.
+bool ChangeSeries::is_ready(Kernel& kernel) const {
+  const auto is_unsubmitted = [&](const RecordedWork* work) { return unsubmitted_.contains(work); };
+  while (kernel.ready < kernel.steps.size() &&
+         std::ranges::none_of(kernel.steps[kernel.ready].claimants, is_unsubmitted)) {
+    ++kernel.ready;
+  }
+  return kernel.ready == kernel.steps.size();
+}
+
+bool ChangeSeries::may_finish(const RecordedWork& work) {
+  if (work.claims.empty()) return true;
+  Kernel& kernel = kernel_of(work);
+  if (kernel.is_released || work.works_by_its_end < reached_ ||
+      (is_ready(kernel) && kernel.is_dense)) {
+    return true;
+  }
+  held_.insert(&work);
+  return false;
+}
+
+uint64_t ChangeSeries::patience() const {
+  constexpr uint64_t kLeast = 2'000'000;
+  return kLeast + 2 * (held_.empty() ? 0 : (*held_.begin())->time_pending);
+}
+
+void ChangeSeries::give_way() {
+  if (held_.empty()) return;
+  const auto ready =
+      std::ranges::find_if(held_, [&](const auto* work) { return is_ready(started_.at(work)); });
+  const RecordedWork* const work = ready != held_.end() ? *ready : *held_.begin();
+  Kernel& kernel = started_.at(work);
+  // The host may be watching memory for a result, and launch the next kernel when it has seen it.
+  if (ready == held_.end() && kernel.applied < kernel.ready) return apply(kernel, kernel.ready);
+  for (size_t i = kernel.ready; i < kernel.steps.size(); ++i) {
+    const Step& step = kernel.steps[i];
+    const auto is_behind = [&](const RecordedWork* other) {
+      return other->author != work->author && unsubmitted_.contains(other);
+    };
+    if (step.is_dense || std::ranges::none_of(step.claimants, is_behind)) continue;
+    verdicts_.doubt(
+        "order",
+        fmt::format("results may be wrong: kernels of several threads may write anywhere in {}, and "
+                    "at call {} the threads come in another order than they did. Record and replay "
+                    "with --exact.",
+                    step.region->name, work->call));
+  }
+  kernel.is_released = true;
+  held_.erase(work);
+}
+
+void ChangeSeries::finishing(const RecordedWork& work) {
+  if (const auto series = series_.find(work.to.inside); work.transfer && series != series_.end()) {
+    work.destination().for_each(kAllBytes, [&](ByteRange range) {
+      series->second.overwritten.update(range, [&](size_t& end) { end = std::max(end, work.end); });
+      if (!series->second.expected.empty()) expect_as_it_is(*work.to.inside, range);
+    });
+  }
+  if (work.claims.empty()) return;
+  Kernel& kernel = kernel_of(work);
+  apply(kernel, kernel.steps.size());
+  started_.erase(&work);
+  held_.erase(&work);
+  for (const analysis::RecordedClaim& claim : work.claims) {
+    const auto series = series_.find(claim.region);
+    if (series == series_.end()) continue;
+    series->second.kernels.erase(&work);
+    if (series->second.kernels.empty()) series->second.expected.clear();
+  }
+}
+
+void ChangeSeries::apply(Kernel& kernel, size_t end) {
+  for (; kernel.applied < end; ++kernel.applied) apply(kernel.steps[kernel.applied]);
+}
+
+bool ChangeSeries::should_restore(const Restorer::Run& word, std::string_view expected) const {
+  const bool has_old_value = !word.flipped.empty();
+  if (word.live == word.bytes || (has_old_value && flips_to(word.live, word.flipped, word.bytes)))
+    return true;
+  if (word.live != expected) return false;
+  // It has been something else since the launch: changed input, or the work of a thread that is
+  // further on than it was.
+  return !has_old_value || inputs_.is_in_order();
+}
+
+void ChangeSeries::apply(const Step& step) {
+  const auto found = series_.find(step.region);
+  if (found == series_.end()) return;
+  Series& series = found->second;
+  const auto change = series.unapplied.extract(step.key);
+  if (!change) return;
+  bool has_skipped = false;
+  const auto choose = [&](const Restorer::Run& run, ByteSet& chosen) {
+    // Each unit lies in one page.
+    const uint64_t unit = step.is_dense ? kPageBytes : kWordBytes;
+    series.overwritten.for_each(run.range(), [&](ByteRange part, size_t end) {
+      if (step.key.second < end) return;
+      ByteRange taken{part.begin, part.begin};
+      for (uint64_t at = part.begin; at < part.end;) {
+        const ByteRange range = part.within({at, (at / unit + 1) * unit});
+        const Restorer::Run word = run.part(range);
+        const auto page = series.expected.find(at / kPageBytes * kPageBytes);
+        char* const expected =
+            page == series.expected.end() ? nullptr : &page->second[at % kPageBytes];
+        at = range.end;
+        if (step.is_dense || !expected || should_restore(word, {expected, range.size()})) {
+          if (expected) word.bytes.copy(expected, range.size());
+          taken.end = at;
+        } else {
+          has_skipped = true;
+          chosen.add(std::exchange(taken, {at, at}));
+        }
+      }
+      chosen.add(taken);
+    });
+  };
+  restorer_.restore_some(*change.mapped().writes, choose);
+  if (has_skipped || (!step.is_dense && !inputs_.is_in_order())) inputs_.suspect(*step.region);
+}
+
+// The program has seen the end of these kernels in some way of its own.
+void ChangeSeries::end_region(const RecordedRegion& region) {
+  const auto series = series_.find(&region);
+  if (series == series_.end()) return;
+  for (const RecordedWork* work :
+       std::set<const RecordedWork*, EarlierEnd>(series->second.kernels.begin(),
+                                                 series->second.kernels.end())) {
+    for (const Step& step : kernel_of(*work).steps) {
+      if (step.region == &region) apply(step);
+    }
+  }
+  series_.erase(series);
+}
+
+void ChangeSeries::clear() {
+  started_.clear();
+  held_.clear();
+}
+
+}  // namespace hsarr::replayer

@@ -1,0 +1,91 @@
+// Decides when the changes that were found in claimed memory come back, and which of them do.
+//
+// A region's changes are one series, and each is applied once, by the first kernel to finish that
+// claimed its bytes while it was found. Where a claim is dense, all its changes are the kernel's.
+// Elsewhere some may be the host's, which this run makes by itself, and must neither see early nor
+// lose again. Two rules keep them apart:
+//
+// - Such a kernel is *held* until the program can do nothing more without it. A device is always
+//   free to be slow, and by then the host has made every write that did not depend on the kernel.
+// - A word is restored only if the host has not changed it meanwhile.
+#pragma once
+
+#include "replayer/device/input_checks.h"
+#include "replayer/device/restorer.h"
+
+namespace hsarr::replayer {
+
+// Its user serialises all calls. Offsets count from the recorded region's base.
+class ChangeSeries {
+ public:
+  ChangeSeries(const DeviceLog& log, Restorer& restorer, InputChecks& inputs, Verdicts& verdicts);
+
+  // Every piece of matched work passes through these.
+  void submitted(const RecordedWork& work);
+  bool may_finish(const RecordedWork& work);
+  void finishing(const RecordedWork& work);
+
+  bool is_holding() const { return !held_.empty(); }
+  // How long the host may still be on its way to a write, going by the recording.
+  uint64_t patience() const;
+  // Restores something, or lets a held kernel finish.
+  void give_way();
+  // The host has got as far as it had when it submitted this work, on all its threads.
+  void note_reached(const RecordedWork& work) { reached_ = work.number; }
+
+  void end_region(const RecordedRegion& region);
+  void clear();
+
+ private:
+  using Page = std::array<char, 4096>;
+
+  struct Change {
+    const RecordedWrites* writes;
+    std::vector<const RecordedWork*> claimants;  // each thread's latest
+  };
+  struct Series {
+    std::map<std::pair<uint64_t, size_t>, Change> unapplied;  // by first byte and position
+    ByteMap<size_t> overwritten;  // by a transfer: every change before this position
+    std::optional<ByteSet> changing_pages;
+    // Those pages as the latest launch found them, with what has been restored since.
+    std::map<uint64_t, Page> expected;
+    std::set<const RecordedWork*> kernels;  // that are submitted and unfinished
+  };
+  struct Step {
+    std::pair<uint64_t, size_t> key;
+    const RecordedRegion* region;
+    bool is_dense;
+    std::vector<const RecordedWork*> claimants;
+  };
+  struct Kernel {
+    std::vector<Step> steps;  // by position
+    size_t applied = 0;
+    size_t ready = 0;  // so many wait for no launch
+    bool is_dense = true;
+    bool is_released = false;
+  };
+  struct EarlierEnd {
+    bool operator()(const RecordedWork* a, const RecordedWork* b) const {
+      return std::pair(a->end, a->number) < std::pair(b->end, b->number);
+    }
+  };
+
+  void add_series(const RecordedRegion& region, const std::vector<const RecordedWork*>& kernels);
+  void expect_as_it_is(const RecordedRegion& region, ByteRange range);
+  Kernel& kernel_of(const RecordedWork& work);
+  bool is_ready(Kernel& kernel) const;
+  void apply(Kernel& kernel, size_t end);
+  void apply(const Step& step);
+  bool should_restore(const Restorer::Run& word, std::string_view expected) const;
+
+  Restorer& restorer_;
+  InputChecks& inputs_;
+  Verdicts& verdicts_;
+  std::map<const RecordedRegion*, Series> series_;
+  std::set<const RecordedWork*> unsubmitted_;  // that has claims
+  std::map<const RecordedWork*, Kernel> started_;
+  std::set<const RecordedWork*, EarlierEnd> held_;
+  uint64_t reached_ = 0;
+};
+
+}  // namespace hsarr::replayer
