@@ -25,7 +25,7 @@ class Session final : public mock::Plugin {
   Verdicts& verdicts() { return verdicts_; }
   const std::string& log_path() const { return indexed_.path; }
   void expect_play();
-  bool hurry() { return devices_.hurry(); }
+  DeviceReplay& devices() { return devices_; }
   void expect_end();
   void report_progress_to(log::ReplayProgress& progress, bool is_borrowed);
   // The number of its last call, if the log ends early; otherwise 0.

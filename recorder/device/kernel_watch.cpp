@@ -63,7 +63,7 @@ std::vector<Reach::Reached> MemoryWatch::reached_by(const model::Work& dispatch)
     Watched& watched = *watched_.at(reached.region.get());
     const uint64_t start = now();
     const auto search = [&](ByteRange range) {
-      watched.read(range, [&](uint64_t, std::string_view bytes) { reach_.find_pointers(bytes); });
+      watched.read(range, [&](uint64_t, std::string_view bytes) { reach_.find_pointers(bytes, watched.found); });
     };
     if (is_worth_reading_whole(watched)) {
       search(watched.all());
@@ -79,7 +79,7 @@ void MemoryWatch::add_digests(const model::Work& dispatch, const Reach::Reached&
   const Watched& watched = *watched_.at(reached.region.get());
   const model::Region& region = *reached.region;
   // Another process may write to what it shares at any time.
-  if (watched.is_image || region.is_imported) return;
+  if (watched.is_image || region.is_imported || watched.found.has_moving_addresses) return;
   const bool is_all_idle = is_idle(watched, watched.all());
   if (region.kind() == RegionKind::code) {
     const auto is_visible = [&](const code::Definition* variable) {
@@ -244,7 +244,7 @@ void MemoryWatch::digest_small_regions() {
 void MemoryWatch::log_final_digest(Watched& watched) {
   const model::Region& region = *watched.region;
   if (!std::exchange(watched.is_reached, false) || region.kind() == RegionKind::code ||
-      watched.is_image || watched.is_exported || region.is_imported) {
+      watched.is_image || watched.is_exported || region.is_imported || watched.found.has_moving_addresses) {
     return;
   }
   watched.visible.for_each(watched.all(), [&](ByteRange part) {

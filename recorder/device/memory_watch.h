@@ -68,6 +68,7 @@ class MemoryWatch {
     bool is_shared = false;    // by the kernels of several threads
     bool has_unread_changes = false;  // by transfers
     bool was_skimmed = false;  // some launch did not read all that its kernel could write
+    Reach::Found found;
     uint32_t author = 0;
     uint64_t launched_at = 0;  // in the log's time
     uint64_t time_comparing = 0;

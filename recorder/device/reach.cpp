@@ -75,22 +75,21 @@ void Reach::escape(const RegionPtr& region) {
   if (visible_.contains(region)) escaped_.insert(region);
 }
 
-bool Reach::find_pointers(std::string_view bytes) {
-  bool has_addresses = false;
+void Reach::find_pointers(std::string_view bytes, Found& found) {
   RegionPtr latest;
   for (size_t at = 0; at + sizeof(Word) <= bytes.size(); at += sizeof(Word)) {
     const auto word = api::load<Word>({bytes.data() + at, sizeof(Word)});
     const bool is_likely = model::looks_like_a_pointer(word);
-    has_addresses |= is_likely;
+    found.has_addresses |= is_likely;
     if ((!is_likely && word - lowest_ >= highest_ - lowest_) || (latest && latest->holds(word)))
       continue;
     if ((latest = map_.regions().find(word))) {
       escape(latest);
+      found.has_moving_addresses |= latest->kind() == model::RegionKind::locked;
     } else if (is_likely && expects_ordinary_memory_ && !has_ordinary_memory_escaped_) {
       has_ordinary_memory_escaped_ = interpose::is_readable(word);
     }
   }
-  return has_addresses;
 }
 
 // Libraries pass host pointers that their kernels ignore, or follow only in another mode.

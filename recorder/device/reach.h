@@ -42,8 +42,12 @@ class Reach {
   bool may_be_written(const model::Region& region) const { return has_assumed_everything_ || written_.contains(&region); }
   void note_written(const model::Region& region) { written_.insert(&region); }
 
-  // To be shown bytes that kernels can read. Returns whether any word looks like an address.
-  bool find_pointers(std::string_view bytes);
+  struct Found {
+    bool has_addresses = false;  // or words that look like them
+    bool has_moving_addresses = false;  // of locked memory, which lies elsewhere in each run
+  };
+  // To be shown bytes that kernels can read.
+  void find_pointers(std::string_view bytes, Found& found);
 
   // The visible regions that a dispatch reaches. If it follows pointers, `search` is given each of
   // them to show to find_pointers().

@@ -47,12 +47,13 @@ void MemoryWatch::submit_transfer(Pending& pending, std::vector<model::InputDige
     });
   }
   if (!is_from_host) return;
-  bool has_addresses = false;
+  Reach::Found found;
   const auto digest =
       interpose::digest_of(transfer.from, transfer.extent, map_,
-                           [&](auto bytes) { has_addresses |= reach_.find_pointers(bytes); });
+                           [&](auto bytes) { reach_.find_pointers(bytes, found); });
+  is_repeatable &= !found.has_moving_addresses;
   if (digest && is_repeatable) inputs.push_back({0, *digest});
-  if (digest && !has_addresses) inputs.push_back({model::kSourceHasNoAddresses, 0});
+  if (digest && !found.has_addresses) inputs.push_back({model::kSourceHasNoAddresses, 0});
   const bool may_wait = work.completion_signal != 0 || work.kernel;
   if (is_repeatable && from && may_wait) pending.source_digest = digest.value_or(0);
 }

@@ -31,28 +31,32 @@ ChangeSeries::ChangeSeries(const DeviceLog& log, Restorer& restorer, InputChecks
     }
   }
   for (const auto& [region, kernels] : claimants) add_series(*region, kernels);
+  std::ranges::sort(unreached_, {}, &RecordedWrites::position);
 }
 
 void ChangeSeries::add_series(const RecordedRegion& region,
                               const std::vector<const RecordedWork*>& kernels) {
   Series& series = series_[&region];
-  ByteMap<std::map<std::string_view, const RecordedWork*>> latest;  // by author
+  ByteMap<std::map<std::string_view, std::pair<const RecordedWork*, bool>>> latest;  // by author
   auto next = kernels.begin();
   for (const RecordedWrites* writes : region.changes) {
     for (; next != kernels.end() && (*next)->start <= writes->position; ++next) {
       for (const analysis::RecordedClaim& claim : (*next)->claims) {
         if (claim.region == &region)
-          latest.update(claim.range, [&](auto& all) { all[(*next)->author] = *next; });
+          latest.update(claim.range, [&](auto& all) { all[(*next)->author] = {*next, claim.is_dense}; });
       }
     }
     Change change{writes};
     const uint64_t first = writes->range.begin;
     latest.for_each({first, first + 1}, [&](ByteRange, const auto& all) {
-      for (const auto& [author, work] : all) {
-        if (work->end > writes->position) change.claimants.push_back(work);
+      for (const auto& [author, claim] : all) {
+        if (claim.first->end <= writes->position) continue;
+        change.claimants.push_back(claim.first);
+        change.is_dense |= claim.second;
       }
     });
     series.unapplied.emplace(std::pair(first, writes->position), std::move(change));
+    unreached_.push_back(writes);
   }
 }
 
@@ -79,7 +83,13 @@ void ChangeSeries::submitted(const RecordedWork& work) {
     const auto series = series_.find(region);
     if (series == series_.end()) continue;
     series->second.kernels.insert(&work);
-    if (!is_dense) expect_as_it_is(*region, range);
+    if (is_dense) continue;
+    // The host is past the earlier changes, and may have overwritten them since.
+    for (size_t& next = series->second.passed; inputs_.is_in_order() && next < region->changes.size() &&
+                                               region->changes[next]->position < work.start;) {
+      apply(*region->changes[next++]);
+    }
+    expect_as_it_is(*region, range);
   }
 }
 
@@ -98,29 +108,29 @@ ChangeSeries::Kernel& ChangeSeries::kernel_of(const RecordedWork& work) {
         next = unapplied.lower_bound({position < work.start ? first : first + 1, work.start});
         continue;
       }
-      kernel.steps.push_back({next->first, region, is_dense, next->second.claimants});
+      kernel.changes.push_back(next->second);
       kernel.is_dense &= is_dense;
       ++next;
     }
   }
-  std::ranges::sort(kernel.steps, {}, [](const Step& step) { return step.key.second; });
+  std::ranges::sort(kernel.changes, {}, [](const Change& change) { return change.writes->position; });
   return kernel;
 }
 
 // A change that a kernel may have made cannot come before its launch.
 bool ChangeSeries::is_ready(Kernel& kernel) const {
   const auto is_unsubmitted = [&](const RecordedWork* work) { return unsubmitted_.contains(work); };
-  while (kernel.ready < kernel.steps.size() &&
-         std::ranges::none_of(kernel.steps[kernel.ready].claimants, is_unsubmitted)) {
+  while (kernel.ready < kernel.changes.size() &&
+         std::ranges::none_of(kernel.changes[kernel.ready].claimants, is_unsubmitted)) {
     ++kernel.ready;
   }
-  return kernel.ready == kernel.steps.size();
+  return kernel.ready == kernel.changes.size();
 }
 
 bool ChangeSeries::may_finish(const RecordedWork& work) {
   if (work.claims.empty()) return true;
   Kernel& kernel = kernel_of(work);
-  if (kernel.is_released || work.works_by_its_end < reached_ ||
+  if (kernel.is_released || kernel.is_released_early || work.works_by_its_end < reached_work_ || work.ended_at < reached_time_ ||
       (is_ready(kernel) && kernel.is_dense)) {
     return true;
   }
@@ -130,32 +140,45 @@ bool ChangeSeries::may_finish(const RecordedWork& work) {
 
 uint64_t ChangeSeries::patience() const {
   constexpr uint64_t kLeast = 2'000'000;
-  return kLeast + 2 * (held_.empty() ? 0 : (*held_.begin())->time_pending);
+  if (held_.empty()) return kLeast;
+  return kLeast + 2 * ((*held_.begin())->ended_at - (*held_.begin())->submitted_at);
 }
 
 void ChangeSeries::give_way() {
-  if (held_.empty()) return;
+  // An exact replay that is still moving lets each kernel finish in its own time.
+  const uint64_t time = reached_time_;
+  if (held_.empty() || std::exchange(time_when_idle_, time) != time) return;
   const auto ready =
       std::ranges::find_if(held_, [&](const auto* work) { return is_ready(started_.at(work)); });
   const RecordedWork* const work = ready != held_.end() ? *ready : *held_.begin();
   Kernel& kernel = started_.at(work);
   // The host may be watching memory for a result, and launch the next kernel when it has seen it.
   if (ready == held_.end() && kernel.applied < kernel.ready) return apply(kernel, kernel.ready);
-  for (size_t i = kernel.ready; i < kernel.steps.size(); ++i) {
-    const Step& step = kernel.steps[i];
+  for (size_t i = kernel.ready; i < kernel.changes.size(); ++i) {
+    const Change& change = kernel.changes[i];
     const auto is_behind = [&](const RecordedWork* other) {
       return other->author != work->author && unsubmitted_.contains(other);
     };
-    if (step.is_dense || std::ranges::none_of(step.claimants, is_behind)) continue;
+    if (kernel.is_dense || std::ranges::none_of(change.claimants, is_behind)) continue;
     verdicts_.doubt(
         "order",
         fmt::format("results may be wrong: kernels of several threads may write anywhere in {}, and "
                     "at call {} the threads come in another order than they did. Record and replay "
                     "with --exact.",
-                    step.region->name, work->call));
+                    change.writes->region->name, work->call));
   }
   kernel.is_released = true;
   held_.erase(work);
+}
+
+void ChangeSeries::apply_up_to(uint64_t time) {
+  for (; !unreached_.empty() && unreached_.front()->found_at < time; unreached_.pop_front())
+    apply(*unreached_.front());
+}
+
+bool ChangeSeries::release_early() {
+  for (const RecordedWork* work : held_) started_.at(work).is_released_early = true;
+  return !std::exchange(held_, {}).empty();
 }
 
 void ChangeSeries::finishing(const RecordedWork& work) {
@@ -167,19 +190,19 @@ void ChangeSeries::finishing(const RecordedWork& work) {
   }
   if (work.claims.empty()) return;
   Kernel& kernel = kernel_of(work);
-  apply(kernel, kernel.steps.size());
+  if (!kernel.is_released_early) apply(kernel, kernel.changes.size());
   started_.erase(&work);
   held_.erase(&work);
   for (const analysis::RecordedClaim& claim : work.claims) {
     const auto series = series_.find(claim.region);
     if (series == series_.end()) continue;
     series->second.kernels.erase(&work);
-    if (series->second.kernels.empty()) series->second.expected.clear();
+    if (series->second.kernels.empty() && reached_time_ == 0) series->second.expected.clear();
   }
 }
 
 void ChangeSeries::apply(Kernel& kernel, size_t end) {
-  for (; kernel.applied < end; ++kernel.applied) apply(kernel.steps[kernel.applied]);
+  for (; kernel.applied < end; ++kernel.applied) apply(*kernel.changes[kernel.applied].writes);
 }
 
 bool ChangeSeries::should_restore(const Restorer::Run& word, std::string_view expected) const {
@@ -192,18 +215,19 @@ bool ChangeSeries::should_restore(const Restorer::Run& word, std::string_view ex
   return !has_old_value || inputs_.is_in_order();
 }
 
-void ChangeSeries::apply(const Step& step) {
-  const auto found = series_.find(step.region);
+void ChangeSeries::apply(const RecordedWrites& writes) {
+  const auto found = series_.find(writes.region);
   if (found == series_.end()) return;
   Series& series = found->second;
-  const auto change = series.unapplied.extract(step.key);
+  const auto change = series.unapplied.extract({writes.range.begin, writes.position});
   if (!change) return;
+  const bool is_dense = change.mapped().is_dense;
   bool has_skipped = false;
   const auto choose = [&](const Restorer::Run& run, ByteSet& chosen) {
     // Each unit lies in one page.
-    const uint64_t unit = step.is_dense ? kPageBytes : kWordBytes;
+    const uint64_t unit = is_dense ? kPageBytes : kWordBytes;
     series.overwritten.for_each(run.range(), [&](ByteRange part, size_t end) {
-      if (step.key.second < end) return;
+      if (writes.position < end) return;
       ByteRange taken{part.begin, part.begin};
       for (uint64_t at = part.begin; at < part.end;) {
         const ByteRange range = part.within({at, (at / unit + 1) * unit});
@@ -212,7 +236,7 @@ void ChangeSeries::apply(const Step& step) {
         char* const expected =
             page == series.expected.end() ? nullptr : &page->second[at % kPageBytes];
         at = range.end;
-        if (step.is_dense || !expected || should_restore(word, {expected, range.size()})) {
+        if (is_dense || !expected || should_restore(word, {expected, range.size()})) {
           if (expected) word.bytes.copy(expected, range.size());
           taken.end = at;
         } else {
@@ -223,8 +247,8 @@ void ChangeSeries::apply(const Step& step) {
       chosen.add(taken);
     });
   };
-  restorer_.restore_some(*change.mapped().writes, choose);
-  if (has_skipped || (!step.is_dense && !inputs_.is_in_order())) inputs_.suspect(*step.region);
+  restorer_.restore_some(writes, choose);
+  if (has_skipped || (!is_dense && !inputs_.is_in_order())) inputs_.suspect(*writes.region);
 }
 
 // The program has seen the end of these kernels in some way of its own.
@@ -234,8 +258,8 @@ void ChangeSeries::end_region(const RecordedRegion& region) {
   for (const RecordedWork* work :
        std::set<const RecordedWork*, EarlierEnd>(series->second.kernels.begin(),
                                                  series->second.kernels.end())) {
-    for (const Step& step : kernel_of(*work).steps) {
-      if (step.region == &region) apply(step);
+    for (const Change& change : kernel_of(*work).changes) {
+      if (change.writes->region == &region) apply(*change.writes);
     }
   }
   series_.erase(series);

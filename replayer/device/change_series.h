@@ -8,6 +8,8 @@
 // - Such a kernel is *held* until the program can do nothing more without it. A device is always
 //   free to be slow, and by then the host has made every write that did not depend on the kernel.
 // - A word is restored only if the host has not changed it meanwhile.
+//
+// An exact replay knows how far the host has got, and applies each change where it was found.
 #pragma once
 
 #include "replayer/device/input_checks.h"
@@ -30,8 +32,15 @@ class ChangeSeries {
   uint64_t patience() const;
   // Restores something, or lets a held kernel finish.
   void give_way();
-  // The host has got as far as it had when it submitted this work, on all its threads.
-  void note_reached(const RecordedWork& work) { reached_ = work.number; }
+  // The host has got as far as it had at this work or this time, on all its threads. The second
+  // may be called at any time.
+  void note_reached_work(uint64_t number) { reached_work_ = number; }
+  void note_reached_time(uint64_t time) { reached_time_.store(time, std::memory_order_release); }
+  void apply_up_to_reached_time() { apply_up_to(reached_time_); }
+  // The same, as far as the submission of some work.
+  void apply_before(const RecordedWork& work) { apply_up_to(std::min(reached_time_.load(), work.submitted_at)); }
+  // Lets the held kernels finish, and leaves their changes to that. False if there are none.
+  bool release_early();
 
   void end_region(const RecordedRegion& region);
   void clear();
@@ -42,27 +51,24 @@ class ChangeSeries {
   struct Change {
     const RecordedWrites* writes;
     std::vector<const RecordedWork*> claimants;  // each thread's latest
+    bool is_dense = false;  // for one of those
   };
   struct Series {
     std::map<std::pair<uint64_t, size_t>, Change> unapplied;  // by first byte and position
     ByteMap<size_t> overwritten;  // by a transfer: every change before this position
+    size_t passed = 0;  // how many of the region's changes the host is known to be past
     std::optional<ByteSet> changing_pages;
     // Those pages as the latest launch found them, with what has been restored since.
     std::map<uint64_t, Page> expected;
     std::set<const RecordedWork*> kernels;  // that are submitted and unfinished
   };
-  struct Step {
-    std::pair<uint64_t, size_t> key;
-    const RecordedRegion* region;
-    bool is_dense;
-    std::vector<const RecordedWork*> claimants;
-  };
   struct Kernel {
-    std::vector<Step> steps;  // by position
+    std::vector<Change> changes;  // by position
     size_t applied = 0;
     size_t ready = 0;  // so many wait for no launch
     bool is_dense = true;
-    bool is_released = false;
+    bool is_released = false;  // because the program was idle
+    bool is_released_early = false;
   };
   struct EarlierEnd {
     bool operator()(const RecordedWork* a, const RecordedWork* b) const {
@@ -74,18 +80,22 @@ class ChangeSeries {
   void expect_as_it_is(const RecordedRegion& region, ByteRange range);
   Kernel& kernel_of(const RecordedWork& work);
   bool is_ready(Kernel& kernel) const;
+  void apply_up_to(uint64_t time);
   void apply(Kernel& kernel, size_t end);
-  void apply(const Step& step);
+  void apply(const RecordedWrites& writes);
   bool should_restore(const Restorer::Run& word, std::string_view expected) const;
 
   Restorer& restorer_;
   InputChecks& inputs_;
   Verdicts& verdicts_;
   std::map<const RecordedRegion*, Series> series_;
+  std::deque<const RecordedWrites*> unreached_;  // by position
   std::set<const RecordedWork*> unsubmitted_;  // that has claims
   std::map<const RecordedWork*, Kernel> started_;
   std::set<const RecordedWork*, EarlierEnd> held_;
-  uint64_t reached_ = 0;
+  uint64_t reached_work_ = 0;
+  std::atomic<uint64_t> reached_time_ = 0;
+  uint64_t time_when_idle_ = 0;
 };
 
 }  // namespace hsarr::replayer

@@ -103,12 +103,8 @@ void DeviceReplay::give_way() {
   changes_.give_way();
 }
 
-bool DeviceReplay::hurry() {
-  {
-    const Lock lock(lock_);
-    if (!changes_.is_holding()) return false;
-    changes_.give_way();
-  }
+bool DeviceReplay::release_held_work() {
+  if (const Lock lock(lock_); !changes_.release_early()) return false;
   mock::look_at_held_work();
   return true;
 }
@@ -119,7 +115,7 @@ void DeviceReplay::catch_up() {
     const Lock lock(lock_);
     const RecordedWork* next = changes_.is_holding() ? queue_.next_of(std::nullopt) : nullptr;
     if (!next || !is_in_order()) return;
-    changes_.note_reached(*next);
+    changes_.note_reached_work(next->number);
   }
   mock::look_at_held_work();
 }
@@ -127,6 +123,7 @@ void DeviceReplay::catch_up() {
 void DeviceReplay::end_region(const Lock& /*lock*/, const model::Region* live) {
   const RecordedRegion* recorded = pairs_.of(live);
   if (!recorded) return;
+  changes_.apply_up_to_reached_time();
   changes_.end_region(*recorded);
   inputs_.end_region(*recorded);
 }
@@ -207,8 +204,9 @@ Word DeviceReplay::forward(Function function, const Word* args) {
 void DeviceReplay::before_handler() { note_seen(std::nullopt); }
 
 void DeviceReplay::note_seen(std::optional<Word> signal) {
-  if (!is_checking_) return;
+  if (!is_checking_ && !is_exact_) return;
   const Lock lock(lock_);
+  changes_.apply_up_to_reached_time();
   restorer_.note_signal_seen(signal);
   is_checking_ = restorer_.is_checking();
 }
@@ -333,6 +331,7 @@ const RecordedWork* DeviceReplay::match(const Lock& lock, const Work& work,
     if (indexed_.header.format_version > 1) restorer_.restore_first_contents(*pairing.recorded);
   }
   report_doubts(*found);
+  changes_.apply_before(found->work);
   inputs_.submitted(found->work, work);
   changes_.submitted(found->work);
   restorer_.expect_untouched_until_seen(found->work);

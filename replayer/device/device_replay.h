@@ -31,9 +31,10 @@ class DeviceReplay final : private mock::WorkHolder {
   void before_handler();
   // Makes a memcpy of HIP's, and returns true, if the log has such copies.
   bool copy_by_cpu(void* to, const void* from, size_t size);
-  // The recording had got further by now, so held work is not to wait for the program.
-  // False if there is none.
-  bool hurry();
+  // In an exact replay: all records before this time have been repeated.
+  void note_reached_time(uint64_t time) { changes_.note_reached_time(time); }
+  // And a queue had got further by then. False if no work is held.
+  bool release_held_work();
 
   std::optional<model::RegionIdentity> region_at(uint64_t address);
 

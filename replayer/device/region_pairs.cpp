@@ -29,7 +29,10 @@ std::optional<uint64_t> Pairing::live_offset(uint64_t offset) const {
 RegionPairs::RegionPairs(DeviceLog& log) : recorded_threads_(log.device_threads()) {
   for (const auto& recorded : log.regions()) {
     const RecordedRegion& region = *recorded;
-    if (region.kind() == RegionKind::locked) continue;
+    if (region.kind() == RegionKind::locked) {
+      locks_[region.identity].push_back(&region);
+      continue;
+    }
     by_identity_[comparable(region.identity)] = &region;
     if (log.is_threaded() && (!region.is_kernel_operand || region.kind() == RegionKind::code)) {
       unsteady_.insert(likeness_of(region.identity));
@@ -81,9 +84,20 @@ const RecordedRegion* RegionPairs::recorded_as(const RegionIdentity& identity) {
   return find(identity, thread_as(live));
 }
 
+// Work pairs the locks that it names, but a kernel may also reach one through a stored pointer.
+const RecordedRegion* RegionPairs::take_lock(RegionIdentity identity) {
+  identity.lineage = thread_as(identity.lineage);
+  const auto found = locks_.find(identity);
+  if (found == locks_.end() || found->second.empty()) return nullptr;
+  const RecordedRegion* const next = found->second.front();
+  found->second.pop_front();
+  return next->changes.empty() ? nullptr : next;
+}
+
 const RecordedRegion* RegionPairs::add(const model::RegionPtr& live) {
   live_.insert(live);
   const RecordedRegion* recorded = recorded_as(live->identity);
+  if (live->kind() == RegionKind::locked) recorded = take_lock(live->identity);
   if (!recorded || confirmed_.contains(recorded)) return nullptr;
   pair({recorded, live});
   return recorded;

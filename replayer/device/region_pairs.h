@@ -52,12 +52,14 @@ class RegionPairs {
   void pair(const Pairing& pairing);
   void unpair(const RecordedRegion* recorded);
 
+  const RecordedRegion* take_lock(model::RegionIdentity identity);
   const RecordedRegion* find(model::RegionIdentity identity, std::string_view thread) const;
 
   const std::set<std::string_view>& recorded_threads_;
   std::map<std::string, std::string, std::less<>> threads_;  // from live to recorded
   std::set<model::RegionPtr> live_;
   std::map<model::RegionIdentity, const RecordedRegion*> by_identity_;
+  std::map<model::RegionIdentity, std::deque<const RecordedRegion*>> locks_;  // yet to be made
   std::set<model::RegionIdentity> unsteady_;  // likenesses
   std::map<const RecordedRegion*, Pairing> pairs_;
   std::map<const model::Region*, const RecordedRegion*> by_live_;

@@ -39,7 +39,6 @@ bool await(std::chrono::nanoseconds timeout, const Condition& is_met) {
     if (timeout <= 0ns) return false;
     mock::settle();
     if (is_met()) break;
-    if (process.session->hurry()) continue;
     std::this_thread::sleep_for(kShortSleep);
   }
   return true;
@@ -109,7 +108,12 @@ void ExactResults::catch_up_queue(Word queue, Word index) {
   const auto live = [&] {
     return simulator().hsa_queue_load_read_index_scacquire_fn(api::from_word<hsa_queue_t*>(queue));
   };
-  if (has_warned_of_queue_ || await(timeout_, [&] { return live() >= index; })) return;
+  const auto has_got_there = [&] {
+    while (live() < index && process.session->devices().release_held_work()) {
+    }
+    return live() >= index;
+  };
+  if (has_warned_of_queue_ || await(timeout_, has_got_there)) return;
   has_warned_of_queue_ = true;
   warn_behind("the read index of " + mock::name_of(Type::queue, queue), index, live());
 }

@@ -52,7 +52,7 @@ void DeviceLog::add(const log::Record& record) {
     kernels_[kernel->kernel_object] = *kernel_names_.emplace(kernel->name).first;
   } else if (const auto submission = record.as<event::Submission>()) {
     add_work(*submission, thread);
-    works_.back().submitted_at = record.start;
+    works_.back().submitted_at = works_.back().ended_at = record.start;
   } else if (const auto time = record.as<event::WorkTime>()) {
     for (const uint64_t number : log::items_of<uint64_t>(time->works)) {
       RecordedWork* const work = find_work(number);
@@ -60,7 +60,7 @@ void DeviceLog::add(const log::Record& record) {
       work->duration = time->nanoseconds;
       work->end = change_count_;
       work->works_by_its_end = works_.back().number;
-      work->time_pending = record.start - std::min(record.start, work->submitted_at);
+      work->ended_at = std::max(record.start, work->submitted_at);
     }
   } else if (record.as<event::CpuCopy>()) {
     thread.copies_by_cpu = true;
@@ -86,7 +86,7 @@ void DeviceLog::add_memory_event(const log::Record& record, Thread& thread) {
   } else if (const auto changes = record.as<event::Changes>()) {
     RecordedRegion* const region = region_at_base(changes->region);
     thread.writes = &writes_.emplace_back(
-        RecordedWrites{region, change_count_++, {changes->begin, changes->end}});
+        RecordedWrites{region, change_count_++, {changes->begin, changes->end}, record.start});
     if (region) region->changes.push_back(thread.writes);
   } else if (const auto write = record.as<event::Write>(); write && thread.writes) {
     thread.writes->parts.push_back(

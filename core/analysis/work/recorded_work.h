@@ -61,6 +61,7 @@ struct RecordedWrites {
   RecordedRegion* region = nullptr;  // null for the destination of a copy
   size_t position = 0;  // in the region's writes, or among all changes
   ByteRange range;      // that holds a change
+  uint64_t found_at = 0;  // in the log's time
   uint64_t last_work = 0;  // submitted before it was found
   std::vector<Part> parts;
 };
@@ -101,8 +102,8 @@ struct RecordedWork {
   size_t start = 0;
   size_t end = SIZE_MAX;
   uint64_t works_by_its_end = UINT64_MAX;
-  uint64_t submitted_at = 0;
-  uint64_t time_pending = 0;
+  uint64_t submitted_at = 0;  // in the log's time
+  uint64_t ended_at = 0;
 
   bool has_results() const { return !writes.empty() || !claims.empty(); }
   // Of a transfer, in the region that it goes to.
