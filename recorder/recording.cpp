@@ -122,7 +122,14 @@ void Process::open_runtime(const HsaApiTable& table, const interpose::FunctionTa
   }
 }
 
+void Process::log_lost_calls() {
+  if (own_->has_lost_calls)
+    note_gap("a signal handler interrupted the recorder, and its calls could not be recorded");
+}
+
 void Process::close_runtime() {
+  const interpose::Busy busy;
+  log_lost_calls();
   if (devices()) devices()->close();
   doorbells.forget_all();
   if (ThreadRecording* thread = this_thread_recording()) {
@@ -132,7 +139,12 @@ void Process::close_runtime() {
 
 // _Fork, vfork and clone run no fork handlers, so their children still have the parent's log.
 void Process::finish() {
-  if (own_->id == getpid() && own_->file && devices()) devices()->flush();
+  // A signal handler that interrupted the recorder may have called exit.
+  if (own_->id == getpid() && own_->file && devices() && !interpose::this_thread.is_busy) {
+    const interpose::Busy busy;
+    log_lost_calls();
+    devices()->flush();
+  }
   mark_exit();
 }
 

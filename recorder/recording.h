@@ -50,6 +50,9 @@ class Process {
   // Notes in the log that something could not be captured. Each reason is noted once.
   void note_gap(const std::string& reason);
 
+  // The same for a signal handler, so it is only written when the runtime closes.
+  void note_lost_call() { own_->has_lost_calls = true; }
+
   // Null until the runtime opens.
   DeviceRecorder* devices() const { return own_->devices; }
 
@@ -63,6 +66,7 @@ class Process {
     const pid_t id = getpid();
     DeviceRecorder* devices = nullptr;
     std::atomic<log::LogFile*> file = nullptr;
+    std::atomic<bool> has_lost_calls = false;
 
     std::mutex mutex;  // for making the file, and for these:
     bool has_failed = false;
@@ -76,6 +80,7 @@ class Process {
   using Lock = std::lock_guard<std::mutex>;
 
   void become_child();
+  void log_lost_calls();
   void create_log(const Lock& lock);
   void note_runtime_opened(log::ThreadWriter& writer) const;
 

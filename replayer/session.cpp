@@ -7,6 +7,7 @@
 #include <hsarr/mock/control.h>
 
 #include "core/interpose/cpu_copies.h"
+#include "core/interpose/signal_handlers.h"
 #include "mock_hsa/ipc/blank.h"
 #include "mock_hsa/setup.h"
 #include "replayer/exact/exact.h"
@@ -146,7 +147,12 @@ Word Session::call_back(const interpose::Callback& callback) {
 }
 
 Word Session::enter(Function function, Word* args) {
-  if (process.exact) return process.exact->around_call(function, args, match);
+  if (process.exact) {
+    // The log has no signals, and none of the calls that their handlers made.
+    if (interpose::may_pass_unseen(api::info(function)) && interpose::is_in_signal_handler())
+      return interpose::forward(function, args);
+    return process.exact->around_call(function, args, match);
+  }
   // With no tool and no other plug-in to see a query on its way down, it takes a short cut.
   if (process.session && interpose::this_thread.owner == interpose::Owner::program &&
       mock::is_only_plugin(mock::Stage::log)) {
@@ -166,6 +172,7 @@ Word Session::enter(Function function, Word* args) {
     call.recorded_failure =
         session->indexed_.failures.take(session->keys_.of(function, args, session->facts_));
   }
+  if (api::info(function).does(api::Effect::makes_queue)) interpose::catch_cpu_copies(copy_by_cpu);
   const bool is_for_devices =
       session->device_functions_[api::index_of(function)] && !session->is_inherited_;
   return is_for_devices ? session->devices_.forward(function, args)
@@ -174,7 +181,8 @@ Word Session::enter(Function function, Word* args) {
 
 Word Session::intercept(Function function, Word* args) {
   const api::FunctionInfo& info = api::info(function);
-  if (info.kind == Kind::live) return simulate(function, args);
+  const bool asks_the_time = function == Function::hsa_system_get_info && *args == HSA_SYSTEM_INFO_TIMESTAMP;
+  if (info.kind == Kind::live || asks_the_time) return simulate(function, args);
   ProgramCall* call = program_call;
   // A tool may ask questions of its own with the very function that it is wrapping.
   const bool is_programs = call && call->function == function && !call->has_arrived &&
@@ -209,7 +217,6 @@ Word Session::answer_query(Function function, Word* args, bool is_programs) {
 
 Word Session::carry_out(Function function, Word* args, const ProgramCall& call) {
   if (call.recorded_failure) return *call.recorded_failure;
-  if (api::info(function).does(api::Effect::makes_queue)) interpose::catch_cpu_copies(copy_by_cpu);
   const bool allocates = !is_inherited_ && api::info(function).does(api::Effect::allocates) &&
                          !api::info(function).does(api::Effect::claims_memory);
   if (allocates) mock::place_next_allocation(devices_.recorded_address(function, args));

@@ -152,7 +152,7 @@ int create_thread(pthread_t* thread, const pthread_attr_t* attributes, void* (*r
 bool has_started_threads() { return has_threads; }
 
 void become_main_thread() {
-  this_thread = {this_thread.owner, this_thread.depth};
+  this_thread = {this_thread.owner, this_thread.is_busy, this_thread.depth};
   for (Start& start : starts) start.taken = false;
 }
 

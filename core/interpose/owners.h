@@ -12,6 +12,7 @@
 #include <pthread.h>
 
 #include <array>
+#include <atomic>
 #include <cstdint>
 #include <string_view>
 #include <utility>
@@ -22,6 +23,7 @@ enum class Owner : uint8_t { program, tool };
 
 struct ThreadState {
   Owner owner;
+  bool is_busy;  // in the layer's own code, and not beneath it or in a callback
   uint32_t depth;  // calls and callbacks in progress
   uint32_t children;
   // The same as the lineage, but counting only threads that start in the same code. So it stays as
@@ -42,6 +44,24 @@ const char* lineage_of_this_thread();
 
 void set_lineage_of_this_thread(std::string_view lineage);
 
+// Sets ThreadState::is_busy for a while, in a way that a signal handler can trust.
+class Busy {
+ public:
+  explicit Busy(bool is_busy = true) : outer_(this_thread.is_busy) { set(is_busy); }
+  ~Busy() { set(outer_); }
+  Busy(const Busy&) = delete;
+  Busy& operator=(const Busy&) = delete;
+
+ private:
+  static void set(bool is_busy) {
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    this_thread.is_busy = is_busy;
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+  }
+
+  bool outer_;
+};
+
 // The duration of one call or callback.
 class Nested {
  public:
@@ -57,6 +77,7 @@ class Nested {
 
  private:
   Owner outer_;
+  Busy busy_{false};
 };
 
 // Whether the hsa_init that opens the runtime is on this thread's stack. Slow.

@@ -51,10 +51,14 @@ class ThreadWriter {
 
   LogFile& file() const { return file_; }
 
+  // For a record of so many words, without a new chunk.
+  bool has_room(size_t words) const {
+    return record_ != records_end_ && words <= static_cast<size_t>(words_end_ - word_);
+  }
+
   Draft begin(uint16_t entry, std::span<const Word> args, size_t piece_words) {
     const size_t words = args.size() + piece_words;
-    const bool fits = record_ != records_end_ && words <= static_cast<size_t>(words_end_ - word_);
-    if (file_.stopped() || (!fits && !open_chunk(words))) return {};
+    if (file_.stopped() || (!has_room(words) && !open_chunk(words))) return {};
     Draft draft{record_++, word_, word_ + words, chunk_};
     ++chunk_->users;
     word_ += words;

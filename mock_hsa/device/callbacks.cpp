@@ -10,6 +10,9 @@ namespace hsarr::mock {
 namespace {
 
 constexpr uint32_t kRestlessAfter = 1000;
+constexpr size_t kFewHandlers = 64;
+// Looking at all of them then takes a few hundredths of the time.
+constexpr std::chrono::nanoseconds kPauseForEachHandler{500};
 
 template <class List>
 auto find_id(List& list, Callbacks::Id id) {
@@ -33,11 +36,50 @@ bool Callbacks::is_pending(Id task) const {
 
 void Callbacks::add_handler(Condition condition, hsa_amd_signal_handler function, void* data) {
   handlers_.push_back({++last_id_, ++handler_count_, condition, function, data});
+  by_id_[last_id_] = std::prev(handlers_.end());
+  by_signal_.emplace(condition.signal.handle, last_id_);
+  if (handlers_.size() > kFewHandlers) likely_.push_back(last_id_);
+}
+
+void Callbacks::remove_handler(Id id) {
+  const auto handler = by_id_.extract(id).mapped();
+  const auto [first, end] = by_signal_.equal_range(handler->condition.signal.handle);
+  by_signal_.erase(std::find_if(first, end, [&](const auto& entry) { return entry.second == id; }));
+  handlers_.erase(handler);
 }
 
 void Callbacks::drop_handlers(hsa_signal_t signal) {
-  handlers_.remove_if(
-      [&](const Handler& handler) { return handler.condition.signal.handle == signal.handle; });
+  while (by_signal_.contains(signal.handle)) remove_handler(by_signal_.find(signal.handle)->second);
+}
+
+void Callbacks::note_change(hsa_signal_t signal) {
+  if (handlers_.size() <= kFewHandlers) return;
+  const auto [first, end] = by_signal_.equal_range(signal.handle);
+  const size_t before = likely_.size();
+  for (auto entry = first; entry != end; ++entry) likely_.push_back(entry->second);
+  std::sort(likely_.begin() + static_cast<ptrdiff_t>(before), likely_.end());
+}
+
+Callbacks::Id Callbacks::any_ready() {
+  if (busy()) return 0;
+  if (handlers_.size() <= kFewHandlers || !tasks_.empty()) {
+    if (handlers_.size() <= kFewHandlers) likely_.clear();
+    const std::vector<Id> ids = waiting(true, 1);
+    return ids.empty() ? 0 : ids.front();
+  }
+  if (const auto now = std::chrono::steady_clock::now(); now >= next_look_at_all_) {
+    next_look_at_all_ = now + kPauseForEachHandler * handlers_.size();
+    const std::vector<Id> ids = waiting(true, SIZE_MAX);
+    likely_.assign(ids.begin(), ids.end());
+  }
+  while (!likely_.empty()) {
+    const auto found = by_id_.find(likely_.front());
+    likely_.pop_front();
+    if (found == by_id_.end()) continue;
+    const Condition& condition = found->second->condition;
+    if (condition.holds_for(SignalCell::at(condition.signal)->watch())) return found->first;
+  }
+  return 0;
 }
 
 std::vector<Callbacks::Id> Callbacks::waiting(bool with_restless, size_t at_most) const {
@@ -62,7 +104,7 @@ std::vector<Callbacks::Id> Callbacks::waiting(bool with_restless, size_t at_most
 
 Event Callbacks::describe(const Runtime& runtime, Id id) const {
   if (const auto posted = find_id(tasks_, id); posted != tasks_.end()) return posted->event;
-  const Handler& handler = *find_id(handlers_, id);
+  const Handler& handler = *by_id_.at(id);
   return {Event::Kind::handler,
           fmt::format("handler#{} of {}", handler.number,
                       runtime.objects.get<Signal>(handler.condition.signal).name())};
@@ -73,7 +115,7 @@ void Callbacks::start(Id id) {
     current_ = std::move(posted->task);
     tasks_.erase(posted);
   } else {
-    const auto handler = find_id(handlers_, id);
+    const auto handler = by_id_.at(id);
     const hsa_signal_value_t value = SignalCell::at(handler->condition.signal)->watch();
     // A store takes no lock, so the value may have moved on since ready().
     if (!handler->condition.holds_for(value)) return;
@@ -93,13 +135,11 @@ void Callbacks::fire(Locked& runtime, const Handler& handler) {
   if (!runtime.while_unlocked([&] { keep = handler.function(handler.last_value, handler.data); })) {
     return;
   }
-  const auto stored = find_id(handlers_, handler.id);
-  if (stored == handlers_.end()) return;
-  if (keep) {
-    handlers_.splice(handlers_.end(), handlers_, stored);  // the others go first
-  } else {
-    handlers_.erase(stored);
-  }
+  const auto stored = by_id_.find(handler.id);
+  if (stored == by_id_.end()) return;
+  if (!keep) return remove_handler(handler.id);
+  handlers_.splice(handlers_.end(), handlers_, stored->second);  // the others go first
+  if (handlers_.size() > kFewHandlers) likely_.push_back(handler.id);
 }
 
 bool Callbacks::serve(Locked& runtime, const std::function<void()>& finished) {

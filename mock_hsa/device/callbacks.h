@@ -3,7 +3,9 @@
 #pragma once
 
 #include <condition_variable>
+#include <deque>
 #include <list>
+#include <unordered_map>
 
 #include "mock_hsa/device/task.h"
 
@@ -22,13 +24,15 @@ class Callbacks {
 
   void add_handler(Condition condition, hsa_amd_signal_handler function, void* data);
   void drop_handlers(hsa_signal_t signal);
+  void note_change(hsa_signal_t signal);
 
   bool empty() const { return tasks_.empty() && handlers_.empty(); }
-  // What could be started, oldest first. A handler that keeps firing on one value is left out
-  // unless `with_restless`, since nothing would ever settle.
-  std::vector<Id> ready(bool with_restless = false, size_t at_most = SIZE_MAX) const {
-    return busy() ? std::vector<Id>() : waiting(with_restless, at_most);
-  }
+  // What could be started, oldest first. A handler that keeps firing on one value is *restless*, and
+  // is left out, since nothing would ever settle.
+  std::vector<Id> ready() const { return busy() ? std::vector<Id>() : waiting(false, SIZE_MAX); }
+  // One of those, restless or not, or 0. Among many handlers it looks only at those whose signals
+  // are known to have changed, and at the rest now and then, since a plain store tells nobody.
+  Id any_ready();
   // Whether anything would be ready if the thread were not busy.
   bool has_more() const { return !waiting(false, 1).empty(); }
   Event describe(const Runtime& runtime, Id id) const;
@@ -63,10 +67,15 @@ class Callbacks {
     uint32_t repeats = 0;  // firings in a row on that value
   };
   std::vector<Id> waiting(bool with_restless, size_t at_most) const;
+  void remove_handler(Id id);
   void fire(Locked& runtime, const Handler& handler);
 
   std::list<Posted> tasks_;
   std::list<Handler> handlers_;
+  std::unordered_map<Id, std::list<Handler>::iterator> by_id_;
+  std::unordered_multimap<api::Word, Id> by_signal_;
+  std::deque<Id> likely_;
+  std::chrono::steady_clock::time_point next_look_at_all_;
   Id last_id_ = 0;
   uint64_t handler_count_ = 0;
 

@@ -94,6 +94,7 @@ void Engine::signal_completion(const Job& job) {
   }
   signal->completed_at = job.end();
   signal->cell.value().fetch_sub(1, std::memory_order_acq_rel);
+  runtime_.part<Scheduler>().callbacks.note_change(job.task.completion);
 }
 
 std::string Engine::describe(const Job& job) const {

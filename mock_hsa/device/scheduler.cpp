@@ -110,7 +110,7 @@ void Scheduler::advance() {
   while (do_unasked_work()) {
   }
   if (runtime_.settings().policy == Policy::automatic) {
-    for (const Callbacks::Id id : callbacks.ready(true, 1)) callbacks.start(id);
+    if (const Callbacks::Id id = callbacks.any_ready()) callbacks.start(id);
   }
   if (progress_ != progress_before) changed_.notify_all();
   if (has_held_work_ && !had_held_work) idleness_.progress = UINT64_MAX;

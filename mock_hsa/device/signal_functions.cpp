@@ -38,14 +38,18 @@ SignalCell* value_cell(hsa_signal_t signal) {
 }
 
 [[gnu::noinline]] void tell_watchers(SignalCell& cell) {
+  if (Locked::is_in_use_here()) return;
   const Locked runtime(kOpenOrNot);
   cell.watched = false;
-  if (auto* scheduler = runtime->find_part<Scheduler>()) scheduler->notify();
+  auto* scheduler = runtime->find_part<Scheduler>();
+  if (!scheduler) return;
+  scheduler->callbacks.note_change({api::to_word(&cell)});
+  scheduler->notify();
 }
 
 [[gnu::cold, gnu::noinline]] Value load_slowly(api::Function function, hsa_signal_t signal) {
   return as_call(function, [&] {
-    if (polls_matter) {
+    if (polls_matter && !Locked::is_in_use_here()) {
       Locked runtime(kOpenOrNot);
       note_poll(runtime, signal.handle);
     }

@@ -3,6 +3,10 @@
 #include <hsarr/api/process.h>
 #include <pthread.h>
 
+#include <thread>
+
+#include "core/base/old_libc.h"
+
 namespace hsarr::mock {
 
 // A child gets a consistent copy of everything, and an unlocked lock.
@@ -57,6 +61,33 @@ void Runtime::close(Locked& self) {
   deferred = nullptr;
   phase_ = Phase::closed;
   ++generation_;
+}
+
+constinit thread_local bool Locked::in_use_here = false;
+
+void Locked::lock() {
+  was_in_use_ = std::exchange(in_use_here, true);
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+  was_in_use_ ? lock_in_signal_handler() : unique_lock::lock();
+}
+
+// The thread may have been waiting for the lock, or may have it. The C library notes the owner just
+// after it locks, so a lock that stays without one is this thread's too.
+void Locked::lock_in_signal_handler() {
+  constexpr int kLooks = 10'000;
+  const int& owner = runtime_.mutex_.native_handle()->__data.__owner;
+  for (int without_owner = 0; without_owner < kLooks; std::this_thread::yield()) {
+    if (try_lock()) return;
+    const int seen = __atomic_load_n(&owner, __ATOMIC_RELAXED);
+    if (seen == gettid()) break;
+    without_owner = seen == 0 ? without_owner + 1 : 0;
+  }
+  if (current_call != api::Function::count && api::info(current_call).domain != api::Domain::none)
+    return;
+  report_and_exit(kExitTrouble,
+                  "a signal handler interrupted an HSA call and made another, which the simulator "
+                  "allows only for queries and for signals' values. Block the signal around HSA "
+                  "calls, or do this outside the handler.");
 }
 
 Locked::Locked(OpenOrNot) : Locked(immortal<Runtime>()) {}

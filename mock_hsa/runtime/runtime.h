@@ -3,8 +3,12 @@
 // Only signal values and queue indices are used without the lock. It is not recursive, and is never
 // held while the program's or a tool's code runs: gather what a callback needs, unlock, then call.
 // Another thread may destroy any object meanwhile, so keep handles across that gap, not references.
+//
+// A POSIX signal handler may call HSA while its thread has the lock. A query then borrows the lock,
+// and signals' values change without telling anyone, since all that waits also looks again.
 #pragma once
 
+#include <atomic>
 #include <mutex>
 #include <utility>
 
@@ -106,10 +110,23 @@ class Locked : public std::unique_lock<std::mutex> {
   // Refuses the call with NOT_INITIALIZED unless the runtime is open.
   Locked();
   explicit Locked(OpenOrNot);
-  ~Locked() { do_deferred(); }
+  ~Locked() {
+    do_deferred();
+    if (owns_lock()) unlock();
+  }
+
+  // Whether this thread has the lock, or is about to. Only a signal handler can find that it has.
+  static bool is_in_use_here() { return in_use_here; }
+
+  void lock();
+  void unlock() {
+    unique_lock::unlock();
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    in_use_here = was_in_use_;
+  }
 
   void do_deferred() {
-    if (owns_lock() && runtime_.deferred) std::exchange(runtime_.deferred, nullptr)(*this);
+    if (owns_lock() && runtime_.deferred && !was_in_use_) std::exchange(runtime_.deferred, nullptr)(*this);
   }
 
   // Runs somebody else's code. False if the runtime closed meanwhile, taking every part with it.
@@ -126,9 +143,14 @@ class Locked : public std::unique_lock<std::mutex> {
   Runtime* operator->() const { return &runtime_; }
 
  private:
-  explicit Locked(Runtime& runtime) : unique_lock(runtime.mutex_), runtime_(runtime) {}
+  explicit Locked(Runtime& runtime) : unique_lock(runtime.mutex_, std::defer_lock), runtime_(runtime) { lock(); }
+
+  void lock_in_signal_handler();
+
+  [[gnu::tls_model("initial-exec")]] static constinit thread_local bool in_use_here;
 
   Runtime& runtime_;
+  bool was_in_use_ = false;
 };
 
 // For a function that needs nothing else of the runtime.

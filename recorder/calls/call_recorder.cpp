@@ -4,7 +4,9 @@
 #include <hsarr/api/thunks.h>
 #include <hsarr/api/value.h>
 
+#include "core/base/libraries.h"
 #include "core/interpose/layer.h"
+#include "core/interpose/signal_handlers.h"
 #include "recorder/calls/contents.h"
 #include "recorder/device/device_recorder.h"
 #include "recorder/exact/exact.h"
@@ -24,7 +26,9 @@ struct Plan {
   bool is_poll = false;
   bool concerns_queues = false;
   bool may_ring = false;
-  bool is_simple = false;  // needs only its record, unless it rings or devices are at work
+  bool is_simple = false;  // needs only its record, unless it rings or may hide the end of work
+  bool is_instant = false;  // cannot block, and no tool lies beneath, so it takes no time worth reading
+  bool may_pass_unseen = false;  // in a signal handler
   DeviceRecorder::Concern device_concern = DeviceRecorder::Concern::none;
 };
 std::array<Plan, api::kFunctionCount> plans;
@@ -54,6 +58,8 @@ class OpenRecord {
   // A child that was forked inside a callback returns through its parent's records.
   bool is_open() const { return draft_.record && current_thread == &thread_; }
   uint64_t now() const { return std::max(thread_.writer.file().clock().about_now(), draft_.start); }
+
+  uint64_t start() const { return draft_.start; }
 
   bool add(log::Piece piece, std::string_view bytes) { return draft_.add(piece, bytes); }
 
@@ -287,28 +293,45 @@ Word record_callback(const interpose::Callback& callback) {
 [[gnu::flatten]] Word record_simple_call(ThreadRecording& thread, Function function, Word* args) {
   OpenRecord record(thread, function, args, 0);
   record.enter(interpose::this_thread.owner);
-  return finish_plain(record, [&] {
-    const Word result = interpose::forward(function, args);
-    const DeviceRecorder::Concern concern = plans[api::index_of(function)].device_concern;
-    DeviceRecorder* const devices =
-        concern == DeviceRecorder::Concern::none ? nullptr : process().devices();
-    if (devices) devices->after_signal_call(function, args, concern);
-    return result;
-  });
+  const Word result = interpose::forward(function, args);
+  const Plan& plan = plans[api::index_of(function)];
+  const Process& state = process();
+  DeviceRecorder* const devices = state.devices();
+  const bool has_looked = devices && devices->after_signal_call(function, args, plan.device_concern);
+  if (record.is_open())
+    record.leave(plan.is_instant && !has_looked ? record.start() : record.now(), result);
+  return result;
+}
+
+// A call that a signal handler makes where the log cannot be written.
+[[gnu::noinline]] Word pass_unseen(Function function, const Word* args) {
+  const Plan& plan = plans[api::index_of(function)];
+  if (!plan.may_pass_unseen || (plan.may_ring && process().doorbells.is_doorbell(*args)))
+    process().note_lost_call();
+  return interpose::forward(function, args);
 }
 
 [[gnu::noinline]] Word enter_call(Function function, Word* args) {
+  constexpr size_t kWordsOfALook = 64;
   const Process& state = process();
-  if (state.exact) return state.exact->around_call(function, args, record_call);
   const Plan& plan = plans[api::index_of(function)];
+  if (interpose::this_thread.is_busy) return pass_unseen(function, args);
+  const interpose::Busy busy;
+  // A new chunk needs the heap, and an exact replay has no signals.
+  if ((state.exact || !current_thread || !current_thread->writer.has_room(kWordsOfALook)) &&
+      plan.may_pass_unseen && interpose::is_in_signal_handler()) {
+    return pass_unseen(function, args);
+  }
+  if (state.exact) return state.exact->around_call(function, args, record_call);
   const bool is_simple = plan.is_simple && current_thread &&
                          !(plan.may_ring && state.doorbells.is_doorbell(*args)) &&
-                         !(state.devices() && state.devices()->has_pending_work());
+                         !(plan.device_concern == DeviceRecorder::Concern::changes_signal && state.devices() && state.devices()->has_pending_work());
   return is_simple ? record_simple_call(*current_thread, function, args)
                    : record_call(function, args);
 }
 
 Word enter_callback(const interpose::Callback& callback) {
+  const interpose::Busy busy;
   ExactRecorder* const exact = process().exact;
   return exact ? exact->around_callback(callback, record_callback) : record_callback(callback);
 }
@@ -316,6 +339,7 @@ Word enter_callback(const interpose::Callback& callback) {
 }  // namespace
 
 void record_calls_through(HsaApiTable& table) {
+  const std::string rocr = path_of_rocr(process().facts.unpatched()[Function::hsa_system_get_info]);
   for (size_t i = 0; i < plans.size(); ++i) {
     const auto function = static_cast<Function>(i);
     const api::FunctionInfo& info = api::info(function);
@@ -331,6 +355,13 @@ void record_calls_through(HsaApiTable& table) {
                                         Effect::polls_read_index, Effect::polls_write_index);
     plan.is_simple = !plan.has_pointers && plan.concerns_queues == plan.may_ring &&
                      plan.device_concern < DeviceRecorder::Concern::submits;
+    void* const* const below = api::find_slot(table, function);
+    plan.is_instant = plan.is_simple && info.kind == api::Kind::live &&
+                      info.does(Effect::polls_signal, Effect::changes_signal,
+                                Effect::polls_read_index) &&
+                      below && library_holding(*below) == rocr;
+    plan.may_pass_unseen =
+        interpose::may_pass_unseen(info);
     plans[i] = plan;
   }
 

@@ -4,6 +4,7 @@
 
 #include "core/interpose/cpu_copies.h"
 #include "core/interpose/owners.h"
+#include "core/interpose/signal_handlers.h"
 
 namespace hsarr::recorder {
 namespace {
@@ -62,6 +63,7 @@ bool DeviceRecorder::on_fault(uint64_t address) {
   DeviceRecorder* const self = process().devices();
   if (!self || Lock::is_held) return false;
   const interpose::Nested nested(interpose::Owner::tool);
+  const interpose::Busy busy;
   this_thread_recording();
   const Lock lock(*self);
   return self->memory_.open_page(address);
@@ -69,8 +71,9 @@ bool DeviceRecorder::on_fault(uint64_t address) {
 
 bool DeviceRecorder::on_cpu_copy(void* to, const void* from, size_t size) {
   DeviceRecorder* const self = process().devices();
-  if (!self || !current_thread) return false;
+  if (!self || !current_thread || interpose::this_thread.is_busy) return false;
   const interpose::Nested nested(interpose::Owner::tool);
+  const interpose::Busy busy;
   const Lock lock(*self);
   std::optional<model::Work> copy = interpose::describe_cpu_copy(to, from, size, self->map_);
   if (!copy) return false;
@@ -126,13 +129,19 @@ void DeviceRecorder::finish(const Lock& /*lock*/, const std::vector<Batch>& batc
   completions_.settled();
 }
 
-void DeviceRecorder::observe_after(Function function, const Word* args, Concern concern) {
-  if (concern == Concern::waits || (concern == Concern::polls && doorbells_.may_any_be_rung_plainly()))
-    find_plain_rings();
+bool DeviceRecorder::settle_outside_handler(const Lock& lock, Word seen) {
+  if (!completions_.has_finished(seen)) return true;
+  if (interpose::is_in_signal_handler()) return false;
+  finish(lock, completions_.take_finished(seen));
+  return true;
+}
+
+void DeviceRecorder::observe_after(Function function, const Word* args, bool finds_rings) {
+  if (finds_rings) find_plain_rings();
   if (!has_pending_work()) return;
   const api::Param& first = api::info(function).params().front();
   const bool is_of_one = first.type == api::Type::signal || first.type == api::Type::queue;
-  settle(Lock(*this), is_of_one ? *args : Completions::kAnySignal);
+  settle_outside_handler(Lock(*this), is_of_one ? *args : Completions::kAnySignal);
 }
 
 void DeviceRecorder::find_plain_rings() {
@@ -140,7 +149,7 @@ void DeviceRecorder::find_plain_rings() {
 }
 
 void DeviceRecorder::take_plain_rings(interpose::WatchedQueue& queue, uint64_t also_before) {
-  if ((also_before == 0 && !queue.has_plainly_rung_packets()) || !this_thread_recording()) return;
+  if ((also_before == 0 && (!queue.has_plainly_rung_packets() || interpose::is_in_signal_handler())) || !this_thread_recording()) return;
   const std::lock_guard queue_guard(queue.lock());
   std::vector<model::RungPacket> packets;
   if (!queue.take_plainly_rung_packets(also_before, packets)) {
@@ -171,13 +180,13 @@ void DeviceRecorder::before_signal_change(Function function, const Word* words) 
   const api::Args args(info, words);
   const Word signal = args.subject();
   const Lock lock(*this);
-  settle(lock, signal);
+  if (!settle_outside_handler(lock, signal)) return;
   if (function == Function::hsa_signal_destroy) return finish(lock, completions_.take_all_of(signal));
   if (info.does(Effect::adds)) return completions_.shift(signal, args.get<int64_t>("value"));
   if (info.does(Effect::subtracts))
     completions_.shift(signal, static_cast<int64_t>(-args["value"]));
   // Unless it only arms the signal, this may let a kernel start on what the host has just written.
-  if (info.does(Effect::subtracts) || args["value"] != 1) memory_.log_changes_so_far();
+  if (memory_.has_claims() && (info.does(Effect::subtracts) || args["value"] != 1) && !interpose::is_in_signal_handler()) memory_.log_changes_so_far();
 }
 
 void DeviceRecorder::before(Function function, const Word* args, Concern concern) {
@@ -210,7 +219,10 @@ void DeviceRecorder::before(Function function, const Word* args, Concern concern
 
 void DeviceRecorder::after(Function function, const Word* words, Word result, Concern concern) {
   if (concern == Concern::submits) return;
-  if (concern != Concern::other) return after_signal_call(function, words, concern);
+  if (concern != Concern::other) {
+    after_signal_call(function, words, concern);
+    return;
+  }
   const api::FunctionInfo& info = api::info(function);
   const api::Args args(info, words);
   const bool succeeded = result == HSA_STATUS_SUCCESS;

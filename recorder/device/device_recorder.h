@@ -40,9 +40,13 @@ class DeviceRecorder {
     if (is_thorough || doorbells_.may_any_be_rung_plainly()) find_plain_rings();
     if (has_pending_work()) settle(Lock(*this), seen);
   }
-  void after_signal_call(Function function, const Word* args, Concern concern) {
-    if (concern == Concern::changes_signal && !has_pending_work()) return;
-    observe_after(function, args, concern);
+  // Returns whether there was anything to look at.
+  bool after_signal_call(Function function, const Word* args, Concern concern) {
+    const bool finds_rings =
+        concern == Concern::waits || (concern == Concern::polls && doorbells_.may_any_be_rung_plainly());
+    if (!finds_rings && (concern == Concern::none || !has_pending_work())) return false;
+    observe_after(function, args, finds_rings);
+    return true;
   }
 
   // Around the calls of the program that concern it.
@@ -72,13 +76,15 @@ class DeviceRecorder {
   static bool on_fault(uint64_t address);
   static bool on_cpu_copy(void* to, const void* from, size_t size);
 
-  void observe_after(Function function, const Word* args, Concern concern);
+  void observe_after(Function function, const Word* args, bool finds_rings);
   void find_plain_rings();
   void take_plain_rings(interpose::WatchedQueue& queue, uint64_t also_before = 0);
   void before_submitting(Word queue);
   void before_signal_change(Function function, const Word* args);
 
   void settle(const Lock& lock, Word seen = 0);
+  // The same, where a signal handler may be the caller. False if one is.
+  bool settle_outside_handler(const Lock& lock, Word seen);
   void finish(const Lock& lock, const std::vector<Completions::Batch>& batches);
   void note_region(const Lock& lock, const model::RegionPtr& region);
   void submit(const Lock& lock, model::Work work, Completions::Place place,

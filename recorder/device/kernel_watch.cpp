@@ -161,6 +161,7 @@ void MemoryWatch::submit_kernel(Pending& pending, const Submitted& submitted,
     if (const WatchedPtr pixels = watched_at(resource.data)) pixels->is_image = true;
   }
   const std::vector<Reach::Reached> all_reached = reached_by(work);
+  if (!submitted.is_plainly_rung) has_early_digests_ = false;
   if (all_reached.empty()) return announce(work, {});
 
   Digests digests;
@@ -178,6 +179,11 @@ void MemoryWatch::submit_kernel(Pending& pending, const Submitted& submitted,
     watched.is_reached |= reached.is_given;
     watched.author = submitted.author;
     note_time_comparing(watched, start);
+  }
+  if (submitted.is_plainly_rung && !has_early_digests_) {
+    note_gap(
+        "a doorbell was rung by a plain store, with no call just before it to reserve the slot, so "
+        "what the kernel was given is not known");
   }
   const bool has_started = submitted.has_started();
   if (has_started) digests = {submitted.is_plainly_rung ? early_digests : decltype(early_digests){}};
@@ -227,6 +233,7 @@ void MemoryWatch::log_changes_so_far() {
 
 void MemoryWatch::digest_small_regions() {
   uint64_t room = 8 << 20;
+  has_early_digests_ = true;
   for (const auto& [region, watched] : watched_) {
     watched->early_digest.reset();
     if (region->kind() == RegionKind::code || region->is_imported || watched->is_image ||

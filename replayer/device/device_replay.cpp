@@ -184,7 +184,7 @@ Word DeviceReplay::forward(Function function, const Word* args) {
       ring(*queue, api::Args(info, args)["value"], is_programs);
     }
     const Word result = interpose::forward(function, args);
-    doorbells_.after(function, args, result, thread_number());
+    if (!info.does(Effect::rings)) doorbells_.after(function, args, result, thread_number());
     return result;
   }
   if (!is_programs) return interpose::forward(function, args);
