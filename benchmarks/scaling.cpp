@@ -1,5 +1,5 @@
 // How time and peak memory grow from one million calls to ten million, at each stage of a log's
-// life.
+// life; and how time grows with the dispatches in flight, and with the handlers.
 #include <filesystem>
 
 #include "benchmarks/cost.h"
@@ -35,6 +35,21 @@ const Measurement kScaling("ten_times_the_calls",
                                counters[stage + "_memory"] = cost.peak_mb / few.at(stage).peak_mb;
                              }
                            });
+
+// Each scenario times itself, so start-up does not flatter the ratio.
+double growth(const Words& prefix, const std::string& scenario, int64_t few) {
+  const auto time_of = [&](int64_t count) {
+    return least_of(5, [&] { return cost_of(prefix + workload(scenario, count)); }).printed;
+  };
+  return time_of(10 * few) / time_of(few);
+}
+
+const Measurement kInFlight("ten_times_in_flight", [](const auto& folder, Counters& counters) {
+  const Words simulating{hsarr(), "run", "--"};
+  counters["dispatches_recorded"] = growth(recording_into(folder / "log"), "in-flight", 2000);
+  counters["dispatches_simulated"] = growth(simulating, "in-flight", 2000);
+  counters["handlers_simulated"] = growth(simulating, "handlers", 3000);
+});
 
 }  // namespace
 }  // namespace hsarr::test

@@ -27,6 +27,9 @@ HSARR_MOCK_API void place_next_allocation(uint64_t address);
 // The same for the handle of its next queue, which must be the start of a page.
 HSARR_MOCK_API void place_next_queue(uint64_t address);
 
+// Makes every wait that is in progress return, as if its time were up.
+HSARR_MOCK_API void abandon_waits();
+
 // Keeps kernels from finishing until the program is *idle*: every thread waits for the device or for
 // another thread, or has spun or slept for long enough. All three run with the simulator's lock
 // held.

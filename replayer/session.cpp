@@ -115,6 +115,8 @@ void Session::closing() {
 
 void Session::expect_play() {
   verdicts_.ignore_doubts();
+  // Such a log may have a ring without its work, or the reverse.
+  if (indexed_.ends_early) verdicts_.ignore_divergences();
   devices_.expect_play();
 }
 

@@ -15,6 +15,7 @@ VerdictRules::VerdictRules(OnDivergence policy)
 }
 
 void Verdicts::diverge(const std::string& message) {
+  if (ignores_divergences_) return;
   const std::string text = "divergence " + message + log::differing_rocm_variables(variables_);
   const std::lock_guard guard(found_.mutex);
   if (rules_.on_divergence == OnDivergence::exit) report_and_exit(kExitDiverged, text);

@@ -44,6 +44,7 @@ class Verdicts {
   void doubt(const std::string& message);
   // For a play, in which there is no program, and so no data to be wrong.
   void ignore_doubts() { ignores_doubts_ = true; }
+  void ignore_divergences() { ignores_divergences_ = true; }
 
   // In a forked child, where no thread is left to unlock what was locked.
   void forget_all() { new (&found_) Found; }
@@ -58,6 +59,7 @@ class Verdicts {
   VerdictRules rules_;
   const std::vector<std::string>& variables_;
   bool ignores_doubts_ = false;
+  bool ignores_divergences_ = false;
   Found found_;
 };
 

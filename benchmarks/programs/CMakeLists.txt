@@ -6,20 +6,22 @@ add_custom_command(OUTPUT many_kernels.co DEPENDS many_kernels.cl
   VERBATIM)
 add_executable(workloads workloads.cpp many_kernels.co ../../fixtures/programs/hsa/main.cpp
   ../../fixtures/programs/hsa/helpers.cpp)
-target_link_libraries(workloads PRIVATE hsarr_real_runtime Threads::Threads)
+target_link_libraries(workloads PRIVATE hsarr_real_runtime hsarr_test_kernels Threads::Threads)
 target_compile_definitions(workloads PRIVATE MANY_KERNELS="${CMAKE_CURRENT_BINARY_DIR}/many_kernels.co")
 add_dependencies(programs_benchmark workloads)
 
 if(TARGET hip_scenarios)
-  add_custom_command(OUTPUT empty_kernels.o DEPENDS empty_kernels.hip
-    COMMAND "${HSARR_HIPCC}" --offload-arch=gfx90a -nogpulib -O1 -fPIC
-            -c "${CMAKE_CURRENT_SOURCE_DIR}/empty_kernels.hip" -o empty_kernels.o
-    VERBATIM)
-  add_executable(empty_kernels empty_kernels.o)
-  set_target_properties(empty_kernels PROPERTIES LINKER_LANGUAGE CXX)
-  target_link_libraries(empty_kernels PRIVATE "${HSARR_HIP_LIBRARY}")
-  target_link_options(empty_kernels PRIVATE LINKER:--allow-shlib-undefined)
-  add_dependencies(programs_benchmark empty_kernels hip_scenarios)
+  foreach(name empty_kernels small_kernel)
+    add_custom_command(OUTPUT ${name}.o DEPENDS ${name}.hip
+      COMMAND "${HSARR_HIPCC}" --offload-arch=gfx90a -nogpulib -O1 -fPIC
+              -c "${CMAKE_CURRENT_SOURCE_DIR}/${name}.hip" -o ${name}.o
+      VERBATIM)
+    add_executable(${name} ${name}.o)
+    set_target_properties(${name} PROPERTIES LINKER_LANGUAGE CXX)
+    target_link_libraries(${name} PRIVATE "${HSARR_HIP_LIBRARY}")
+    target_link_options(${name} PRIVATE LINKER:--allow-shlib-undefined)
+    add_dependencies(programs_benchmark ${name} hip_scenarios)
+  endforeach()
 endif()
 
 pkg_check_modules(LTTNG QUIET IMPORTED_TARGET lttng-ust)

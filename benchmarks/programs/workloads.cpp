@@ -2,12 +2,13 @@
 // that its threads spent in one call, in nanoseconds.
 #include <fcntl.h>
 
+#include <atomic>
 #include <barrier>
 #include <ctime>
 #include <numeric>
 #include <thread>
 
-#include "fixtures/programs/hsa/scenario.h"
+#include "fixtures/programs/hsa/device.h"
 
 namespace scenario {
 namespace {
@@ -76,6 +77,47 @@ const Scenario kPolls("polls", [] {
 const Scenario kShortThreads("short-threads", [] {
   repeat([signal = Signal()](int64_t i) {
     const std::jthread thread([&] { hsa_signal_store_relaxed(signal.handle, i); });
+  });
+});
+
+// These two print the processor time of all threads, for the whole count.
+template <class Job>
+void print_time_of(const Job& job) {
+  const std::clock_t start = std::clock();
+  job();
+  std::printf("%ld\n", std::clock() - start);
+}
+
+// Each dispatch has a signal, and all are behind a barrier that opens last.
+const Scenario kInFlight("in-flight", [] {
+  Device device(1 << 15);
+  hsa_kernel_dispatch_packet_t packet = device.packet_for("add_one.kd", device.on_device(), 0, 64);
+  const hsa_barrier_and_packet_t gate{.header = HSA_PACKET_TYPE_BARRIER_AND,
+                                      .dep_signal = {make_signal(1)}};
+  std::vector<hsa_signal_t> signals(count());
+  for (hsa_signal_t& signal : signals) 
+    OK(hsa_amd_signal_create(1, 0, nullptr, HSA_AMD_SIGNAL_AMD_GPU_ONLY, &signal));
+  print_time_of([&] {
+    submit(device.queue(), &gate);
+    for (const hsa_signal_t signal : signals) {
+      packet.completion_signal = signal;
+      submit(device.queue(), &packet);
+    }
+    hsa_signal_store_screlease(gate.dep_signal[0], 0);
+    for (const hsa_signal_t signal : signals) wait_for_zero(signal);
+  });
+});
+
+const Scenario kHandlers("handlers", [] {
+  static std::atomic<int64_t> fired = 0;
+  std::vector<hsa_signal_t> signals(count());
+  for (hsa_signal_t& signal : signals) signal = make_signal(1);
+  print_time_of([&] {
+    const auto count_one = [](hsa_signal_value_t, void*) { return ++fired == 0; };
+    for (const hsa_signal_t signal : signals)
+      OK(hsa_amd_signal_async_handler(signal, HSA_SIGNAL_CONDITION_EQ, 0, count_one, nullptr));
+    for (size_t i = signals.size(); i-- > 0;) hsa_signal_store_screlease(signals[i], 0);
+    while (fired < std::ssize(signals)) std::this_thread::sleep_for(std::chrono::milliseconds(1));
   });
 });
 

@@ -72,6 +72,9 @@ uint32_t WatchedQueue::author_of(uint64_t index, uint32_t fallback) const {
 void WatchedQueue::take_packets(uint64_t doorbell_value, uint32_t thread,
                                 std::vector<model::RungPacket>& packets) {
   const amd_queue_t& descriptor = descriptor_of(queue_);
+  earlier_rung_end_ = rung_end_;
+  // It has been found as if it were rung plainly, and had only started early.
+  if (doorbell_value + 1 == earlier_rung_end_ && doorbell_value == latest_plain_) is_rung_plainly_ = false;
   // Slots past this still hold the previous lap's packets.
   const uint64_t end =
       std::min(acquire(descriptor.write_dispatch_id), acquire(descriptor.read_dispatch_id) + size_);
@@ -91,6 +94,7 @@ void WatchedQueue::take_packets(uint64_t doorbell_value, uint32_t thread,
     std::memcpy(packet.bytes.data(), &header, sizeof header);
     std::memcpy(&packet.bytes[sizeof header], slot + sizeof header, 64 - sizeof header);
     taken_[index % size_] = index + 1;
+    awaiting_rings_.erase(index);
     packets.push_back(packet);
   }
   while (taken_[first_untaken_ % size_] == first_untaken_ + 1) ++first_untaken_;
@@ -101,14 +105,15 @@ bool WatchedQueue::has_plainly_rung_packets() const {
   return can_be_rung_plainly_ && acquire(descriptor_of(queue_).read_dispatch_id) > rung_end_;
 }
 
-bool WatchedQueue::is_taken_by_device(uint64_t index) const {
-  return acquire(descriptor_of(queue_).read_dispatch_id) > index;
+bool WatchedQueue::may_have_started(uint64_t index) const {
+  return index < earlier_rung_end_ || acquire(descriptor_of(queue_).read_dispatch_id) > index;
 }
 
-bool WatchedQueue::take_plainly_rung_packets(uint64_t also_before,
+bool WatchedQueue::take_plainly_rung_packets(std::optional<uint64_t> ringing, uint32_t thread,
                                              std::vector<model::RungPacket>& packets) {
   const auto read_index = [&] { return acquire(descriptor_of(queue_).read_dispatch_id); };
-  uint64_t end = read_index();
+  uint64_t end = std::min(read_index(), ringing.value_or(UINT64_MAX));
+  const uint64_t also_before = is_rung_plainly_ ? ringing.value_or(0) : 0;
   const uint64_t limit =
       std::min({also_before, acquire(descriptor_of(queue_).write_dispatch_id), end + size_});
   while (end < limit && (model::Packet::load(slot_of(end)).is_published() || end < read_index()))
@@ -118,6 +123,11 @@ bool WatchedQueue::take_plainly_rung_packets(uint64_t also_before,
   const bool needs_reservation = rung_end_ != 0 && !is_rung_plainly_;
   for (uint64_t index = std::max(begin, end - std::min(end, size_)); index < end; ++index) {
     if (taken_[index % size_] == index + 1 || (needs_reservation && !is_reserved(index))) continue;
+    if (needs_reservation && author_of(index, thread) != thread) {
+      awaiting_rings_.insert(index);
+      continue;
+    }
+    latest_plain_ = index;
     model::RungPacket& packet =
         packets.emplace_back(model::RungPacket{index, author_of(index, creator_)});
     std::memcpy(packet.bytes.data(), slot_of(index), packet.bytes.size());
@@ -163,7 +173,8 @@ void Doorbells::after(Function function, const Word* words, Word result, uint32_
   WatchedQueue* watched =
       info.does(Effect::reserves_slots) ? by_queue_.find(args.subject()) : nullptr;
   if (!watched) return;
-  if (!args.has("expected")) return watched->note_reservation(result, args["value"], thread);
+  // An addition has the queue and a count, and a swap the queue, the old index and the new.
+  if (info.param_count == 2) return watched->note_reservation(result, words[1], thread);
   if (result == args["expected"]) watched->note_reservation(result, args["value"] - result, thread);
 }
 

@@ -6,9 +6,10 @@
 namespace hsarr::log {
 namespace {
 
-void add_trimmed(schema::Records::Reader from, FrameWriter& out) {
+// `records` is kept for its capacity.
+void add_trimmed(schema::Records::Reader from, std::vector<RawRecord>& records, FrameWriter& out) {
   const RecordLists lists(from);
-  std::vector<RawRecord> records;
+  records.clear();
   size_t words = 0;
   for (size_t i = 0; i < lists.count; ++i) {
     const RawRecord& record = lists[i];
@@ -33,13 +34,14 @@ void finish(const std::string& raw_path, const std::string& finished_path) try {
   FrameWriter out(finished_path, header);
 
   // A chunk that the process died while appending was never mapped, so it holds nothing.
+  std::vector<RawRecord> records;
   using Result = ChunkStream::Result;
   for (Result result{}; (result = in.next(message)) != Result::end && result != Result::cut;) {
     if (result != Result::message) throw Error("it is damaged");
     if (message.is_cut()) break;
     ChunkReader chunk(message.words);
     if (chunk.root().isRecords()) {
-      add_trimmed(chunk.root().getRecords(), out);
+      add_trimmed(chunk.root().getRecords(), records, out);
     } else {
       out.add(message.words);
     }

@@ -1,7 +1,10 @@
 // Writes a finished log: one zstd frame, with a checksum, for each chunk. It begins with the
-// header, and ends with the header again and an `end` chunk.
+// header, and ends with the header again and an `end` chunk. Large chunks are compressed side by
+// side, since the user waits for this after the program has ended.
 #pragma once
 
+#include <array>
+#include <future>
 #include <memory>
 
 #include "core/log/message.h"
@@ -24,10 +27,21 @@ class FrameWriter {
   void finish();
 
  private:
+  struct Frame {
+    std::unique_ptr<ZSTD_CCtx_s, size_t (*)(ZSTD_CCtx_s*)> encoder{nullptr, nullptr};
+    std::vector<Word> message;
+    std::vector<char> bytes;
+    std::future<size_t> size;  // of the bytes, or zstd's error; valid until they are written
+  };
+
+  // Writes the oldest frame, if there is one, and gives its place to the next.
+  Frame& next_frame();
+  static void compress(Frame& frame, int level);
+
   kj::AutoCloseFd file_;
-  std::unique_ptr<ZSTD_CCtx_s, size_t (*)(ZSTD_CCtx_s*)> encoder_;
   std::vector<Word> header_;
-  std::vector<char> frame_;
+  std::array<Frame, 4> frames_;
+  size_t frame_count_ = 0;
 };
 
 }  // namespace hsarr::log

@@ -51,6 +51,8 @@ class ThreadWriter {
 
   LogFile& file() const { return file_; }
 
+  uint64_t latest_start() const { return previous_start_; }
+
   // For a record of so many words, without a new chunk.
   bool has_room(size_t words) const {
     return record_ != records_end_ && words <= static_cast<size_t>(words_end_ - word_);

@@ -81,8 +81,8 @@ void Turns::begin(int64_t creation) {
     self->is_forked_child_ = true;
   });
   on_ = true;
+  Watcher::start(*this);  // first, since a damaged log may never give this thread its turn
   add_slot(SwitchReason::start, creation);
-  Watcher::start(*this);
   thread_state.slot->in_call = thread_state.opening > 0;
   thread_state.slot->mode = Mode::preemptible;
   thread_state.in_hsarr = was_in_hsarr;

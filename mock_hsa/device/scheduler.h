@@ -14,6 +14,7 @@
 
 #include "mock_hsa/device/callbacks.h"
 #include "mock_hsa/device/engine.h"
+#include "mock_hsa/setup.h"
 
 namespace hsarr::mock {
 
@@ -88,6 +89,7 @@ class Scheduler : public Part {
 
  private:
   friend class Monitor;
+  friend void abandon_waits();
   friend void note_poll(Locked& runtime, api::Word handle);
 
   struct Waiter {
@@ -139,6 +141,7 @@ class Scheduler : public Part {
   uint64_t progress_ = 0;  // events carried out, and waits that ended well
   uint64_t visits_ = 0;    // calls in which the program's threads let events happen
   uint64_t idle_polls_ = 0;
+  uint64_t abandonments_ = 0;
   std::map<pid_t, Polls> polls_;  // of stuck work, for the watchdog
   bool stalled_ = false;
   struct {

@@ -10,6 +10,7 @@
 #include "mock_hsa/device/threads.h"
 #include "mock_hsa/queries/clock.h"
 #include "mock_hsa/runtime/segment.h"
+#include "mock_hsa/setup.h"
 
 namespace hsarr::mock {
 namespace {
@@ -75,7 +76,9 @@ bool Scheduler::keep_waiting(Locked& runtime, const Wait& wait) {
   const Nanoseconds timeout = wait.timeout.value_or(Nanoseconds::max());
   const auto began = RealClock::now();
   const uint64_t began_on_clock = clock.now();
-  for (Nanoseconds pause = kFirstPause; !stopping_; pause = std::min(2 * pause, kLongestPause)) {
+  // Only a wait for a signal can do without what it waits for.
+  const auto is_abandoned = [&, before = abandonments_] { return wait.polled != 0 && abandonments_ != before; };
+  for (Nanoseconds pause = kFirstPause; !stopping_ && !is_abandoned(); pause = std::min(2 * pause, kLongestPause)) {
     advance();
     if (!callback_has_the_turn()) {
       if (wait.done()) return true;
@@ -102,6 +105,14 @@ bool Scheduler::keep_waiting(Locked& runtime, const Wait& wait) {
     }
   }
   return false;
+}
+
+void abandon_waits() {
+  const Locked runtime(kOpenOrNot);
+  auto* scheduler = runtime->find_part<Scheduler>();
+  if (!scheduler) return;
+  ++scheduler->abandonments_;
+  scheduler->changed_.notify_all();
 }
 
 void Scheduler::record_poll(api::Word handle) {

@@ -8,6 +8,7 @@
 #include "core/base/messages.h"
 #include "mock_hsa/device/task.h"
 #include "mock_hsa/lifecycle/tools.h"
+#include "mock_hsa/queries/clock.h"
 #include "mock_hsa/queries/topology.h"
 #include "mock_hsa/runtime/simulated.h"
 #include "mock_hsa/runtime/table.h"
@@ -67,6 +68,7 @@ void open_runtime(Tools& tools) {
   Locked runtime(kOpenOrNot);
   runtime->open();
   runtime->part<Topology>();
+  runtime->part<Clock>();  // which a signal handler may be the first to read
   runtime.unlock();
   tell_plugins(&Plugin::opened);
   tools.load(settings.tools, choice);

@@ -41,10 +41,15 @@ Object& Objects::add(const ObjectKind& kind, std::unique_ptr<Object> object, Bir
   identity.made_by = current_call;
   Entry& entry = entries_[{&kind, identity.handle}];
   entry.object = std::move(object);
+  if (api::belongs_to_machine(kind.type)) of_machine_[{&kind, identity.handle}] = entry.object.get();
   return *entry.object;
 }
 
 Object* Objects::find(const ObjectKind& kind, api::Word handle) const {
+  if (api::belongs_to_machine(kind.type)) {
+    const auto found = of_machine_.find({&kind, handle});
+    return found == of_machine_.end() ? nullptr : found->second;
+  }
   const auto found = entries_.find({&kind, handle});
   return found == entries_.end() ? nullptr : found->second.object.get();
 }
@@ -85,6 +90,7 @@ void Objects::destroy(Object& object) {
   Entry& entry = entries_.at(key);
   entry.remains = object.identity_;
   entry.destroyed_by = current_call;
+  if (api::belongs_to_machine(key.first->type)) of_machine_.erase(key);
   graves_.emplace_back(key, entry.remains.serial);
   entry.object.reset();  // its destructor may destroy others
 

@@ -131,6 +131,8 @@ class Objects {
   const Entry* search(api::Type type, api::Word handle) const;
 
   std::unordered_map<Key, Entry, Hash> entries_;
+  // These stand still while the runtime is open, so a signal handler can look them up.
+  std::unordered_map<Key, Object*, Hash> of_machine_;
   std::deque<std::pair<Key, uint64_t>> graves_;  // with serials, oldest first
   model::NameCounter counter_;
   uint64_t serial_ = 0;

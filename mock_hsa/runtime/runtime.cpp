@@ -5,12 +5,11 @@
 
 #include <thread>
 
-#include "core/base/old_libc.h"
-
 namespace hsarr::mock {
 
 // A child gets a consistent copy of everything, and an unlocked lock.
 Runtime::Runtime() {
+  parts_.reserve(64);  // so that a signal handler never finds them being moved
   pthread_atfork([] { immortal<Runtime>().mutex_.lock(); },
                  [] { immortal<Runtime>().mutex_.unlock(); },
                  [] {
@@ -71,22 +70,20 @@ void Locked::lock() {
   was_in_use_ ? lock_in_signal_handler() : unique_lock::lock();
 }
 
-// The thread may have been waiting for the lock, or may have it. The C library notes the owner just
-// after it locks, so a lock that stays without one is this thread's too.
+// The thread may have the lock, or may only have been waiting for it.
 void Locked::lock_in_signal_handler() {
-  constexpr int kLooks = 10'000;
-  const int& owner = runtime_.mutex_.native_handle()->__data.__owner;
-  for (int without_owner = 0; without_owner < kLooks; std::this_thread::yield()) {
-    if (try_lock()) return;
-    const int seen = __atomic_load_n(&owner, __ATOMIC_RELAXED);
-    if (seen == gettid()) break;
-    without_owner = seen == 0 ? without_owner + 1 : 0;
+  using enum api::Domain;
+  const api::Domain domain = current_call == api::Function::count ? none : api::info(current_call).domain;
+  for (const api::Domain of_machine : {system, agent, cache, isa, wavefront, pool, region, agent_pool}) {
+    if (domain == of_machine) return;
   }
-  if (current_call != api::Function::count && api::info(current_call).domain != api::Domain::none)
-    return;
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(5);
+  for (; std::chrono::steady_clock::now() < deadline; std::this_thread::yield()) {
+    if (try_lock()) return;
+  }
   report_and_exit(kExitTrouble,
                   "a signal handler interrupted an HSA call and made another, which the simulator "
-                  "allows only for queries and for signals' values. Block the signal around HSA "
+                  "allows only for questions about the machine or the time, and for signals' values. Block the signal around HSA "
                   "calls, or do this outside the handler.");
 }
 

@@ -4,8 +4,8 @@
 // held while the program's or a tool's code runs: gather what a callback needs, unlock, then call.
 // Another thread may destroy any object meanwhile, so keep handles across that gap, not references.
 //
-// A POSIX signal handler may call HSA while its thread has the lock. A query then borrows the lock,
-// and signals' values change without telling anyone, since all that waits also looks again.
+// A POSIX signal handler may call HSA while its thread has the lock. A question about the machine
+// then goes without the lock, and signals' values change without telling anyone, since all that waits also looks again.
 #pragma once
 
 #include <atomic>

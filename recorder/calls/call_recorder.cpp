@@ -33,6 +33,8 @@ struct Plan {
 };
 std::array<Plan, api::kFunctionCount> plans;
 
+constexpr size_t kValueOfAStore = 1;  // its position, after the signal's
+
 // Room for the list of blobs of a code object that a call gives out: one of up to a gibibyte.
 constexpr size_t kCodeOutputBytes = log::content_piece_bytes(1 << 30);
 
@@ -225,7 +227,7 @@ Word record(ThreadRecording& thread, Function function, const Word* args, Owner 
 
 Word record_ring(ThreadRecording& thread, Function function, const Word* args,
                  interpose::WatchedQueue& queue) {
-  const Word index = api::Args(function, args)["value"];
+  const Word index = args[kValueOfAStore];
   if (DeviceRecorder* devices = process().devices()) devices->before_ring(queue, index);
   std::unique_lock guard(queue.lock());
   thread.packets.clear();
@@ -270,7 +272,7 @@ Word forward_past_devices(Function function, const Word* args) {
   interpose::Doorbells& doorbells = process().doorbells;
   // A queue's last packets have to be found while it is still watched.
   if (process().devices() && api::info(function).does(Effect::ends_queue))
-    process().devices()->observe(true);
+    process().devices()->find_last_packets(*args);
   if (interpose::WatchedQueue* queue = doorbells.before(function, args)) {
     return record_ring(*thread, function, args, *queue);
   }
@@ -285,7 +287,7 @@ Word record_callback(const interpose::Callback& callback) {
   const auto run = [&] { return exact ? exact->run(callback) : callback.run(); };
   if (!thread) return run();
   DeviceRecorder* const devices = process().devices();
-  if (devices && callback.function == Function::signal_handler) devices->observe(true, callback.signal);
+  if (devices && callback.function == Function::signal_handler) devices->before_handler(callback.signal);
   return record(*thread, callback.function, callback.args, callback.owner, run);
 }
 

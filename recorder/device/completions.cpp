@@ -36,7 +36,8 @@ Completions::Batches::iterator Completions::batch_after(Place place) {
 void Completions::add_work(Place place, uint64_t number, uint64_t now) {
   const auto later = batch_after(place);
   std::vector<Piece>& works = later != signalled_.end() ? later->second.works : open_[place.queue];
-  works.insert(first_after(works, place.slot), {number, now, place.slot});
+  const bool is_last = works.empty() || works.back().slot <= place.slot;
+  works.insert(is_last ? works.end() : first_after(works, place.slot), {number, now, place.slot});
 }
 
 void Completions::add_dependency(Word queue, Word signal) {

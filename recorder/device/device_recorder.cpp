@@ -12,6 +12,10 @@ namespace {
 using api::Effect;
 using Batch = Completions::Batch;
 
+const char* const kUnexpectedPlainRing =
+    "a doorbell that calls had rung was rung by a plain store, so what a kernel was given is not "
+    "known";
+
 // The numbers of the copies of this thread's latest call: the first, and one past the last.
 thread_local std::pair<uint64_t, uint64_t> latest_copies;
 
@@ -99,8 +103,17 @@ void DeviceRecorder::open() {
   logged_kernels_.clear();
 }
 
+void DeviceRecorder::find_last_packets(Word ending) {
+  doorbells_.for_each_queue([&](interpose::WatchedQueue& queue) {
+    take_plain_rings(queue);
+    const std::lock_guard queue_guard(queue.lock());
+    if ((ending == 0 || &queue == doorbells_.find(ending)) && queue.has_lost_packets())
+      note_gap(kUnexpectedPlainRing);
+  });
+}
+
 void DeviceRecorder::flush() {
-  find_plain_rings();
+  find_last_packets(0);
   const Lock lock(*this);
   finish(lock, completions_.take_if([](const Batch&) { return true; }));
   memory_.finish();
@@ -148,16 +161,19 @@ void DeviceRecorder::find_plain_rings() {
   doorbells_.for_each_queue([this](interpose::WatchedQueue& queue) { take_plain_rings(queue); });
 }
 
-void DeviceRecorder::take_plain_rings(interpose::WatchedQueue& queue, uint64_t also_before) {
-  if ((also_before == 0 && (!queue.has_plainly_rung_packets() || interpose::is_in_signal_handler())) || !this_thread_recording()) return;
+void DeviceRecorder::take_plain_rings(interpose::WatchedQueue& queue, std::optional<uint64_t> ringing) {
+  if ((!(ringing && queue.is_rung_plainly()) && (!queue.has_plainly_rung_packets() || interpose::is_in_signal_handler())) || !this_thread_recording()) return;
   const std::lock_guard queue_guard(queue.lock());
   std::vector<model::RungPacket> packets;
-  if (!queue.take_plainly_rung_packets(also_before, packets)) {
+  const bool was_expected = queue.may_be_rung_plainly();
+  if (!queue.take_plainly_rung_packets(ringing, current_thread->number, packets)) {
     note_gap("a doorbell was rung by plain stores, and its queue wrapped before the next call");
   }
   if (packets.empty()) return;
   const Lock lock(*this);
   settle(lock);
+  if (!was_expected && std::ranges::count(packets, HSA_PACKET_TYPE_KERNEL_DISPATCH, model::type_of) != 0)
+    note_gap(kUnexpectedPlainRing);
   const Word handle = api::to_word(queue.queue());
   writer().add_event(log::event::PlainRing{handle, log::bytes_of_all(packets)});
   submit_packets(lock, queue, packets, true);
@@ -303,7 +319,7 @@ void DeviceRecorder::submit_packets(const Lock& lock, const interpose::WatchedQu
   for (const model::RungPacket& packet : packets) {
     const Completions::Place place{api::to_word(queue.queue()), packet.index};
     const auto has_started = [&queue, index = are_plainly_rung ? UINT64_MAX : packet.index] {
-      return index == UINT64_MAX || queue.is_taken_by_device(index);
+      return index == UINT64_MAX || queue.may_have_started(index);
     };
     const bool is_dispatch = model::type_of(packet) == HSA_PACKET_TYPE_KERNEL_DISPATCH;
     if (is_dispatch) {
@@ -340,7 +356,7 @@ void DeviceRecorder::submit(const Lock& /*lock*/, model::Work work, Completions:
     event.transfer_arguments = kept.transfer_arguments;
     own.add_event(event);
   });
-  completions_.add_work(place, works_, own.file().clock().about_now());
+  completions_.add_work(place, works_, own.latest_start());
 }
 
 }  // namespace hsarr::recorder

@@ -29,16 +29,16 @@ class DeviceRecorder {
                  MemoryMode mode);
 
   void open();
+  // Before a queue ends, or with 0 all do.
+  void find_last_packets(Word ending);
   // The process is exiting.
   void flush();
   void close();
 
   bool has_pending_work() const { return completions_.any() || memory_.has_claims(); }
-  // Every queue is looked at for plain rings if `is_thorough`, and otherwise only if one is likely.
-  // `seen` is as for Completions::take_finished().
-  void observe(bool is_thorough, Word seen = 0) {
-    if (is_thorough || doorbells_.may_any_be_rung_plainly()) find_plain_rings();
-    if (has_pending_work()) settle(Lock(*this), seen);
+  void before_handler(Word signal) {
+    find_plain_rings();
+    if (has_pending_work()) settle(Lock(*this), signal);
   }
   // Returns whether there was anything to look at.
   bool after_signal_call(Function function, const Word* args, Concern concern) {
@@ -54,7 +54,7 @@ class DeviceRecorder {
   void after(Function function, const Word* args, Word result, Concern concern);
   // On a queue that is also rung by plain stores, earlier packets may be running already.
   void before_ring(interpose::WatchedQueue& queue, uint64_t index) {
-    take_plain_rings(queue, queue.is_rung_plainly() ? index : 0);
+    take_plain_rings(queue, index);
   }
   void ring(const interpose::WatchedQueue& queue, std::span<const model::RungPacket> packets);
 
@@ -78,7 +78,7 @@ class DeviceRecorder {
 
   void observe_after(Function function, const Word* args, bool finds_rings);
   void find_plain_rings();
-  void take_plain_rings(interpose::WatchedQueue& queue, uint64_t also_before = 0);
+  void take_plain_rings(interpose::WatchedQueue& queue, std::optional<uint64_t> ringing = {});
   void before_submitting(Word queue);
   void before_signal_change(Function function, const Word* args);
 

@@ -139,7 +139,7 @@ void MemoryWatch::claim(uint64_t number, Pending& pending, const Reach::Reached&
 void MemoryWatch::log_start_as_changed(const Reach::Reached& reached) {
   Watched& watched = *watched_.at(reached.region.get());
   for (const auto [range, is_dense] : reached.writes) {
-    if (watched.visible.count(range) > kLargestLoggedWhole || (watched.is_shared && !is_dense)) {
+    if (watched.visible.count(range) > kLargestLoggedWhole || (watched.is_shared && !is_dense && !process().exact)) {
       note_gap("a kernel started before its doorbell was seen, so what it wrote is not known");
     } else {
       watched.log_as_changed(range);
@@ -161,7 +161,6 @@ void MemoryWatch::submit_kernel(Pending& pending, const Submitted& submitted,
     if (const WatchedPtr pixels = watched_at(resource.data)) pixels->is_image = true;
   }
   const std::vector<Reach::Reached> all_reached = reached_by(work);
-  if (!submitted.is_plainly_rung) has_early_digests_ = false;
   if (all_reached.empty()) return announce(work, {});
 
   Digests digests;
@@ -179,11 +178,6 @@ void MemoryWatch::submit_kernel(Pending& pending, const Submitted& submitted,
     watched.is_reached |= reached.is_given;
     watched.author = submitted.author;
     note_time_comparing(watched, start);
-  }
-  if (submitted.is_plainly_rung && !has_early_digests_) {
-    note_gap(
-        "a doorbell was rung by a plain store, with no call just before it to reserve the slot, so "
-        "what the kernel was given is not known");
   }
   const bool has_started = submitted.has_started();
   if (has_started) digests = {submitted.is_plainly_rung ? early_digests : decltype(early_digests){}};
@@ -233,7 +227,6 @@ void MemoryWatch::log_changes_so_far() {
 
 void MemoryWatch::digest_small_regions() {
   uint64_t room = 8 << 20;
-  has_early_digests_ = true;
   for (const auto& [region, watched] : watched_) {
     watched->early_digest.reset();
     if (region->kind() == RegionKind::code || region->is_imported || watched->is_image ||

@@ -78,6 +78,11 @@ void MemoryWatch::note_time_comparing(Watched& watched, uint64_t since) {
 
 void MemoryWatch::submit(model::Work work, const Submitted& submitted, const Announce& announce) {
   last_work_ = submitted.number;
+  if (const model::Region* code = work.kernel ? work.kernel->code.get() : nullptr;
+      code && !work.transfer && work.arguments.empty() && work.gap.empty() &&
+      code->writable_end == code->writable_begin && mode_ == MemoryMode::arguments) {
+    return announce(work, {});  // It has been given nothing to write to.
+  }
   Pending& pending = pending_.try_emplace(pending_.end(), last_work_, std::move(work))->second;
   if (!pending.work.gap.empty()) note_gap(pending.work.gap);
   if (!pending.work.transfer) return submit_kernel(pending, submitted, announce);
@@ -91,6 +96,7 @@ void MemoryWatch::complete(std::span<const uint64_t> numbers) {
   std::vector<uint64_t> kernels;
   for (const uint64_t number : numbers) {
     const auto work = pending_.find(number);
+    if (work == pending_.end()) continue;
     if (!work->second.work.transfer && !work->second.claims.empty()) {
       kernels.push_back(number);
       continue;

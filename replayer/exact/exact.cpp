@@ -413,6 +413,10 @@ void ExactReplay::tick(const Lock& lock) {
   }
   // A thread that runs is charged only for the processor time that it gets.
   std::chrono::nanoseconds passed = kTick;
+  // Only the program's own code can need as long as it did. A damaged log may claim any time.
+  constexpr std::chrono::nanoseconds kLongestStep = 24h;
+  const bool is_in_program = running_ && !unrecorded_wait_ && !running_->in_call;
+  const std::chrono::nanoseconds gap(is_in_program ? log_->gap() : 0);
   if (running_ && !unrecorded_wait_) {
     const threads::ThreadActivity activity(running_->thread);
     const uint64_t before = std::exchange(processor_time_, activity.processor_time);
@@ -420,7 +424,7 @@ void ExactReplay::tick(const Lock& lock) {
       passed = std::chrono::nanoseconds(before ? processor_time_ - before : 0);
   }
   stalled_for_ += passed;
-  if (stalled_for_ < watchdog_ + kSlowness * std::chrono::nanoseconds(log_->gap())) return;
+  if (stalled_for_ < watchdog_ + (gap >= 0ns && gap < kLongestStep ? kSlowness * gap : 0ns)) return;
   // After its last record a program may work on for any time, and the log cannot say with whom.
   if (log_->next() || log_->ends_early()) report_stall();
   stop(lock);

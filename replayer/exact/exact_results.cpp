@@ -101,6 +101,7 @@ void ExactResults::catch_up(Word signal, Word value, uint64_t since) {
   const auto has_got_there = [&] { return value_of(signal) <= static_cast<int64_t>(value); };
   if (await(was_overwritten ? kShortTimeout : timeout_, has_got_there) || was_overwritten) return;
   known->second.is_beyond_the_simulator = true;
+  timeout_ = std::min(timeout_, kShortTimeout);  // the results are in doubt already
   warn_behind(mock::name_of(Type::signal, signal), value, value_of(signal));
 }
 

@@ -154,6 +154,10 @@ void LiveCall::prepare_output(size_t param, const interpose::RuntimeFacts& facts
   room(param, std::max(bound.value_or(0), kLeastRoom));
 }
 
+void LiveCall::drop_timeout() {
+  if (const auto timeout = record_.info().find_param("timeout_hint")) args_.at(*timeout) = 0;
+}
+
 void LiveCall::forget_freed_memory() const {
   const std::optional<size_t> freed = record_.info().find_param(Role::destroys);
   if (!freed || !record_.succeeded() || record_.info().params()[*freed].type != Type::address)

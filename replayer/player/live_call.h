@@ -30,6 +30,8 @@ class LiveCall {
 
   // If the recorded call had one. It is given the recorded data, by which it can be known.
   void set_callback(Word callback);
+  // Of a wait, so that it only looks.
+  void drop_timeout();
   Word invoke() { return api::invoke(record_.entry->function, entry_, args_.data()); }
 
   // As it begins, since from then on the recorded addresses could be given out again.

@@ -3,6 +3,8 @@
 #include <hsarr/api/thunks.h>
 #include <hsarr/mock/control.h>
 
+#include <chrono>
+
 #include "core/code/transfer.h"
 #include "mock_hsa/confinement.h"
 
@@ -74,7 +76,13 @@ void LiveRuntime::forget_what_ends(LiveCall& call) {
 bool LiveRuntime::issue(LiveCall& call) {
   const log::Record& record = call.record();
   Word result = 0;
-  for (uint32_t time = 0; time < record.repeat; ++time) result = call.invoke();
+  // A folded record may stand for millions of waits that timed out.
+  const bool waits = record.repeat > 1 && record.info().does(api::Effect::waits);
+  const auto hurry_at = std::chrono::steady_clock::now() + std::chrono::seconds(1);
+  for (uint32_t time = 0; time < record.repeat; ++time) {
+    result = call.invoke();
+    if (waits && std::chrono::steady_clock::now() > hurry_at) call.drop_timeout();
+  }
   const bool succeeded = record.succeeded() && record.info().succeeded(result);
   if (succeeded) note_results(call);
   return succeeded;

@@ -11,12 +11,14 @@
 #include <thread>
 
 #include "core/interpose/owners.h"
+#include "mock_hsa/setup.h"
 #include "replayer/player/live_runtime.h"
 #include "replayer/player/timeline.h"
 
 namespace hsarr::replayer {
 namespace {
 
+using namespace std::chrono_literals;
 using api::Effect;
 using api::Function;
 
@@ -27,6 +29,16 @@ struct SignalHandler {
   std::atomic<size_t> live_runs = 0;
   size_t played_runs = 0;
 };
+
+// As far as a record of a wait for one signal, or for any of several, shows.
+bool has_timed_out(const log::Record& wait) {
+  const api::FunctionInfo& info = wait.info();
+  if (wait.entry->function == Function::count || !info.does(Effect::waits)) return false;
+  if (info.result != api::Type::i64) return info.result != api::Type::status && !wait.succeeded();
+  const model::Condition condition({}, api::from_word<hsa_signal_condition_t>(wait.arg("condition") % 4),
+                                   static_cast<int64_t>(wait.arg("compare_value")));
+  return !condition.holds_for(static_cast<int64_t>(wait.result));
+}
 
 // What is known only from reading the whole log first.
 struct LogSummary {
@@ -39,6 +51,7 @@ struct LogSummary {
       handlers[record->arg("arg")].results.push_back(record->result != 0);
     }
     blobs = reader.blobs();
+    ends_early = !reader.header().exited || !reader.problems().empty();
   }
 
   log::Reader reader;                      // the plan's records point into its header
@@ -46,6 +59,7 @@ struct LogSummary {
   TimelinePlan plan;
   std::map<log::Hash, log::Position> blobs;
   bool has_plain_rings = false;
+  bool ends_early = false;
 };
 
 // What the threads share. Callbacks have no way to be given it, so one player exists at a time.
@@ -62,6 +76,9 @@ class Player {
   template <class Condition>
   void catch_up(const log::Record& record, const char* what, const Condition& has_caught_up);
 
+  // A thread begins or ends a live wait for signals.
+  void note_waiting(uint32_t thread, bool begins);
+
   static inline Player* active = nullptr;
 
   Timeline timeline;
@@ -71,9 +88,14 @@ class Player {
 
  private:
   void start_thread(const log::Record& first);
+  bool is_waiting(uint32_t thread);
+  std::chrono::nanoseconds patience() const;
+  void give_up(const log::Record& record, const char* what);
 
   std::vector<std::future<void>> threads_;  // destroying one joins its thread
-  std::atomic<bool> has_warned_ = false;
+  std::mutex waiting_mutex_;
+  std::set<uint32_t> waiting_;
+  std::atomic<uint64_t> times_given_up_ = 0;
 };
 
 // Plays the records of one recorded thread.
@@ -145,8 +167,13 @@ Player::Player(const std::string& log_path)
 }
 
 size_t Player::run() {
+  if (summary.ends_early) mock::collect_misuse(true);
   timeline.begin(std::move(summary.plan));
-  timeline.wait_until_over();
+  while (const auto stuck = timeline.wait_until_over(std::max(patience(), 1'000'000ns))) {
+    if (!is_waiting(stuck->thread)) continue;
+    if (!has_timed_out(*stuck)) give_up(*stuck, "a wait");
+    mock::abandon_waits();
+  }
   threads_.clear();
   mock::force_shut_down();
   return calls_left_out;
@@ -170,23 +197,43 @@ void Player::start_thread(const log::Record& first) try {
                               error.what()));
 }
 
+void Player::note_waiting(uint32_t thread, bool begins) {
+  const std::lock_guard guard(waiting_mutex_);
+  begins ? void(waiting_.insert(thread)) : void(waiting_.erase(thread));
+}
+
+bool Player::is_waiting(uint32_t thread) {
+  const std::lock_guard guard(waiting_mutex_);
+  return waiting_.contains(thread);
+}
+
+// A log that was cut lacks the ends of some threads, and the others wait for them in vain. Each time
+// halves the patience, so all of them together take no longer than the first.
+std::chrono::nanoseconds Player::patience() const {
+  const std::chrono::nanoseconds first = summary.ends_early ? 500ms : 4s;
+  return first / (uint64_t{1} << std::min<uint64_t>(times_given_up_, 32));
+}
+
+void Player::give_up(const log::Record& record, const char* what) {
+  if (times_given_up_++ != 0) return;
+  // What follows may destroy objects whose work is still waiting.
+  mock::collect_misuse(true);
+  report(fmt::format(
+      "warning: at call {} on thread {}, {} did not get as far as in the recording. Something that "
+      "the log lacks, or a tool, holds it back. The play goes on, here and wherever this happens "
+      "again, so calls may come in another order.",
+      record.number, api::printable(record.lineage), what));
+}
+
 template <class Condition>
 void Player::catch_up(const log::Record& record, const char* what, const Condition& has_caught_up) {
-  using namespace std::chrono_literals;
-  constexpr auto kTimeout = 5s;
   if (has_caught_up()) return;
-  const auto deadline = std::chrono::steady_clock::now() + kTimeout;
+  const auto deadline = std::chrono::steady_clock::now() + patience();
   while (std::chrono::steady_clock::now() < deadline) {
     std::this_thread::sleep_for(50us);
     if (has_caught_up()) return;
   }
-  if (!has_warned_.exchange(true)) {
-    report(fmt::format(
-        "warning: at call {} on thread {}, {} had not got as far as in the recording after {} "
-        "seconds. Something that the log lacks, or a tool, holds it back. The play goes on, here "
-        "and wherever this happens again, so calls may come in another order.",
-        record.number, api::printable(record.lineage), what, kTimeout.count()));
-  }
+  give_up(record, what);
 }
 
 // ---- PlayerThread ----
@@ -264,7 +311,9 @@ void PlayerThread::take_call(const KeptRecord& record) {
   const auto* const queue = info.does(Effect::reserves_slots) && record.returned()
                                 ? call->args().get<const hsa_queue_t*>("queue")
                                 : nullptr;
+  if (info.does(Effect::waits)) player_.note_waiting(number_, true);
   const bool succeeded = queue ? LiveQueues::reserve_from(record.result, queue, issue) : issue();
+  if (info.does(Effect::waits)) player_.note_waiting(number_, false);
   calling = outer;
 
   if (info.does(Effect::loads_code)) loading_executable_ = succeeded ? call->args().subject() : 0;

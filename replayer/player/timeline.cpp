@@ -87,6 +87,7 @@ void Timeline::pass() {
   if (next_.record && (next_.is_end || !has_an_end(*next_.record))) {
     --plan_.records_left_[next_.record->thread];
   }
+  passed_at_ = std::chrono::steady_clock::now();
   advance();
   if (!next_.record) {
     for (auto& [thread, turn] : turns_) turn.notify_all();
@@ -105,9 +106,12 @@ TimelineStep Timeline::wait(uint32_t thread) {
   return next_;
 }
 
-void Timeline::wait_until_over() {
+std::shared_ptr<const KeptRecord> Timeline::wait_until_over(std::chrono::nanoseconds patience) {
   std::unique_lock guard(mutex_);
-  over_.wait(guard, [&] { return !next_.record; });
+  for (auto since = std::chrono::steady_clock::now();; since = passed_at_) {
+    if (over_.wait_until(guard, since + patience, [&] { return !next_.record; })) return nullptr;
+    if (passed_at_ <= since) return next_.record;
+  }
 }
 
 }  // namespace hsarr::replayer

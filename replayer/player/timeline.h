@@ -4,6 +4,7 @@
 // one exception to the log's order is an overtaken ring, which comes as early as it can.
 #pragma once
 
+#include <chrono>
 #include <condition_variable>
 #include <functional>
 #include <mutex>
@@ -63,7 +64,9 @@ class Timeline {
   // Waits until the next step is this thread's. It stays the next until pass().
   TimelineStep wait(uint32_t thread);
   void pass();
-  void wait_until_over();
+  // Returns null once the last step has been passed; or else the record of a step that has been the
+  // next for all of `patience`.
+  std::shared_ptr<const KeptRecord> wait_until_over(std::chrono::nanoseconds patience);
 
  private:
   std::shared_ptr<const KeptRecord> read();
@@ -75,6 +78,7 @@ class Timeline {
   std::map<uint32_t, std::condition_variable> turns_;
   TimelinePlan plan_;
   uint64_t records_read_ = 0;
+  std::chrono::steady_clock::time_point passed_at_;
   std::shared_ptr<const KeptRecord> unmoved_;  // the log's next
   std::condition_variable over_;
   TimelineStep next_;

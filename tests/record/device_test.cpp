@@ -96,10 +96,6 @@ TEST_F(DeviceWork, ResultsThatMayBeWrongComeWithAWarning) {
   ASSERT_EQ(record(hsa_scenario({"ramp"}), {"--memory=none"}).out, "7 262\n");
   EXPECT_THAT(replay(hsa_scenario({"ramp"})).err,
               AllOf(HasSubstr("gap"), HasSubstr("--memory=none")));
-
-  ASSERT_EQ(record(hsa_scenario({"meddle"})).out, "1\n");
-  EXPECT_THAT(replay(hsa_scenario({"meddle"})).err,
-              HasSubstr("changed alloc#2 while a kernel was using it"));
 }
 
 TEST_F(DeviceWork, AKernelReportsItsRecordedDuration) {

@@ -1,0 +1,109 @@
+// What the host saw comes back, on machines as awkward as real ones, and nothing else is read or
+// logged.
+#include <unistd.h>
+
+#include <filesystem>
+
+#include "tests/support/recording.h"
+
+namespace hsarr::test {
+namespace {
+
+using testing::HasSubstr;
+
+class RecordedMemory : public RecordingTest {
+ protected:
+  void add_to_machine(const std::string& option) { machine.insert(machine.begin() + 1, option); }
+
+  static int kibibytes_touched(const Outcome& outcome) {
+    constexpr std::string_view kLead = "the CPU touched ";
+    const size_t at = outcome.err.rfind(kLead);
+    return at == std::string::npos ? -1 : std::stoi(outcome.err.substr(at + kLead.size()));
+  }
+};
+
+TEST_F(RecordedMemory, ARecordingReadsOnlyTheDevicePagesThatTheProgramDoes) {
+  add_to_machine("--count-reads");
+  const Words program = hsa_scenario({"large-allocation"});
+  const int live = kibibytes_touched(run(machine + program));
+  ASSERT_GT(live, 0);
+  const Outcome recorded = record(program);
+  EXPECT_EQ(recorded.out, "0\n1\n2\n3\n4\n5\n");
+  EXPECT_THAT(kibibytes_touched(recorded), testing::AllOf(testing::Ge(live), testing::Le(live + 256)));
+  const Outcome replayed = replay(program);
+  EXPECT_EQ(replayed.out + replayed.err, recorded.out);
+}
+
+TEST_F(RecordedMemory, UploadedDataIsNotInTheLog) {
+  for (const char* mode : {"--memory=args", "--memory=all"}) {
+    EXPECT_EQ(expect_faithful_replay(hsa_scenario({"upload-after-free"}), {mode}), "0\n1\n");
+    EXPECT_LT(std::filesystem::file_size(log), 200'000U) << mode;
+  }
+}
+
+TEST_F(RecordedMemory, TheProgramKeepsItsOwnFaultsAndMasks) {
+  const Words program = hsa_scenario({"own-faults"});
+  EXPECT_EQ(expect_faithful_replay(program), run(machine + program).out);
+  const Words crashing = hsa_scenario({"own-faults", "crash"});
+  const Outcome live = run(machine + Words{"sh", "-c", R"(ulimit -c 0; "$@"; exit $?)", "sh"} + crashing);
+  EXPECT_THAT(live.out, testing::EndsWith("8\n9, blocked 1\n"));
+  const Outcome recorded = record(crashing);
+  EXPECT_EQ(recorded.out, live.out);
+  EXPECT_EQ(recorded.status, live.status);
+}
+
+TEST_F(RecordedMemory, TheHostsWriteBesideARunningKernelHappensOnce) {
+  EXPECT_EQ(expect_faithful_replay(hsa_scenario({"meddle"})), "1\n");
+  EXPECT_EQ(expect_faithful_replay(hsa_scenario({"meddle"}), {"--memory=all"}), "1\n");
+}
+
+TEST_F(RecordedMemory, AKernelMayStartBeforeItsDoorbell) {
+  add_to_machine("--early-start");
+  EXPECT_EQ(expect_faithful_replay(hsa_scenario({"ramp", "slow-ring"})), "7 262\n");
+}
+
+TEST_F(RecordedMemory, ASignalHandlerCallsHsaWhereverItInterrupts) {
+  const Words program = hsa_scenario({"timer"});
+  EXPECT_EQ(expect_faithful_replay(program), "2001000, sampled\n");
+  const Outcome simulated = run(Words{hsarr(), "run", "--"} + program);
+  EXPECT_EQ(simulated.out + simulated.err, "0, sampled\n");
+}
+
+class HipMemory : public RecordedMemory {
+ protected:
+  void SetUp() override {
+    if (access(hip({})[0].c_str(), X_OK) != 0) GTEST_SKIP() << "HIP is not installed";
+  }
+
+  static Words hip(const Words& scenarios) {
+    return Words{build_path("fixtures/programs/hip/hip_scenarios")} + scenarios;
+  }
+};
+
+TEST_F(HipMemory, TheHostWorksOnOneHalfWhileAKernelHasTheOther) {
+  machine = machine + Words{"env", "KFD_STANDIN_KERNEL_US=300"};
+  expect_faithful_replay(hip({"double-buffer", "same-again", "looping-flag"}));
+}
+
+TEST_F(HipMemory, FineGrainedMemoryInAHiveIsRecorded) {
+  add_to_machine("--hive");
+  expect_faithful_replay(hip({"fine-grained"}));
+}
+
+TEST_F(HipMemory, OrdinaryMemoryIsAGapHoweverAKernelGetsItsAddress) {
+  add_to_machine("--unified");
+  const Outcome recorded = record(hip({"ordinary"}));
+  ASSERT_EQ(recorded.status, 0) << recorded;
+  const Outcome replayed = replay(hip({"ordinary"}));
+  for (const std::string kernel : {"write_ramp was", "write_ramp_in_struct was", "write_indirect may"})
+    EXPECT_THAT(replayed.err, HasSubstr("gap, so results may be wrong: kernel " + kernel));
+}
+
+// Four on each machine and in each mode. `./dev soak` runs thousands.
+TEST_F(HipMemory, RandomProgramsReplayRight) {
+  const Outcome outcome = run({source_path("tests/random/run"), build_path(""), "4"});
+  EXPECT_EQ(outcome.status, 0) << outcome;
+}
+
+}  // namespace
+}  // namespace hsarr::test
