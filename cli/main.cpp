@@ -135,7 +135,7 @@ class CommandLine {
     command
         .add_option("--memory", record_.memory,
                     "Where to look for what kernels wrote: in the memory that their arguments "
-                    "lead to (the default), in all that the CPU can read, or nowhere")
+                    "lead to (the default), in all that the CPU sees, or nowhere")
         ->type_name("MODE")
         ->transform(CLI::IsMember({"args", "all", "none"}, CLI::ignore_case));
     command.add_flag("--exact", record_.exact, "Run one thread at a time, for `replay --exact`");

@@ -30,11 +30,12 @@ HSARR_MOCK_API void place_next_queue(uint64_t address);
 // Makes every wait that is in progress return, as if its time were up.
 HSARR_MOCK_API void abandon_waits();
 
-// Keeps kernels from finishing until the program is *idle*: every thread waits for the device or for
-// another thread, or has spun or slept for long enough. All three run with the simulator's lock
+// Keeps kernels from starting or finishing, at most until the program is *idle*: every thread waits for the device or for
+// another thread, or has spun or slept for long enough. Everything here runs with the simulator's lock
 // held.
 class WorkHolder {
  public:
+  virtual bool may_start(const hsa_kernel_dispatch_packet_t& dispatch) = 0;
   // Of a dispatch that has started, by its DeviceWork::id.
   virtual bool may_finish(uint64_t work) = 0;
   // How long is long enough.

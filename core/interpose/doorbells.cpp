@@ -1,6 +1,7 @@
 #include "core/interpose/doorbells.h"
 
 #include <algorithm>
+#include <thread>
 
 #include "core/interpose/owners.h"
 
@@ -69,6 +70,20 @@ uint32_t WatchedQueue::author_of(uint64_t index, uint32_t fallback) const {
   return noted != 0 && noted == reservation(index, thread) ? thread : fallback;
 }
 
+// A device clears a packet's type just before it moves the read index on. In between, the packet
+// looks like one whose doorbell is rung before it is written.
+void WatchedQueue::await_header_or_read_index(uint64_t index) {
+  const auto is_unclear = [&] {
+    return !model::Packet::load(slot_of(index)).is_published() &&
+           acquire(descriptor_of(queue_).read_dispatch_id) == index;
+  };
+  constexpr int kLooks = 1000;
+  for (int look = 0; !is_rung_early_ && is_unclear(); ++look) {
+    is_rung_early_ = look == kLooks;
+    std::this_thread::sleep_for(std::chrono::microseconds(50));
+  }
+}
+
 void WatchedQueue::take_packets(uint64_t doorbell_value, uint32_t thread,
                                 std::vector<model::RungPacket>& packets) {
   const amd_queue_t& descriptor = descriptor_of(queue_);
@@ -81,14 +96,20 @@ void WatchedQueue::take_packets(uint64_t doorbell_value, uint32_t thread,
   first_untaken_ = std::max(first_untaken_, end - std::min(end, size_));
   for (uint64_t index = first_untaken_; index < end; ++index) {
     if (taken_[index % size_] == index + 1) continue;
+    if (can_be_rung_plainly_ && index <= doorbell_value &&
+        author_of(index, index == doorbell_value ? thread : UINT32_MAX) == thread) {
+      await_header_or_read_index(index);
+    }
+    const char* slot = slot_of(index);
+    const uint16_t header = acquire(*reinterpret_cast<const uint16_t*>(slot));
+    const uint64_t read_index = acquire(descriptor.read_dispatch_id);
+    // Last, since a reservation is noted only some time before its packet is published.
     model::RungPacket packet{index, author_of(index, thread)};
     const bool is_own = packet.author == thread;
     if (!is_own && index > doorbell_value) continue;
-    const char* slot = slot_of(index);
-    const uint16_t header = acquire(*reinterpret_cast<const uint16_t*>(slot));
     const bool is_published = (header & 0xff) != HSA_PACKET_TYPE_INVALID;
     // Another thread's doorbell can let the device take a packet before its own author rings.
-    const bool is_consumed = is_own && (index < acquire(descriptor.read_dispatch_id) ||
+    const bool is_consumed = is_own && (index < read_index ||
                                         (index == doorbell_value && index + 1 < rung_end_));
     if (!is_published && !is_consumed) continue;
     std::memcpy(packet.bytes.data(), &header, sizeof header);
@@ -107,6 +128,10 @@ bool WatchedQueue::has_plainly_rung_packets() const {
 
 bool WatchedQueue::may_have_started(uint64_t index) const {
   return index < earlier_rung_end_ || acquire(descriptor_of(queue_).read_dispatch_id) > index;
+}
+
+bool WatchedQueue::has_overtaken_slots(uint32_t thread) const {
+  return first_untaken_ < rung_end_ && author_of(first_untaken_, UINT32_MAX) != thread;
 }
 
 bool WatchedQueue::take_plainly_rung_packets(std::optional<uint64_t> ringing, uint32_t thread,

@@ -43,6 +43,8 @@ class WatchedQueue {
   // Of a packet that has just been taken. A device may run one as soon as it is published, and does
   // if another thread has rung for a later slot.
   bool may_have_started(uint64_t index) const;
+  // Whether the latest ring went past a slot that another thread has yet to write.
+  bool has_overtaken_slots(uint32_t thread) const;
   // Whether a packet was left for its author to ring, who never did.
   bool has_lost_packets() const { return !awaiting_rings_.empty(); }
   // Those that the device has taken. If a call is about to ring for `ringing`, only those before it,
@@ -55,6 +57,7 @@ class WatchedQueue {
   friend class Doorbells;
 
   const char* slot_of(uint64_t index) const;
+  void await_header_or_read_index(uint64_t index);
   bool is_reserved(uint64_t index) const;
 
   uint32_t author_of(uint64_t index, uint32_t fallback) const;
@@ -74,6 +77,7 @@ class WatchedQueue {
   std::atomic<uint64_t> rung_end_ = 0;  // one past the last index that is known to have been rung
   uint64_t earlier_rung_end_ = 0;  // before the latest ring
   uint64_t latest_plain_ = UINT64_MAX;
+  bool is_rung_early_ = false;  // the program has rung for a packet before writing it
   std::set<uint64_t> awaiting_rings_;
   std::multiset<Word> handles_;         // every request for a cooperative queue gets the same one
 };

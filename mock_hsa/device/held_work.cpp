@@ -29,12 +29,13 @@ void look_at_held_work() {
 
 // Under the other policies, a test decides when work finishes.
 bool Scheduler::is_held(const Job& job) {
-  if (!work_holder || !job.task.identity.dispatch || runtime_.is_closing() ||
-      runtime_.settings().policy != Policy::automatic || work_holder->may_finish(job.task.identity.id)) {
-    return false;
-  }
-  has_held_work_ = true;
-  return true;
+  const DeviceWork& work = job.task.identity;
+  if (!work_holder || !work.dispatch || runtime_.is_closing()) return false;
+  const bool is_allowed = job.started ? runtime_.settings().policy != Policy::automatic ||
+                                            work_holder->may_finish(work.id)
+                                      : work_holder->may_start(*work.dispatch);
+  has_held_work_ |= !is_allowed;
+  return !is_allowed;
 }
 
 bool Scheduler::is_idle(pid_t thread, Nanoseconds patience) {

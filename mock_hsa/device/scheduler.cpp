@@ -77,7 +77,7 @@ std::string Scheduler::user_of(hsa_signal_t signal) const {
 
 bool Scheduler::is_ready(Engine& engine, bool despite_hold) {
   Job* job = engine.head();
-  if (!job || (engine.held && !despite_hold && !job->urgent) || !engine.try_start(*job) || is_held(*job)) {
+  if (!job || (engine.held && !despite_hold && !job->urgent) || (!job->started && is_held(*job)) || !engine.try_start(*job) || is_held(*job)) {
     return false;
   }
   if (runtime_.settings().time != Time::paced || job->end() <= runtime_.part<Clock>().now()) {

@@ -75,12 +75,12 @@ bool DeviceRecorder::on_fault(uint64_t address) {
 
 bool DeviceRecorder::on_cpu_copy(void* to, const void* from, size_t size) {
   DeviceRecorder* const self = process().devices();
-  if (!self || !current_thread || interpose::this_thread.is_busy) return false;
+  if (!self || interpose::this_thread.is_busy) return false;
   const interpose::Nested nested(interpose::Owner::tool);
   const interpose::Busy busy;
   const Lock lock(*self);
   std::optional<model::Work> copy = interpose::describe_cpu_copy(to, from, size, self->map_);
-  if (!copy) return false;
+  if (!copy || !this_thread_recording()) return false;
   self->settle(lock);
   writer().add_event(log::event::CpuCopy{});
   self->submit(lock, std::move(*copy), {}, {.author = current_thread->number});

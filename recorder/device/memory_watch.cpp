@@ -92,20 +92,18 @@ void MemoryWatch::submit(model::Work work, const Submitted& submitted, const Ann
 }
 
 void MemoryWatch::complete(std::span<const uint64_t> numbers) {
-  // Transfers come first, so that what they wrote is not also logged as a kernel's doing.
+  // Kernels come first. A change that they are credited with is then older than any of these
+  // transfers' destinations, which a replay may put in place after them.
   std::vector<uint64_t> kernels;
   for (const uint64_t number : numbers) {
-    const auto work = pending_.find(number);
-    if (work == pending_.end()) continue;
-    if (!work->second.work.transfer && !work->second.claims.empty()) {
-      kernels.push_back(number);
-      continue;
-    }
-    if (work->second.work.transfer && mode_ != MemoryMode::none)
-      complete_transfer(number, work->second);
-    pending_.erase(work);
+    if (claiming_kernels_.contains(number)) kernels.push_back(number);
   }
   if (!kernels.empty()) complete_kernels(kernels);
+  for (const uint64_t number : numbers) {
+    const auto work = pending_.extract(number);
+    if (work && work.mapped().work.transfer && mode_ != MemoryMode::none)
+      complete_transfer(number, work.mapped());
+  }
   if (has_visible_launches_) latest_completion_ = now();
 }
 

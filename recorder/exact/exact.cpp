@@ -171,7 +171,9 @@ Word ExactRecorder::around_call(Function function, Word* args, Word (*record)(Fu
     return result;
   }
   const HookScope scope(*this);
-  preempt_if_due(scope.slot(), is_poll(function, args));
+  // A device may run a packet as soon as it is published, so no turn comes between that and its ring.
+  if (!api::info(function).does(api::Effect::rings) || !process().doorbells.is_doorbell(*args))
+    preempt_if_due(scope.slot(), is_poll(function, args));
   is_in_turn = true;
   const bool registers = function == Function::hsa_amd_signal_async_handler ||
                          function == Function::hsa_amd_async_function;

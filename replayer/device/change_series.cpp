@@ -262,7 +262,6 @@ void ChangeSeries::end_region(const RecordedRegion& region) {
       if (change.writes->region == &region) apply(*change.writes);
     }
   }
-  series_.erase(series);
 }
 
 void ChangeSeries::clear() {

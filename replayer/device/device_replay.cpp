@@ -59,6 +59,7 @@ void DeviceReplay::open(const interpose::RuntimeFacts& facts, bool is_exact) {
   inputs_.clear();
   doorbells_.forget_all();
   changes_.clear();
+  overtaken_queues_.clear();
   map_.open(facts);
   is_open_ = true;
   is_exact_ = is_exact;
@@ -87,6 +88,13 @@ bool DeviceReplay::is_in_order() const {
          !(indexed_.device.is_threaded() || has_own_handlers_ || interpose::has_started_threads());
 }
 
+// Once a later slot has been rung, a packet can run as soon as it is written, and so before it has
+// been matched.
+bool DeviceReplay::may_start(const hsa_kernel_dispatch_packet_t& dispatch) {
+  const Lock lock(lock_);
+  return overtaken_queues_.empty() || submitted_.contains(key_of_dispatch(dispatch));
+}
+
 bool DeviceReplay::may_finish(uint64_t work) {
   const Lock lock(lock_);
   const auto found = started_.find(work);
@@ -100,7 +108,8 @@ std::chrono::nanoseconds DeviceReplay::patience() {
 
 void DeviceReplay::give_way() {
   const Lock lock(lock_);
-  changes_.give_way();
+  // Its author rings next, unless it has been idle for all this time.
+  changes_.is_holding() ? changes_.give_way() : overtaken_queues_.clear();
 }
 
 bool DeviceReplay::release_held_work() {
@@ -125,7 +134,7 @@ void DeviceReplay::end_region(const Lock& /*lock*/, const model::Region* live) {
   if (!recorded) return;
   changes_.apply_up_to_reached_time();
   changes_.end_region(*recorded);
-  inputs_.end_region(*recorded);
+  if (live->kind() != model::RegionKind::locked || pairs_.is_confirmed(recorded)) inputs_.end_region(*recorded);
 }
 
 void DeviceReplay::end_regions(const Lock& lock) {
@@ -251,6 +260,11 @@ void DeviceReplay::ring(interpose::WatchedQueue& queue, Word value, bool is_prog
     }
   }
   plainly_rung_.clear();
+  if (queue.has_overtaken_slots(thread)) {
+    overtaken_queues_.insert(&queue);
+  } else {
+    overtaken_queues_.erase(&queue);
+  }
 }
 
 void DeviceReplay::before(Function function, const Word* args) {

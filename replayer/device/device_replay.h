@@ -56,6 +56,7 @@ class DeviceReplay final : private mock::WorkHolder {
   // What tools leave alone as they pass work on: a kernel and its arguments, or a copy's two ends.
   using WorkKey = std::pair<Word, Word>;
 
+  bool may_start(const hsa_kernel_dispatch_packet_t& dispatch) override;
   bool may_finish(uint64_t work) override;
   std::chrono::nanoseconds patience() override;
   void give_way() override;
@@ -107,6 +108,7 @@ class DeviceReplay final : private mock::WorkHolder {
   std::optional<size_t> borrowed_work_;  // all that the log has, if it is a borrowed one
   std::set<WorkKey> plainly_rung_;       // and matched, since the latest ring by a call
   std::set<std::string, std::less<>> settled_threads_;  // live ones, whose recorded thread is sure
+  std::set<const interpose::WatchedQueue*> overtaken_queues_;
   std::multimap<WorkKey, Matched> submitted_;
   std::map<uint64_t, Matched> started_;
 };

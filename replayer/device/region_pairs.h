@@ -39,6 +39,7 @@ class RegionPairs {
   void remove(const model::RegionPtr& live);
   void confirm(const Pairing& pairing);
 
+  bool is_confirmed(const RecordedRegion* recorded) const { return confirmed_.contains(recorded); }
   const Pairing* of(const RecordedRegion* recorded) const;
   const RecordedRegion* of(const model::Region* live) const;
 
