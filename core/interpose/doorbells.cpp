@@ -126,8 +126,12 @@ bool WatchedQueue::has_plainly_rung_packets() const {
   return can_be_rung_plainly_ && acquire(descriptor_of(queue_).read_dispatch_id) > rung_end_;
 }
 
+bool WatchedQueue::is_taken_by_device(uint64_t index) const {
+  return acquire(descriptor_of(queue_).read_dispatch_id) > index;
+}
+
 bool WatchedQueue::may_have_started(uint64_t index) const {
-  return index < earlier_rung_end_ || acquire(descriptor_of(queue_).read_dispatch_id) > index;
+  return index < earlier_rung_end_ || is_taken_by_device(index);
 }
 
 bool WatchedQueue::has_overtaken_slots(uint32_t thread) const {

@@ -44,29 +44,31 @@ void Completions::add_dependency(Word queue, Word signal) {
   if (by_signal_.contains(signal)) awaited_[queue].push_back(signal);
 }
 
-void Completions::add_signal(Place place, Word signal, bool is_last_works,
-                             const std::function<bool()>& may_be_over) {
+void Completions::add_signal(Place place, const Closer& closer) {
+  const Word signal = closer.signal;
   const int64_t value = value_of(signal);
+  const bool is_taken = closer.is_taken();
   const auto later = batch_after(place);
   std::vector<Piece>& works = later != signalled_.end() ? later->second.works : open_[place.queue];
   const auto end = first_after(works, place.slot);
   const auto sharers = by_signal_.find(signal);
-  // A barrier with no work before it still takes its turn at a signal that several packets share.
+  // A barrier with no work before it counts too: another thread may yet ring for an earlier slot.
   const auto awaited = awaited_.extract(place.queue);
-  if (end == works.begin() && sharers == by_signal_.end() && value <= 1 && !awaited) return;
+  if (end == works.begin() && sharers == by_signal_.end() && value <= 0 && !awaited) return;
 
-  Batch batch{{works.begin(), end}, place.queue, signal, is_last_works};
+  Batch batch{{works.begin(), end}, place.queue, signal, closer.is_last_work, closer.follows_the_rest};
   works.erase(works.begin(), end);
   if (awaited) batch.awaited = std::move(awaited.mapped());
   if (place.queue == 0) place.slot = ++copies_;
   Sharers& all = sharers != by_signal_.end() ? sharers->second : by_signal_[signal];
   all.lowest = static_cast<int64_t>(static_cast<uint64_t>(std::min(value, all.lowest)) - 1);
-  batch.threshold = all.lowest;
-  batch.is_over_at_zero = value > 0 || may_be_over();
+  // A dispatch may be taken as it starts, but a barrier only when it is over.
+  batch.threshold = is_taken && !closer.is_last_work ? INT64_MAX : all.lowest;
+  batch.is_over_at_zero = value > 0 || is_taken;
   batch.stale_end_time = signal_at(signal).end_ts;
   // The later packets of its queue count a shared signal down after it does.
   for (auto other = all.places.lower_bound({place.queue, UINT64_MAX});
-       other != all.places.begin() && *--other > place;) {
+       other != all.places.begin() && *--other > place && batch.threshold != INT64_MAX;) {
     std::swap(signalled_.at(*other).threshold, batch.threshold);
   }
   // A queue that was destroyed and made again starts from the same slots.
@@ -80,7 +82,10 @@ void Completions::shift(Word signal, int64_t by) {
   const auto sharers = by_signal_.find(signal);
   if (sharers == by_signal_.end()) return;
   sharers->second.lowest += by;
-  for (const Place place : sharers->second.places) signalled_.at(place).threshold += by;
+  for (const Place place : sharers->second.places) {
+    int64_t& threshold = signalled_.at(place).threshold;
+    if (threshold != INT64_MAX) threshold += by;
+  }
 }
 
 template <class Visit>
@@ -135,7 +140,14 @@ std::vector<Completions::Batch> Completions::take_finished(Word seen) {
     if (places.empty()) signals.pop_back();
     std::ranges::sort(places);
     const size_t first = finished.size();
-    for (const Place place : places) take(place, finished);
+    for (const Place place : places) {
+      const auto batch = signalled_.find(place);
+      while (batch != signalled_.end() && batch->second.follows_the_rest &&
+             signalled_.lower_bound({place.queue, 0}) != batch) {
+        take(signalled_.lower_bound({place.queue, 0})->first, finished);
+      }
+      take(place, finished);
+    }
     for (const Batch& batch : std::span(finished).subspan(first))
       signals.insert(signals.end(), batch.awaited.begin(), batch.awaited.end());
   }

@@ -33,6 +33,7 @@ class Completions {
     Word queue = 0;            // 0 for a copy
     Word signal = 0;
     bool signal_is_last_works = false;  // and not a barrier's
+    bool follows_the_rest = false;
     int64_t threshold = 0;              // it is over when the signal is down to this
     bool is_over_at_zero = false;
     uint64_t stale_end_time = 0;  // what the signal held from an earlier use
@@ -52,10 +53,15 @@ class Completions {
   void add_work(Place place, uint64_t number, uint64_t now);
   // Before the packet or copy that waits for this signal is added.
   void add_dependency(Word queue, Word signal);
-  // Closes a batch with a packet that has this completion signal. `may_be_over` is asked whether
-  // the signal may have been counted down already.
-  void add_signal(Place place, Word signal, bool is_last_works,
-                  const std::function<bool()>& may_be_over);
+  struct Closer {
+    Word signal;
+    bool is_last_work = true;
+    bool follows_the_rest = false;  // it waits for all that is before it in its queue
+    // Asked when the signal has been read: whether the device had taken the packet by then.
+    std::function<bool()> is_taken = [] { return true; };
+  };
+  // Closes a batch with a packet or a copy that has a completion signal.
+  void add_signal(Place place, const Closer& closer);
   // The host has added to a signal.
   void shift(Word signal, int64_t by);
 

@@ -302,7 +302,7 @@ void DeviceRecorder::submit_transfers(const Lock& lock, Function function, const
   for (model::Work& work : works) {
     const Word signal = work.completion_signal;
     submit(lock, std::move(work), {}, {.author = this_thread_recording()->number});
-    if (signal != 0) completions_.add_signal({}, signal, true, [] { return true; });
+    if (signal != 0) completions_.add_signal({}, {signal});
   }
 }
 
@@ -330,8 +330,11 @@ void DeviceRecorder::submit_packets(const Lock& lock, const interpose::WatchedQu
       for (const model::Condition& condition : model::decode(model::restored(packet)).dependencies)
         completions_.add_dependency(place.queue, condition.signal.handle);
     }
-    if (const Word signal = model::completion_signal_of(packet))
-      completions_.add_signal(place, signal, is_dispatch, has_started);
+    const Word signal = model::completion_signal_of(packet);
+    if (signal == 0) continue;
+    const auto header = api::load<model::Packet>(api::bytes_of(packet.bytes));
+    const bool follows = !header.is_published() || (header.header >> HSA_PACKET_HEADER_BARRIER & 1) != 0;
+    completions_.add_signal(place, {signal, is_dispatch, follows, [&] { return queue.is_taken_by_device(packet.index); }});
   }
 }
 

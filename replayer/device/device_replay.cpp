@@ -66,8 +66,7 @@ void DeviceReplay::open(const interpose::RuntimeFacts& facts, bool is_exact) {
   const auto is_amds = [](const dl_phdr_info& library) {
     return std::strstr(library.dlpi_name, "libamdhip64") || std::strstr(library.dlpi_name, "libamdocl");
   };
-  has_own_handlers_ = indexed_.device.has_signalling_handlers() ||
-                      (indexed_.device.has_handlers() && loaded_libraries(is_amds).empty());
+  has_hip_ = !loaded_libraries(is_amds).empty();
   if (!is_played_) mock::hold_work_for(this);
 }
 
@@ -84,8 +83,10 @@ void DeviceReplay::expect_play() {
 }
 
 bool DeviceReplay::is_in_order() const {
+  const DeviceLog& log = indexed_.device;
+  const bool has_callbacks = has_hip_ ? log.has_signalling_handlers() : log.has_handlers();
   return is_exact_ ||
-         !(indexed_.device.is_threaded() || has_own_handlers_ || interpose::has_started_threads());
+         !(log.is_threaded() || has_callbacks || interpose::has_started_threads());
 }
 
 // Once a later slot has been rung, a packet can run as soon as it is written, and so before it has
@@ -134,7 +135,8 @@ void DeviceReplay::end_region(const Lock& /*lock*/, const model::Region* live) {
   if (!recorded) return;
   changes_.apply_up_to_reached_time();
   changes_.end_region(*recorded);
-  if (live->kind() != model::RegionKind::locked || pairs_.is_confirmed(recorded)) inputs_.end_region(*recorded);
+  // HIP unlocks memory when it next gets round to it, and the program may have reused it by then.
+  if (live->kind() != model::RegionKind::locked || (pairs_.is_confirmed(recorded) && !has_hip_)) inputs_.end_region(*recorded);
 }
 
 void DeviceReplay::end_regions(const Lock& lock) {

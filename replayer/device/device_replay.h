@@ -101,7 +101,7 @@ class DeviceReplay final : private mock::WorkHolder {
   bool is_open_ = false;
   bool is_exact_ = false;
   bool is_played_ = false;
-  bool has_own_handlers_ = false;  // and not only HIP's
+  bool has_hip_ = false;  // or AMD's OpenCL, which shares its code
   std::atomic<bool> is_checking_ = false;
   std::deque<std::string> lineages_;  // by thread number
   log::ReplayProgress* progress_ = nullptr;
