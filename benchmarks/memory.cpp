@@ -13,14 +13,15 @@ double microseconds_to_hash(size_t size) {
   for (int i = 0; i < kRoundTries; ++i) {
     const auto start = std::chrono::steady_clock::now();
     benchmark::DoNotOptimize(log::hash_of(bytes));
-    const std::chrono::duration<double, std::micro> spent = std::chrono::steady_clock::now() - start;
+    const std::chrono::duration<double, std::micro> spent =
+        std::chrono::steady_clock::now() - start;
     least = std::min(least, spent.count());
   }
   return least;
 }
 
-// Each figure is a round's time, recorded to live. Where a kernel may write anywhere, it is the time
-// added to a round, to that of one hash of the allocation.
+// Each figure is a round's time, recorded to live. Where a kernel may write anywhere, it is the
+// time added to a round, to that of one hash of the allocation.
 void measure(const std::string& kind, const TemporaryFolder& folder, Counters& counters) {
   for (const size_t mebibytes : {4, 400, 4096}) {
     const std::string size = std::to_string(mebibytes);

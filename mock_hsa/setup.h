@@ -30,9 +30,9 @@ HSARR_MOCK_API void place_next_queue(uint64_t address);
 // Makes every wait that is in progress return, as if its time were up.
 HSARR_MOCK_API void abandon_waits();
 
-// Keeps kernels from starting or finishing, at most until the program is *idle*: every thread waits for the device or for
-// another thread, or has spun or slept for long enough. Everything here runs with the simulator's lock
-// held.
+// Keeps kernels from starting or finishing, at most until the program is *idle*: every thread waits
+// for the device or for another thread, or has spun or slept for long enough. Everything here runs
+// with the simulator's lock held.
 class WorkHolder {
  public:
   virtual bool may_start(const hsa_kernel_dispatch_packet_t& dispatch) = 0;

@@ -183,7 +183,8 @@ Word Session::enter(Function function, Word* args) {
 
 Word Session::intercept(Function function, Word* args) {
   const api::FunctionInfo& info = api::info(function);
-  const bool asks_the_time = function == Function::hsa_system_get_info && *args == HSA_SYSTEM_INFO_TIMESTAMP;
+  const bool asks_the_time =
+      function == Function::hsa_system_get_info && *args == HSA_SYSTEM_INFO_TIMESTAMP;
   if (info.kind == Kind::live || asks_the_time) return simulate(function, args);
   ProgramCall* call = program_call;
   // A tool may ask questions of its own with the very function that it is wrapping.

@@ -1,8 +1,8 @@
 // small_kernel device|pinned|loose|read-only MIB
 //
 // Repeats a small kernel, a wait and a read of one result, in a large allocation, and prints the
-// microseconds of one round. Under `loose` the allocation is pinned and the kernel loops, so that it
-// may write anywhere. Under `read-only` such a kernel reads it, and writes to device memory.
+// microseconds of one round. Under `loose` the allocation is pinned and the kernel loops, so that
+// it may write anywhere. Under `read-only` such a kernel reads it, and writes to device memory.
 #include <hip/hip_runtime.h>
 
 #include <algorithm>

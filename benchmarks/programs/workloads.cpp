@@ -95,7 +95,7 @@ const Scenario kInFlight("in-flight", [] {
   const hsa_barrier_and_packet_t gate{.header = HSA_PACKET_TYPE_BARRIER_AND,
                                       .dep_signal = {make_signal(1)}};
   std::vector<hsa_signal_t> signals(count());
-  for (hsa_signal_t& signal : signals) 
+  for (hsa_signal_t& signal : signals)
     OK(hsa_amd_signal_create(1, 0, nullptr, HSA_AMD_SIGNAL_AMD_GPU_ONLY, &signal));
   print_time_of([&] {
     submit(device.queue(), &gate);

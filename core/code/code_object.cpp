@@ -266,7 +266,8 @@ class Reader {
     }
     uint16_t next_register = descriptor.set_up >> 1U & 31U;
     for (size_t i = 0; i < kernel.workgroup_id_registers.size(); ++i) {
-      if ((descriptor.set_up >> (7 + i) & 1) != 0) kernel.workgroup_id_registers[i] = next_register++;
+      if ((descriptor.set_up >> (7 + i) & 1) != 0)
+        kernel.workgroup_id_registers[i] = next_register++;
     }
     kernel.preloaded_words = descriptor.preload & 0x7fU;
     kernel.preloaded_offset = 4 * (descriptor.preload >> 7U);

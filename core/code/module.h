@@ -77,7 +77,7 @@ class Module {
   std::map<uint64_t, Closure> closures_;
   std::map<uint64_t, std::vector<gpu::Use>> uses_;        // by kernel
   std::map<uint64_t, std::vector<gpu::Use>> known_uses_;  // by a hash of the question
-  std::map<uint64_t, gpu::Footprint> footprints_;          // likewise
+  std::map<uint64_t, gpu::Footprint> footprints_;         // likewise
   std::map<uint64_t, bool> followers_;
 };
 

@@ -312,8 +312,7 @@ class IntervalFlow {
     }
     const Number number = evaluate(instruction, terms);
     const Origins origins = resulting_origins(instruction);
-    std::array<Cell, 2> result{Cell::of(number.low, origins),
-                                  Cell::of(number.high, origins)};
+    std::array<Cell, 2> result{Cell::of(number.low, origins), Cell::of(number.high, origins)};
     const bool selects = instruction.operation == Operation::select;
     for (int i = 0; i < 2 && (selects || is_plain_move(instruction)); ++i) {
       result[i] = selects ? either(word_of(first, i), word_of(second, i)) : word_of(first, i);
@@ -365,14 +364,16 @@ void add_stores(Footprint& footprint, size_t pointer, const IntervalFlow& flow, 
       bytes = either(bytes, next->bytes);
       size += next->size;
     }
-    footprint.stores.push_back({pointer, static_cast<uint64_t>(bytes.least),
-                                static_cast<uint64_t>(std::min<__uint128_t>(bytes.most, UINT64_MAX)),
-                                bytes.most - bytes.least <= std::min<__uint128_t>(size * items, UINT32_MAX - 1)});
+    footprint.stores.push_back(
+        {pointer, static_cast<uint64_t>(bytes.least),
+         static_cast<uint64_t>(std::min<__uint128_t>(bytes.most, UINT64_MAX)),
+         bytes.most - bytes.least <= std::min<__uint128_t>(size * items, UINT32_MAX - 1)});
   }
 }
 
 Footprint everything(const Dispatch& dispatch) {
-  Footprint footprint{.reads_through_loaded_pointers = true, .writes_through_loaded_pointers = true};
+  Footprint footprint{.reads_through_loaded_pointers = true,
+                      .writes_through_loaded_pointers = true};
   for (size_t i = 0; i < dispatch.pointers.size(); ++i) {
     footprint.stores.push_back({i});
     footprint.stored_pointers.push_back(i);
@@ -384,7 +385,8 @@ Footprint everything(const Dispatch& dispatch) {
 
 Footprint find_footprint(const KernelCode& kernel, const std::optional<FlowGraph>& graph,
                          const Dispatch& dispatch) {
-  if (!graph || graph->blocks.size() > kMostFollowedBlocks || dispatch.pointers.size() > kMostPointers)
+  if (!graph || graph->blocks.size() > kMostFollowedBlocks ||
+      dispatch.pointers.size() > kMostPointers)
     return everything(dispatch);
   IntervalFlow flow(kernel, *graph, dispatch);
   flow.run();

@@ -1,9 +1,9 @@
 // Works out from a kernel's machine code where one dispatch of it can write.
 //
-// Comparing memory cannot tell a kernel's writes from those that the host makes meanwhile, and costs
-// what is compared. Most kernels write at an argument plus some multiple of a work-item's number,
-// so following the least and the most of each register bounds their stores, often to the byte.
-// Where that fails, as in a loop, it is still known which argument an address came from.
+// Comparing memory cannot tell a kernel's writes from those that the host makes meanwhile, and
+// costs what is compared. Most kernels write at an argument plus some multiple of a work-item's
+// number, so following the least and the most of each register bounds their stores, often to the
+// byte. Where that fails, as in a loop, it is still known which argument an address came from.
 //
 // It errs towards writes. It trusts only that a pointer plus a number stays in its allocation.
 #pragma once

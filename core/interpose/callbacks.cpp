@@ -51,7 +51,8 @@ Word enter_callback(Function callback, Word* args) {
   const std::optional<size_t> data = api::info(callback).find_param(api::Role::user_data);
   Closure* closure = data ? api::from_word<Closure*>(args[*data]) : current_allocator;
   if (data) args[*data] = closure->data;
-  const Word result = closure->observer({callback, args, closure->target, closure->owner, closure->signal});
+  const Word result =
+      closure->observer({callback, args, closure->target, closure->owner, closure->signal});
   if (was_last_time(callback, result)) immortal<ClosurePool>().give_back(closure);
   return result;
 }
@@ -96,7 +97,7 @@ WrappedCallback::WrappedCallback(Function function, Word* args, Word (*observer)
 
   const std::optional<size_t> data = info.find_param(api::Role::user_data);
   during_call_ = {target, data ? args[*data] : 0, this_thread.owner, observer,
- callback == Function::signal_handler ? *args : 0};
+                  callback == Function::signal_handler ? *args : 0};
   if (callback == Function::list_allocator) current_allocator = &during_call_;
   if (!data) return;
   if (outlives_its_call(callback)) lasting_ = immortal<ClosurePool>().take(during_call_);

@@ -1,8 +1,8 @@
 // Catches the copies that HIP 5 makes with the CPU.
 //
-// With a large BAR, it serves a small hipMemcpy by a plain memcpy, with no HSA call. Seen here, that
-// is a transfer like any other: it belongs to one thread, and its bytes are known exactly. Later
-// releases of HIP make no such copies.
+// With a large BAR, it serves a small hipMemcpy by a plain memcpy, with no HSA call. Seen here,
+// that is a transfer like any other: it belongs to one thread, and its bytes are known exactly.
+// Later releases of HIP make no such copies.
 #pragma once
 
 #include <cstddef>

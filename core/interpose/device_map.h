@@ -49,7 +49,7 @@ class DeviceMap {
   bool read(uint64_t address, char* to, size_t size) const;
   // The same for bytes inside a region, which are left in place where that is safe.
   static std::optional<std::string_view> view(const Region& region, uint64_t offset, size_t size,
-                                       std::string& buffer);
+                                              std::string& buffer);
 
   // If set, read() copies device memory inside this.
   std::function<void(uint64_t address, size_t size, const std::function<void()>& copy)> with_access;

@@ -89,7 +89,8 @@ void WatchedQueue::take_packets(uint64_t doorbell_value, uint32_t thread,
   const amd_queue_t& descriptor = descriptor_of(queue_);
   earlier_rung_end_ = rung_end_;
   // It has been found as if it were rung plainly, and had only started early.
-  if (doorbell_value + 1 == earlier_rung_end_ && doorbell_value == latest_plain_) is_rung_plainly_ = false;
+  if (doorbell_value + 1 == earlier_rung_end_ && doorbell_value == latest_plain_)
+    is_rung_plainly_ = false;
   // Slots past this still hold the previous lap's packets.
   const uint64_t end =
       std::min(acquire(descriptor.write_dispatch_id), acquire(descriptor.read_dispatch_id) + size_);
@@ -109,8 +110,8 @@ void WatchedQueue::take_packets(uint64_t doorbell_value, uint32_t thread,
     if (!is_own && index > doorbell_value) continue;
     const bool is_published = (header & 0xff) != HSA_PACKET_TYPE_INVALID;
     // Another thread's doorbell can let the device take a packet before its own author rings.
-    const bool is_consumed = is_own && (index < read_index ||
-                                        (index == doorbell_value && index + 1 < rung_end_));
+    const bool is_consumed =
+        is_own && (index < read_index || (index == doorbell_value && index + 1 < rung_end_));
     if (!is_published && !is_consumed) continue;
     std::memcpy(packet.bytes.data(), &header, sizeof header);
     std::memcpy(&packet.bytes[sizeof header], slot + sizeof header, 64 - sizeof header);

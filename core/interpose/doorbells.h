@@ -48,11 +48,12 @@ class WatchedQueue {
   bool has_overtaken_slots(uint32_t thread) const;
   // Whether a packet was left for its author to ring, who never did.
   bool has_lost_packets() const { return !awaiting_rings_.empty(); }
-  // Those that the device has taken. If a call is about to ring for `ringing`, only those before it,
-  // and on a queue that is rung plainly all of them that are published.
-  // Returns false if the queue has wrapped, and some are lost. On a queue that calls ring, another
-  // thread's packet has more likely started early, and is left for that thread.
-  bool take_plainly_rung_packets(std::optional<uint64_t> ringing, uint32_t thread, std::vector<model::RungPacket>& packets);
+  // Those that the device has taken. If a call is about to ring for `ringing`, only those before
+  // it, and on a queue that is rung plainly all of them that are published. Returns false if the
+  // queue has wrapped, and some are lost. On a queue that calls ring, another thread's packet has
+  // more likely started early, and is left for that thread.
+  bool take_plainly_rung_packets(std::optional<uint64_t> ringing, uint32_t thread,
+                                 std::vector<model::RungPacket>& packets);
 
  private:
   friend class Doorbells;
@@ -76,11 +77,11 @@ class WatchedQueue {
   bool can_be_rung_plainly_;  // it is the program's, and has a doorbell of the hardware's
   std::atomic<bool> is_rung_plainly_ = false;
   std::atomic<uint64_t> rung_end_ = 0;  // one past the last index that is known to have been rung
-  uint64_t earlier_rung_end_ = 0;  // before the latest ring
+  uint64_t earlier_rung_end_ = 0;       // before the latest ring
   uint64_t latest_plain_ = UINT64_MAX;
   bool is_rung_early_ = false;  // the program has rung for a packet before writing it
   std::set<uint64_t> awaiting_rings_;
-  std::multiset<Word> handles_;         // every request for a cooperative queue gets the same one
+  std::multiset<Word> handles_;  // every request for a cooperative queue gets the same one
 };
 
 // After a call that makes queues.

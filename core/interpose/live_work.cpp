@@ -147,8 +147,9 @@ std::optional<uint64_t> digest_of(const code::Rows& rows, const code::Box& exten
     if (!is_in_place) buffer.resize(size);
     const std::optional<std::string_view> bytes =
         is_in_place ? DeviceMap::view(*region, rows.address + offset - region->base, size, buffer)
-        : map.read(rows.address + offset, buffer.data(), size) ? std::optional<std::string_view>(buffer)
-                                                               : std::nullopt;
+        : map.read(rows.address + offset, buffer.data(), size)
+            ? std::optional<std::string_view>(buffer)
+            : std::nullopt;
     if (!bytes) return digest.reset();
     digest = *digest * 31 + log::hash_of(*bytes).low;
     if (visit) visit(*bytes);

@@ -17,7 +17,8 @@ Work describe_dispatch(const model::RungPacket& packet, const DeviceMap& map);
 std::vector<Work> describe_transfers(Function function, const Word* args);
 
 // For a memcpy. Nothing unless it is to or from device memory.
-std::optional<Work> describe_cpu_copy(void* to, const void* from, size_t size, const DeviceMap& map);
+std::optional<Work> describe_cpu_copy(void* to, const void* from, size_t size,
+                                      const DeviceMap& map);
 
 // A hash of what some rows hold, or nothing if they cannot be read. `visit` sees each stretch.
 std::optional<uint64_t> digest_of(const code::Rows& rows, const code::Box& extent,

@@ -23,7 +23,7 @@ enum class Owner : uint8_t { program, tool };
 
 struct ThreadState {
   Owner owner;
-  bool is_busy;  // in the layer's own code, and not beneath it or in a callback
+  bool is_busy;    // in the layer's own code, and not beneath it or in a callback
   uint32_t depth;  // calls and callbacks in progress
   uint32_t children;
   // The same as the lineage, but counting only threads that start in the same code. So it stays as

@@ -9,7 +9,8 @@
 namespace hsarr::interpose {
 namespace {
 
-// A handler runs with its signal blocked, so under a mask that has been seen outside one, none runs.
+// A handler runs with its signal blocked, so under a mask that has been seen outside one, none
+// runs.
 [[gnu::tls_model("initial-exec")]] constinit thread_local uint64_t usual_mask = 0;
 
 _Unwind_Reason_Code look_for_interruption(_Unwind_Context* frame, void* was_interrupted) {

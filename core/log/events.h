@@ -260,10 +260,10 @@ struct Claim {
   uint64_t begin;
   uint64_t end;
   bool is_dense;  // it stores enough to fill them, so they are all its own
-  static constexpr auto kLayout =
-      layout(Event::claim, "claim", field("work", &Claim::work, Type::u64),
-             field("region", &Claim::region, Type::address), field("begin", &Claim::begin, Type::u64),
-             field("end", &Claim::end, Type::u64), field("is_dense", &Claim::is_dense, Type::boolean));
+  static constexpr auto kLayout = layout(
+      Event::claim, "claim", field("work", &Claim::work, Type::u64),
+      field("region", &Claim::region, Type::address), field("begin", &Claim::begin, Type::u64),
+      field("end", &Claim::end, Type::u64), field("is_dense", &Claim::is_dense, Type::boolean));
 };
 
 // The Write events that follow on this thread are changes that were found in claimed bytes. Any
@@ -320,8 +320,8 @@ struct CpuCopy {
 
 using All = std::tuple<RuntimeOpened, RuntimeClosed, LateCall, Gap, ObjectName, RegionStart,
                        RegionEnd, KernelName, Submission, WorkTime, Writers, Write, Turn, Pause,
-                       ClockReading, ThreadOrigin, PlainRing, LateSource, Claim, Changes, Flipped, Digest,
- FinalDigest, CpuCopy>;
+                       ClockReading, ThreadOrigin, PlainRing, LateSource, Claim, Changes, Flipped,
+                       Digest, FinalDigest, CpuCopy>;
 
 }  // namespace event
 }  // namespace hsarr::log

@@ -149,11 +149,12 @@ Packet restored(const RungPacket& packet) {
   auto whole = api::load<Packet>(api::bytes_of(packet.bytes));
   if (whole.is_published()) return whole;
   const auto set_type = [&](uint16_t type) { whole.header = (whole.header & 0xff00) | type; };
-  // In other packets the bytes of a workgroup's size are reserved, but HIP 6 leaves rubbish in them.
+  // In other packets the bytes of a workgroup's size are reserved, but HIP 6 leaves rubbish in
+  // them.
   constexpr uint64_t kLargestWorkgroup = 1024;
   const auto dispatch = whole.as<hsa_kernel_dispatch_packet_t>();
-  const uint64_t workgroup = uint64_t{dispatch.workgroup_size_x} * dispatch.workgroup_size_y *
-                             dispatch.workgroup_size_z;
+  const uint64_t workgroup =
+      uint64_t{dispatch.workgroup_size_x} * dispatch.workgroup_size_y * dispatch.workgroup_size_z;
   if (workgroup - 1 < kLargestWorkgroup && dispatch.grid_size_x != 0 && dispatch.grid_size_y != 0 &&
       dispatch.grid_size_z != 0 && dispatch.kernel_object != 0) {
     set_type(HSA_PACKET_TYPE_KERNEL_DISPATCH);

@@ -25,7 +25,7 @@ struct Work {
   std::string transfer_arguments;          // of HIP's kernel, so that the log can be played
   Word completion_signal = 0;
   bool reads_image = false;
-  std::string gap;  // why the work cannot be followed in full, if it cannot
+  std::string gap;            // why the work cannot be followed in full, if it cannot
   std::string all_arguments;  // of a kernel, with the runtime's
 };
 

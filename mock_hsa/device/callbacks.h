@@ -27,8 +27,8 @@ class Callbacks {
   void note_change(hsa_signal_t signal);
 
   bool empty() const { return tasks_.empty() && handlers_.empty(); }
-  // What could be started, oldest first. A handler that keeps firing on one value is *restless*, and
-  // is left out, since nothing would ever settle.
+  // What could be started, oldest first. A handler that keeps firing on one value is *restless*,
+  // and is left out, since nothing would ever settle.
   std::vector<Id> ready() const { return busy() ? std::vector<Id>() : waiting(false, SIZE_MAX); }
   // One of those, restless or not, or 0. Among many handlers it looks only at those whose signals
   // are known to have changed, and at the rest now and then, since a plain store tells nobody.

@@ -44,8 +44,8 @@ void Monitor::run(Locked& runtime) {
       scheduler_.advance();
     }
     scheduler_.give_way_if_idle();
-    const bool attentive = scheduler_.has_held_work_ ||
-        stand_in_for_waiters() || progress != scheduler_.progress_ || (has_spun_ && visited);
+    const bool attentive = scheduler_.has_held_work_ || stand_in_for_waiters() ||
+                           progress != scheduler_.progress_ || (has_spun_ && visited);
     watch();
 
     pause = attentive ? kShortestPause : std::min(2 * pause, kLongestIdlePause);
@@ -153,7 +153,8 @@ void Monitor::watch() {
   const auto since_last_look = now - std::exchange(last_look_, now);
 
   const bool moved = std::exchange(progress_, scheduler_.progress_) != scheduler_.progress_;
-  const bool still = !moved && !scheduler_.work_in_flight() && !scheduler_.has_held_work_ && !Segment::any_is_shared();
+  const bool still = !moved && !scheduler_.work_in_flight() && !scheduler_.has_held_work_ &&
+                     !Segment::any_is_shared();
   const std::vector<std::string> stuck_work = still ? describe_work() : std::vector<std::string>();
   // Counting polls slows loads down, so it waits until there is stuck work to poll.
   scheduler_.stalled_ = !stuck_work.empty();

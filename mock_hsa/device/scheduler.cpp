@@ -77,7 +77,8 @@ std::string Scheduler::user_of(hsa_signal_t signal) const {
 
 bool Scheduler::is_ready(Engine& engine, bool despite_hold) {
   Job* job = engine.head();
-  if (!job || (engine.held && !despite_hold && !job->urgent) || (!job->started && is_held(*job)) || !engine.try_start(*job) || is_held(*job)) {
+  if (!job || (engine.held && !despite_hold && !job->urgent) || (!job->started && is_held(*job)) ||
+      !engine.try_start(*job) || is_held(*job)) {
     return false;
   }
   if (runtime_.settings().time != Time::paced || job->end() <= runtime_.part<Clock>().now()) {
@@ -114,7 +115,8 @@ void Scheduler::advance() {
   }
   if (progress_ != progress_before) changed_.notify_all();
   if (has_held_work_ && !had_held_work) idleness_.progress = UINT64_MAX;
-  if ((next_due_ && next_due_ != due_before) || (has_held_work_ && !had_held_work)) wake_monitor_.notify_one();
+  if ((next_due_ && next_due_ != due_before) || (has_held_work_ && !had_held_work))
+    wake_monitor_.notify_one();
   if (queue_count_ != 0 || !callbacks.empty() || callbacks.busy()) want_threads();
 }
 

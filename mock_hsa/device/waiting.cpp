@@ -77,8 +77,11 @@ bool Scheduler::keep_waiting(Locked& runtime, const Wait& wait) {
   const auto began = RealClock::now();
   const uint64_t began_on_clock = clock.now();
   // Only a wait for a signal can do without what it waits for.
-  const auto is_abandoned = [&, before = abandonments_] { return wait.polled != 0 && abandonments_ != before; };
-  for (Nanoseconds pause = kFirstPause; !stopping_ && !is_abandoned(); pause = std::min(2 * pause, kLongestPause)) {
+  const auto is_abandoned = [&, before = abandonments_] {
+    return wait.polled != 0 && abandonments_ != before;
+  };
+  for (Nanoseconds pause = kFirstPause; !stopping_ && !is_abandoned();
+       pause = std::min(2 * pause, kLongestPause)) {
     advance();
     if (!callback_has_the_turn()) {
       if (wait.done()) return true;

@@ -41,7 +41,8 @@ Object& Objects::add(const ObjectKind& kind, std::unique_ptr<Object> object, Bir
   identity.made_by = current_call;
   Entry& entry = entries_[{&kind, identity.handle}];
   entry.object = std::move(object);
-  if (api::belongs_to_machine(kind.type)) of_machine_[{&kind, identity.handle}] = entry.object.get();
+  if (api::belongs_to_machine(kind.type))
+    of_machine_[{&kind, identity.handle}] = entry.object.get();
   return *entry.object;
 }
 

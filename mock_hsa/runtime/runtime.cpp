@@ -73,8 +73,10 @@ void Locked::lock() {
 // The thread may have the lock, or may only have been waiting for it.
 void Locked::lock_in_signal_handler() {
   using enum api::Domain;
-  const api::Domain domain = current_call == api::Function::count ? none : api::info(current_call).domain;
-  for (const api::Domain of_machine : {system, agent, cache, isa, wavefront, pool, region, agent_pool}) {
+  const api::Domain domain =
+      current_call == api::Function::count ? none : api::info(current_call).domain;
+  for (const api::Domain of_machine :
+       {system, agent, cache, isa, wavefront, pool, region, agent_pool}) {
     if (domain == of_machine) return;
   }
   const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(5);
@@ -83,7 +85,8 @@ void Locked::lock_in_signal_handler() {
   }
   report_and_exit(kExitTrouble,
                   "a signal handler interrupted an HSA call and made another, which the simulator "
-                  "allows only for questions about the machine or the time, and for signals' values. Block the signal around HSA "
+                  "allows only for questions about the machine or the time, and for signals' "
+                  "values. Block the signal around HSA "
                   "calls, or do this outside the handler.");
 }
 

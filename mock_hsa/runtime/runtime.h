@@ -5,7 +5,8 @@
 // Another thread may destroy any object meanwhile, so keep handles across that gap, not references.
 //
 // A POSIX signal handler may call HSA while its thread has the lock. A question about the machine
-// then goes without the lock, and signals' values change without telling anyone, since all that waits also looks again.
+// then goes without the lock, and signals' values change without telling anyone, since all that
+// waits also looks again.
 #pragma once
 
 #include <atomic>
@@ -126,7 +127,8 @@ class Locked : public std::unique_lock<std::mutex> {
   }
 
   void do_deferred() {
-    if (owns_lock() && runtime_.deferred && !was_in_use_) std::exchange(runtime_.deferred, nullptr)(*this);
+    if (owns_lock() && runtime_.deferred && !was_in_use_)
+      std::exchange(runtime_.deferred, nullptr)(*this);
   }
 
   // Runs somebody else's code. False if the runtime closed meanwhile, taking every part with it.
@@ -143,7 +145,10 @@ class Locked : public std::unique_lock<std::mutex> {
   Runtime* operator->() const { return &runtime_; }
 
  private:
-  explicit Locked(Runtime& runtime) : unique_lock(runtime.mutex_, std::defer_lock), runtime_(runtime) { lock(); }
+  explicit Locked(Runtime& runtime)
+      : unique_lock(runtime.mutex_, std::defer_lock), runtime_(runtime) {
+    lock();
+  }
 
   void lock_in_signal_handler();
 

@@ -27,7 +27,8 @@ struct Plan {
   bool concerns_queues = false;
   bool may_ring = false;
   bool is_simple = false;  // needs only its record, unless it rings or may hide the end of work
-  bool is_instant = false;  // cannot block, and no tool lies beneath, so it takes no time worth reading
+  bool is_instant =
+      false;  // cannot block, and no tool lies beneath, so it takes no time worth reading
   bool may_pass_unseen = false;  // in a signal handler
   DeviceRecorder::Concern device_concern = DeviceRecorder::Concern::none;
 };
@@ -287,7 +288,8 @@ Word record_callback(const interpose::Callback& callback) {
   const auto run = [&] { return exact ? exact->run(callback) : callback.run(); };
   if (!thread) return run();
   DeviceRecorder* const devices = process().devices();
-  if (devices && callback.function == Function::signal_handler) devices->before_handler(callback.signal);
+  if (devices && callback.function == Function::signal_handler)
+    devices->before_handler(callback.signal);
   return record(*thread, callback.function, callback.args, callback.owner, run);
 }
 
@@ -299,7 +301,8 @@ Word record_callback(const interpose::Callback& callback) {
   const Plan& plan = plans[api::index_of(function)];
   const Process& state = process();
   DeviceRecorder* const devices = state.devices();
-  const bool has_looked = devices && devices->after_signal_call(function, args, plan.device_concern);
+  const bool has_looked =
+      devices && devices->after_signal_call(function, args, plan.device_concern);
   if (record.is_open())
     record.leave(plan.is_instant && !has_looked ? record.start() : record.now(), result);
   return result;
@@ -327,7 +330,8 @@ Word record_callback(const interpose::Callback& callback) {
   if (state.exact) return state.exact->around_call(function, args, record_call);
   const bool is_simple = plan.is_simple && current_thread &&
                          !(plan.may_ring && state.doorbells.is_doorbell(*args)) &&
-                         !(plan.device_concern == DeviceRecorder::Concern::changes_signal && state.devices() && state.devices()->has_pending_work());
+                         !(plan.device_concern == DeviceRecorder::Concern::changes_signal &&
+                           state.devices() && state.devices()->has_pending_work());
   return is_simple ? record_simple_call(*current_thread, function, args)
                    : record_call(function, args);
 }
@@ -358,12 +362,11 @@ void record_calls_through(HsaApiTable& table) {
     plan.is_simple = !plan.has_pointers && plan.concerns_queues == plan.may_ring &&
                      plan.device_concern < DeviceRecorder::Concern::submits;
     void* const* const below = api::find_slot(table, function);
-    plan.is_instant = plan.is_simple && info.kind == api::Kind::live &&
-                      info.does(Effect::polls_signal, Effect::changes_signal,
-                                Effect::polls_read_index) &&
-                      below && library_holding(*below) == rocr;
-    plan.may_pass_unseen =
-        interpose::may_pass_unseen(info);
+    plan.is_instant =
+        plan.is_simple && info.kind == api::Kind::live &&
+        info.does(Effect::polls_signal, Effect::changes_signal, Effect::polls_read_index) &&
+        below && library_holding(*below) == rocr;
+    plan.may_pass_unseen = interpose::may_pass_unseen(info);
     plans[i] = plan;
   }
 

@@ -56,7 +56,8 @@ void Completions::add_signal(Place place, const Closer& closer) {
   const auto awaited = awaited_.extract(place.queue);
   if (end == works.begin() && sharers == by_signal_.end() && value <= 0 && !awaited) return;
 
-  Batch batch{{works.begin(), end}, place.queue, signal, closer.is_last_work, closer.follows_the_rest};
+  Batch batch{
+      {works.begin(), end}, place.queue, signal, closer.is_last_work, closer.follows_the_rest};
   works.erase(works.begin(), end);
   if (awaited) batch.awaited = std::move(awaited.mapped());
   if (place.queue == 0) place.slot = ++copies_;
@@ -205,7 +206,8 @@ std::optional<Stopwatch::Times> Stopwatch::profiled_times(const Completions::Bat
   return Times{end - std::min(end, nanoseconds(ticks.end - ticks.start)), end};
 }
 
-void Stopwatch::log_durations(const Completions::Batch& batch, uint64_t end, log::ThreadWriter& writer) {
+void Stopwatch::log_durations(const Completions::Batch& batch, uint64_t end,
+                              log::ThreadWriter& writer) {
   size_t unmeasured = batch.works.size();
   if (unmeasured == 0) return;
   const uint64_t free_at = batch.queue != 0 ? queues_[batch.queue].free_at : 0;

@@ -34,7 +34,7 @@ class Completions {
     Word signal = 0;
     bool signal_is_last_works = false;  // and not a barrier's
     bool follows_the_rest = false;
-    int64_t threshold = 0;              // it is over when the signal is down to this
+    int64_t threshold = 0;  // it is over when the signal is down to this
     bool is_over_at_zero = false;
     uint64_t stale_end_time = 0;  // what the signal held from an earlier use
     std::vector<Word> awaited;    // the signals of other batches that it waited for
@@ -91,9 +91,9 @@ class Completions {
   void for_each_finished(Word seen, const Visit& visit) const;
   void take(Place place, std::vector<Batch>& taken);
 
-  std::map<Word, std::vector<Piece>> open_;  // by queue
+  std::map<Word, std::vector<Piece>> open_;    // by queue
   std::map<Word, std::vector<Word>> awaited_;  // likewise
-  Batches signalled_;                        // copies have their order for a slot
+  Batches signalled_;                          // copies have their order for a slot
   std::map<Word, Sharers> by_signal_;
   uint64_t copies_ = 0;
   std::atomic<size_t> signalled_count_ = 0;

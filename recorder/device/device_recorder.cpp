@@ -44,9 +44,10 @@ DeviceRecorder::Concern DeviceRecorder::concern_of(const api::FunctionInfo& func
     return Concern::changes_signal;
   }
   if (function.does(Effect::reserves_slots, Effect::polls_write_index)) return Concern::submits;
-  constexpr Function kOthers[] = {Function::hsa_ext_image_export, Function::hsa_amd_vmem_set_access,
-                                  Function::hsa_amd_ais_file_read, Function::hsa_executable_freeze, Function::hsa_amd_ipc_memory_create,
-                                  Function::hsa_amd_svm_attributes_set};
+  constexpr Function kOthers[] = {
+      Function::hsa_ext_image_export,      Function::hsa_amd_vmem_set_access,
+      Function::hsa_amd_ais_file_read,     Function::hsa_executable_freeze,
+      Function::hsa_amd_ipc_memory_create, Function::hsa_amd_svm_attributes_set};
   const bool is_other =
       function.does(Effect::allocates, Effect::frees, Effect::loads_code, Effect::copies,
                     Effect::copies_at_once, Effect::makes_queue, Effect::ends_queue) ||
@@ -161,8 +162,12 @@ void DeviceRecorder::find_plain_rings() {
   doorbells_.for_each_queue([this](interpose::WatchedQueue& queue) { take_plain_rings(queue); });
 }
 
-void DeviceRecorder::take_plain_rings(interpose::WatchedQueue& queue, std::optional<uint64_t> ringing) {
-  if ((!(ringing && queue.is_rung_plainly()) && (!queue.has_plainly_rung_packets() || interpose::is_in_signal_handler())) || !this_thread_recording()) return;
+void DeviceRecorder::take_plain_rings(interpose::WatchedQueue& queue,
+                                      std::optional<uint64_t> ringing) {
+  if ((!(ringing && queue.is_rung_plainly()) &&
+       (!queue.has_plainly_rung_packets() || interpose::is_in_signal_handler())) ||
+      !this_thread_recording())
+    return;
   const std::lock_guard queue_guard(queue.lock());
   std::vector<model::RungPacket> packets;
   const bool was_expected = queue.may_be_rung_plainly();
@@ -172,7 +177,8 @@ void DeviceRecorder::take_plain_rings(interpose::WatchedQueue& queue, std::optio
   if (packets.empty()) return;
   const Lock lock(*this);
   settle(lock);
-  if (!was_expected && std::ranges::count(packets, HSA_PACKET_TYPE_KERNEL_DISPATCH, model::type_of) != 0)
+  if (!was_expected &&
+      std::ranges::count(packets, HSA_PACKET_TYPE_KERNEL_DISPATCH, model::type_of) != 0)
     note_gap(kUnexpectedPlainRing);
   const Word handle = api::to_word(queue.queue());
   writer().add_event(log::event::PlainRing{handle, log::bytes_of_all(packets)});
@@ -197,12 +203,15 @@ void DeviceRecorder::before_signal_change(Function function, const Word* words) 
   const Word signal = args.subject();
   const Lock lock(*this);
   if (!settle_outside_handler(lock, signal)) return;
-  if (function == Function::hsa_signal_destroy) return finish(lock, completions_.take_all_of(signal));
+  if (function == Function::hsa_signal_destroy)
+    return finish(lock, completions_.take_all_of(signal));
   if (info.does(Effect::adds)) return completions_.shift(signal, args.get<int64_t>("value"));
   if (info.does(Effect::subtracts))
     completions_.shift(signal, static_cast<int64_t>(-args["value"]));
   // Unless it only arms the signal, this may let a kernel start on what the host has just written.
-  if (memory_.has_claims() && (info.does(Effect::subtracts) || args["value"] != 1) && !interpose::is_in_signal_handler()) memory_.log_changes_so_far();
+  if (memory_.has_claims() && (info.does(Effect::subtracts) || args["value"] != 1) &&
+      !interpose::is_in_signal_handler())
+    memory_.log_changes_so_far();
 }
 
 void DeviceRecorder::before(Function function, const Word* args, Concern concern) {
@@ -295,8 +304,10 @@ void DeviceRecorder::submit_transfers(const Lock& lock, Function function, const
   latest_copies = {works_ + 1, works_ + 1 + works.size()};
   if (works.empty()) return;
   settle(lock);
-  if (const api::Args named(function, args); named.has("dep_signals") && named["dep_signals"] != 0) {
-    for (const Word signal : std::span(named.get<const Word*>("dep_signals"), named.get<uint32_t>("num_dep_signals")))
+  if (const api::Args named(function, args);
+      named.has("dep_signals") && named["dep_signals"] != 0) {
+    for (const Word signal :
+         std::span(named.get<const Word*>("dep_signals"), named.get<uint32_t>("num_dep_signals")))
       completions_.add_dependency(0, signal);
   }
   for (model::Work& work : works) {
@@ -333,8 +344,10 @@ void DeviceRecorder::submit_packets(const Lock& lock, const interpose::WatchedQu
     const Word signal = model::completion_signal_of(packet);
     if (signal == 0) continue;
     const auto header = api::load<model::Packet>(api::bytes_of(packet.bytes));
-    const bool follows = !header.is_published() || (header.header >> HSA_PACKET_HEADER_BARRIER & 1) != 0;
-    completions_.add_signal(place, {signal, is_dispatch, follows, [&] { return queue.is_taken_by_device(packet.index); }});
+    const bool follows =
+        !header.is_published() || (header.header >> HSA_PACKET_HEADER_BARRIER & 1) != 0;
+    completions_.add_signal(place, {signal, is_dispatch, follows,
+                                    [&] { return queue.is_taken_by_device(packet.index); }});
   }
 }
 
@@ -351,14 +364,15 @@ void DeviceRecorder::submit(const Lock& /*lock*/, model::Work work, Completions:
     }
   }
   log::event::Submission event{works_, submitted.author, place.queue};
-  memory_.submit(std::move(work), submitted, [&](const model::Work& kept, std::string_view digests) {
-    if (event.queue != 0) event.packet = api::bytes_of(kept.packet);
-    event.arguments = kept.arguments;
-    if (kept.transfer) event.transfer = api::bytes_of(*kept.transfer);
-    event.input_digests = digests;
-    event.transfer_arguments = kept.transfer_arguments;
-    own.add_event(event);
-  });
+  memory_.submit(std::move(work), submitted,
+                 [&](const model::Work& kept, std::string_view digests) {
+                   if (event.queue != 0) event.packet = api::bytes_of(kept.packet);
+                   event.arguments = kept.arguments;
+                   if (kept.transfer) event.transfer = api::bytes_of(*kept.transfer);
+                   event.input_digests = digests;
+                   event.transfer_arguments = kept.transfer_arguments;
+                   own.add_event(event);
+                 });
   completions_.add_work(place, works_, own.latest_start());
 }
 

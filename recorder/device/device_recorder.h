@@ -42,8 +42,8 @@ class DeviceRecorder {
   }
   // Returns whether there was anything to look at.
   bool after_signal_call(Function function, const Word* args, Concern concern) {
-    const bool finds_rings =
-        concern == Concern::waits || (concern == Concern::polls && doorbells_.may_any_be_rung_plainly());
+    const bool finds_rings = concern == Concern::waits ||
+                             (concern == Concern::polls && doorbells_.may_any_be_rung_plainly());
     if (!finds_rings && (concern == Concern::none || !has_pending_work())) return false;
     observe_after(function, args, finds_rings);
     return true;

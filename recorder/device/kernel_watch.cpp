@@ -63,7 +63,9 @@ std::vector<Reach::Reached> MemoryWatch::reached_by(const model::Work& dispatch)
     Watched& watched = *watched_.at(reached.region.get());
     const uint64_t start = now();
     const auto search = [&](ByteRange range) {
-      watched.read(range, [&](uint64_t, std::string_view bytes) { reach_.find_pointers(bytes, watched.found); });
+      watched.read(range, [&](uint64_t, std::string_view bytes) {
+        reach_.find_pointers(bytes, watched.found);
+      });
     };
     if (is_worth_reading_whole(watched)) {
       search(watched.all());
@@ -139,7 +141,8 @@ void MemoryWatch::claim(uint64_t number, Pending& pending, const Reach::Reached&
 void MemoryWatch::log_start_as_changed(const Reach::Reached& reached) {
   Watched& watched = *watched_.at(reached.region.get());
   for (const auto [range, is_dense] : reached.writes) {
-    if (watched.visible.count(range) > kLargestLoggedWhole || (watched.is_shared && !is_dense && !process().exact)) {
+    if (watched.visible.count(range) > kLargestLoggedWhole ||
+        (watched.is_shared && !is_dense && !process().exact)) {
       note_gap("a kernel started before its doorbell was seen, so what it wrote is not known");
     } else {
       watched.log_as_changed(range);
@@ -180,7 +183,8 @@ void MemoryWatch::submit_kernel(Pending& pending, const Submitted& submitted,
     note_time_comparing(watched, start);
   }
   const bool has_started = submitted.has_started();
-  if (has_started) digests = {submitted.is_plainly_rung ? early_digests : decltype(early_digests){}};
+  if (has_started)
+    digests = {submitted.is_plainly_rung ? early_digests : decltype(early_digests){}};
   announce(work, log::bytes_of_all(digests.whole));
   for (const log::event::Digest& digest : digests.partial) log_event(digest);
   for (const Reach::Reached& reached : all_reached) {
@@ -204,9 +208,8 @@ void MemoryWatch::compare_claims(std::span<const uint64_t> kernels, bool are_ove
   for (const auto& [watched, claims] : claimed) {
     const uint64_t start = now();
     const uint64_t work = are_over ? claims.second : 0;
-    claims.first.for_each(kAllBytes, [&, own = watched](ByteRange range) {
-      own->compare(range, false, work);
-    });
+    claims.first.for_each(
+        kAllBytes, [&, own = watched](ByteRange range) { own->compare(range, false, work); });
     note_time_comparing(*watched, start);
   }
 }
@@ -244,13 +247,14 @@ void MemoryWatch::digest_small_regions() {
 void MemoryWatch::log_final_digest(Watched& watched) {
   const model::Region& region = *watched.region;
   if (!std::exchange(watched.is_reached, false) || region.kind() == RegionKind::code ||
-      watched.is_image || watched.is_exported || region.is_imported || watched.found.has_moving_addresses) {
+      watched.is_image || watched.is_exported || region.is_imported ||
+      watched.found.has_moving_addresses) {
     return;
   }
   watched.visible.for_each(watched.all(), [&](ByteRange part) {
     if (const auto digest = interpose::digest_of({region.base + part.begin}, {part.size()}, map_)) {
-      log_event(log::event::FinalDigest{region.base, part.begin, part.end, *digest,
-                                        watched.was_skimmed});
+      log_event(
+          log::event::FinalDigest{region.base, part.begin, part.end, *digest, watched.was_skimmed});
     }
   });
 }

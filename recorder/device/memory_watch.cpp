@@ -40,7 +40,8 @@ void MemoryWatch::finish() {
   if (spent < kWorthSaying || spent < now() / 2) return;
   const model::Region& region = *costliest_.first;
   report(fmt::format(
-      "comparing memory took {:.1f} s of the recording's {:.1f} s, and {:.1f} s of that went on the "
+      "comparing memory took {:.1f} s of the recording's {:.1f} s, and {:.1f} s of that went on "
+      "the "
       "{:.1f} MiB of {} memory at {:#x}, which thread {} allocated. Kernels use it while the CPU "
       "sees it. To record faster, give their results a small allocation of their own, or keep them "
       "on the device and copy them back.",

@@ -59,15 +59,15 @@ class MemoryWatch {
   struct Watched : WatchedRegion {
     using WatchedRegion::WatchedRegion;
 
-    ByteRange guarded;  // the pages that were protected
-    ByteSet opened;     // of those
-    ByteSet uploaded;   // while no kernel could have written it
-    bool is_image = false;     // so the simulator lays it out in another way
-    bool is_exported = false;  // to another process
-    bool is_reached = false;   // by any kernel so far
-    bool is_shared = false;    // by the kernels of several threads
+    ByteRange guarded;                // the pages that were protected
+    ByteSet opened;                   // of those
+    ByteSet uploaded;                 // while no kernel could have written it
+    bool is_image = false;            // so the simulator lays it out in another way
+    bool is_exported = false;         // to another process
+    bool is_reached = false;          // by any kernel so far
+    bool is_shared = false;           // by the kernels of several threads
     bool has_unread_changes = false;  // by transfers
-    bool was_skimmed = false;  // some launch did not read all that its kernel could write
+    bool was_skimmed = false;         // some launch did not read all that its kernel could write
     Reach::Found found;
     uint32_t author = 0;
     uint64_t launched_at = 0;  // in the log's time

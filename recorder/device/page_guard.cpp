@@ -39,13 +39,13 @@ hsarr_call_on_stack:
 
 // A sanitizer calls these hooks while it starts, before it can check anything or serve a static.
 #define UNCHECKED __attribute__((no_sanitize("address", "thread", "undefined")))
-#define NEXT(name)                                                    \
-  []() UNCHECKED {                                                    \
-    static void* found = nullptr;                                     \
-    void* next = __atomic_load_n(&found, __ATOMIC_RELAXED);           \
-    if (!next) next = dlsym(RTLD_NEXT, #name);                        \
-    __atomic_store_n(&found, next, __ATOMIC_RELAXED);                 \
-    return reinterpret_cast<decltype(&::name)>(next);                 \
+#define NEXT(name)                                          \
+  []() UNCHECKED {                                          \
+    static void* found = nullptr;                           \
+    void* next = __atomic_load_n(&found, __ATOMIC_RELAXED); \
+    if (!next) next = dlsym(RTLD_NEXT, #name);              \
+    __atomic_store_n(&found, next, __ATOMIC_RELAXED);       \
+    return reinterpret_cast<decltype(&::name)>(next);       \
   }()
 
 namespace hsarr::recorder {
@@ -61,7 +61,9 @@ std::atomic<pid_t> stack_user = 0;  // a process, since a forked child has lost 
 
 [[gnu::tls_model("initial-exec")]] constinit thread_local bool thinks_it_is_blocked = false;
 
-struct sigaction& programs_action() { return programs_actions[action_changes % 2]; }
+struct sigaction& programs_action() {
+  return programs_actions[action_changes % 2];
+}
 
 void set_programs_action(const struct sigaction& action) {
   programs_actions[(action_changes + 1) % 2] = action;

@@ -123,9 +123,9 @@ void Reach::look_for_gap(const model::Work& dispatch, uint32_t at, const model::
     return;
   }
   kernels_with_gaps_.insert(kernel.symbol);
-  note_gap(fmt::format("kernel {} was given {}", code::short_name(kernel.name()),
-                       region ? "another process's memory, which the CPU cannot read here"
-                              : kOrdinaryMemory));
+  note_gap(fmt::format(
+      "kernel {} was given {}", code::short_name(kernel.name()),
+      region ? "another process's memory, which the CPU cannot read here" : kOrdinaryMemory));
 }
 
 std::vector<Reach::Pointer> Reach::pointers_of(const model::Work& dispatch) {
@@ -133,7 +133,8 @@ std::vector<Reach::Pointer> Reach::pointers_of(const model::Work& dispatch) {
   for (uint32_t at = 0; at < dispatch.arguments.size(); at += sizeof(Word)) {
     const Word word = word_at(dispatch, at);
     if (word == 0) continue;
-    RegionPtr region = word - lowest_ <= highest_ - lowest_ ? map_.regions().find_near(word) : nullptr;
+    RegionPtr region =
+        word - lowest_ <= highest_ - lowest_ ? map_.regions().find_near(word) : nullptr;
     if (!region || (region->is_imported && region->cpu_base == 0))
       look_for_gap(dispatch, at, region.get());
     if (!region) continue;
@@ -172,7 +173,8 @@ std::vector<Reach::Reached> Reach::of(const model::Work& dispatch,
   code::Module& module = *dispatch.kernel->code->module();
   std::vector<uint32_t> offsets(pointers.size());
   std::ranges::transform(pointers, offsets.begin(), &Pointer::at);
-  const gpu::Dispatch shape{api::bytes_of(dispatch.packet).substr(0, gpu::kShapeBytes), dispatch.all_arguments, offsets};
+  const gpu::Dispatch shape{api::bytes_of(dispatch.packet).substr(0, gpu::kShapeBytes),
+                            dispatch.all_arguments, offsets};
   if (reached.empty() && !module.may_follow_loaded_pointers(kernel, shape)) return reached;
   const gpu::Footprint footprint = module.footprint(kernel, shape);
   for (const gpu::Footprint::Stores& stores : footprint.stores) {

@@ -39,11 +39,13 @@ class Reach {
   void expect_ordinary_memory() { expects_ordinary_memory_ = true; }
 
   // Whether any kernel so far can have written a region.
-  bool may_be_written(const model::Region& region) const { return has_assumed_everything_ || written_.contains(&region); }
+  bool may_be_written(const model::Region& region) const {
+    return has_assumed_everything_ || written_.contains(&region);
+  }
   void note_written(const model::Region& region) { written_.insert(&region); }
 
   struct Found {
-    bool has_addresses = false;  // or words that look like them
+    bool has_addresses = false;         // or words that look like them
     bool has_moving_addresses = false;  // of locked memory, which lies elsewhere in each run
   };
   // To be shown bytes that kernels can read.

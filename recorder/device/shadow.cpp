@@ -59,7 +59,8 @@ bool Shadow::look(ByteRange range, bool wants_copies, const Visitor& changed) {
   range = range.rounded_to(kPageBytes).within({0, region_.size()});
   std::string buffer;
   for (uint64_t start = range.begin; start < range.end; start += kStride) {
-    const auto bytes = interpose::DeviceMap::view(region_, start, std::min(kStride, range.end - start), buffer);
+    const auto bytes =
+        interpose::DeviceMap::view(region_, start, std::min(kStride, range.end - start), buffer);
     if (!bytes) return false;
     for (size_t at = 0; at < bytes->size(); at += kPageBytes)
       look_at_page(start + at, bytes->substr(at, kPageBytes), wants_copies, changed);

@@ -21,8 +21,7 @@ class Shadow {
       std::function<void(uint64_t offset, std::string_view now, std::string_view before)>;
 
   // `budget` is the bytes left for copies.
-  Shadow(const model::Region& region, size_t& budget)
-      : region_(region), budget_(budget) {}
+  Shadow(const model::Region& region, size_t& budget) : region_(region), budget_(budget) {}
   ~Shadow() { budget_ += copies_.size() * kPageBytes; }
   Shadow(const Shadow&) = delete;
   Shadow& operator=(const Shadow&) = delete;
@@ -37,7 +36,8 @@ class Shadow {
  private:
   using Page = std::array<char, kPageBytes>;
 
-  void look_at_page(uint64_t offset, std::string_view live, bool wants_copy, const Visitor& changed);
+  void look_at_page(uint64_t offset, std::string_view live, bool wants_copy,
+                    const Visitor& changed);
 
   const model::Region& region_;
   size_t& budget_;

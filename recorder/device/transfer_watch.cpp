@@ -48,9 +48,8 @@ void MemoryWatch::submit_transfer(Pending& pending, std::vector<model::InputDige
   }
   if (!is_from_host) return;
   Reach::Found found;
-  const auto digest =
-      interpose::digest_of(transfer.from, transfer.extent, map_,
-                           [&](auto bytes) { reach_.find_pointers(bytes, found); });
+  const auto digest = interpose::digest_of(transfer.from, transfer.extent, map_,
+                                           [&](auto bytes) { reach_.find_pointers(bytes, found); });
   is_repeatable &= !found.has_moving_addresses;
   if (digest && is_repeatable) inputs.push_back({0, *digest});
   if (digest && !found.has_addresses) inputs.push_back({model::kSourceHasNoAddresses, 0});

@@ -171,7 +171,8 @@ Word ExactRecorder::around_call(Function function, Word* args, Word (*record)(Fu
     return result;
   }
   const HookScope scope(*this);
-  // A device may run a packet as soon as it is published, so no turn comes between that and its ring.
+  // A device may run a packet as soon as it is published, so no turn comes between that and its
+  // ring.
   if (!api::info(function).does(api::Effect::rings) || !process().doorbells.is_doorbell(*args))
     preempt_if_due(scope.slot(), is_poll(function, args));
   is_in_turn = true;

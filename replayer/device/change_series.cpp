@@ -43,7 +43,9 @@ void ChangeSeries::add_series(const RecordedRegion& region,
     for (; next != kernels.end() && (*next)->start <= writes->position; ++next) {
       for (const analysis::RecordedClaim& claim : (*next)->claims) {
         if (claim.region == &region)
-          latest.update(claim.range, [&](auto& all) { all[(*next)->author] = {*next, claim.is_dense}; });
+          latest.update(claim.range, [&](auto& all) {
+            all[(*next)->author] = {*next, claim.is_dense};
+          });
       }
     }
     Change change{writes};
@@ -70,7 +72,8 @@ void ChangeSeries::expect_as_it_is(const RecordedRegion& region, ByteRange range
     }
   }
   series.changing_pages->for_each(range, [&](ByteRange part) {
-    for (uint64_t page = part.begin / kPageBytes * kPageBytes; page < part.end; page += kPageBytes) {
+    for (uint64_t page = part.begin / kPageBytes * kPageBytes; page < part.end;
+         page += kPageBytes) {
       const ByteRange own = part.within({page, page + kPageBytes});
       restorer_.read(region, own, &series.expected[page][own.begin - page]);
     }
@@ -85,7 +88,8 @@ void ChangeSeries::submitted(const RecordedWork& work) {
     series->second.kernels.insert(&work);
     if (is_dense) continue;
     // The host is past the earlier changes, and may have overwritten them since.
-    for (size_t& next = series->second.passed; inputs_.is_in_order() && next < region->changes.size() &&
+    for (size_t& next = series->second.passed; inputs_.is_in_order() &&
+                                               next < region->changes.size() &&
                                                region->changes[next]->position < work.start;) {
       apply(*region->changes[next++]);
     }
@@ -113,7 +117,8 @@ ChangeSeries::Kernel& ChangeSeries::kernel_of(const RecordedWork& work) {
       ++next;
     }
   }
-  std::ranges::sort(kernel.changes, {}, [](const Change& change) { return change.writes->position; });
+  std::ranges::sort(kernel.changes, {},
+                    [](const Change& change) { return change.writes->position; });
   return kernel;
 }
 
@@ -130,8 +135,8 @@ bool ChangeSeries::is_ready(Kernel& kernel) const {
 bool ChangeSeries::may_finish(const RecordedWork& work) {
   if (work.claims.empty()) return true;
   Kernel& kernel = kernel_of(work);
-  if (kernel.is_released || kernel.is_released_early || work.works_by_its_end < reached_work_ || work.ended_at < reached_time_ ||
-      (is_ready(kernel) && kernel.is_dense)) {
+  if (kernel.is_released || kernel.is_released_early || work.works_by_its_end < reached_work_ ||
+      work.ended_at < reached_time_ || (is_ready(kernel) && kernel.is_dense)) {
     return true;
   }
   held_.insert(&work);
@@ -162,10 +167,11 @@ void ChangeSeries::give_way() {
     if (kernel.is_dense || std::ranges::none_of(change.claimants, is_behind)) continue;
     verdicts_.doubt(
         "order",
-        fmt::format("results may be wrong: kernels of several threads may write anywhere in {}, and "
-                    "at call {} the threads come in another order than they did. Record and replay "
-                    "with --exact.",
-                    change.writes->region->name, work->call));
+        fmt::format(
+            "results may be wrong: kernels of several threads may write anywhere in {}, and "
+            "at call {} the threads come in another order than they did. Record and replay "
+            "with --exact.",
+            change.writes->region->name, work->call));
   }
   kernel.is_released = true;
   held_.erase(work);
@@ -255,9 +261,8 @@ void ChangeSeries::apply(const RecordedWrites& writes) {
 void ChangeSeries::end_region(const RecordedRegion& region) {
   const auto series = series_.find(&region);
   if (series == series_.end()) return;
-  for (const RecordedWork* work :
-       std::set<const RecordedWork*, EarlierEnd>(series->second.kernels.begin(),
-                                                 series->second.kernels.end())) {
+  for (const RecordedWork* work : std::set<const RecordedWork*, EarlierEnd>(
+           series->second.kernels.begin(), series->second.kernels.end())) {
     for (const Change& change : kernel_of(*work).changes) {
       if (change.writes->region == &region) apply(*change.writes);
     }

@@ -38,7 +38,9 @@ class ChangeSeries {
   void note_reached_time(uint64_t time) { reached_time_.store(time, std::memory_order_release); }
   void apply_up_to_reached_time() { apply_up_to(reached_time_); }
   // The same, as far as the submission of some work.
-  void apply_before(const RecordedWork& work) { apply_up_to(std::min(reached_time_.load(), work.submitted_at)); }
+  void apply_before(const RecordedWork& work) {
+    apply_up_to(std::min(reached_time_.load(), work.submitted_at));
+  }
   // Lets the held kernels finish, and leaves their changes to that. False if there are none.
   bool release_early();
 
@@ -51,12 +53,12 @@ class ChangeSeries {
   struct Change {
     const RecordedWrites* writes;
     std::vector<const RecordedWork*> claimants;  // each thread's latest
-    bool is_dense = false;  // for one of those
+    bool is_dense = false;                       // for one of those
   };
   struct Series {
     std::map<std::pair<uint64_t, size_t>, Change> unapplied;  // by first byte and position
     ByteMap<size_t> overwritten;  // by a transfer: every change before this position
-    size_t passed = 0;  // how many of the region's changes the host is known to be past
+    size_t passed = 0;            // how many of the region's changes the host is known to be past
     std::optional<ByteSet> changing_pages;
     // Those pages as the latest launch found them, with what has been restored since.
     std::map<uint64_t, Page> expected;
@@ -90,7 +92,7 @@ class ChangeSeries {
   Verdicts& verdicts_;
   std::map<const RecordedRegion*, Series> series_;
   std::deque<const RecordedWrites*> unreached_;  // by position
-  std::set<const RecordedWork*> unsubmitted_;  // that has claims
+  std::set<const RecordedWork*> unsubmitted_;    // that has claims
   std::map<const RecordedWork*, Kernel> started_;
   std::set<const RecordedWork*, EarlierEnd> held_;
   uint64_t reached_work_ = 0;

@@ -64,7 +64,8 @@ void DeviceReplay::open(const interpose::RuntimeFacts& facts, bool is_exact) {
   is_open_ = true;
   is_exact_ = is_exact;
   const auto is_amds = [](const dl_phdr_info& library) {
-    return std::strstr(library.dlpi_name, "libamdhip64") || std::strstr(library.dlpi_name, "libamdocl");
+    return std::strstr(library.dlpi_name, "libamdhip64") ||
+           std::strstr(library.dlpi_name, "libamdocl");
   };
   has_hip_ = !loaded_libraries(is_amds).empty();
   if (!is_played_) mock::hold_work_for(this);
@@ -85,8 +86,7 @@ void DeviceReplay::expect_play() {
 bool DeviceReplay::is_in_order() const {
   const DeviceLog& log = indexed_.device;
   const bool has_callbacks = has_hip_ ? log.has_signalling_handlers() : log.has_handlers();
-  return is_exact_ ||
-         !(log.is_threaded() || has_callbacks || interpose::has_started_threads());
+  return is_exact_ || !(log.is_threaded() || has_callbacks || interpose::has_started_threads());
 }
 
 // Once a later slot has been rung, a packet can run as soon as it is written, and so before it has
@@ -136,7 +136,8 @@ void DeviceReplay::end_region(const Lock& /*lock*/, const model::Region* live) {
   changes_.apply_up_to_reached_time();
   changes_.end_region(*recorded);
   // HIP unlocks memory when it next gets round to it, and the program may have reused it by then.
-  if (live->kind() != model::RegionKind::locked || (pairs_.is_confirmed(recorded) && !has_hip_)) inputs_.end_region(*recorded);
+  if (live->kind() != model::RegionKind::locked || (pairs_.is_confirmed(recorded) && !has_hip_))
+    inputs_.end_region(*recorded);
 }
 
 void DeviceReplay::end_regions(const Lock& lock) {

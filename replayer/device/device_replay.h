@@ -80,7 +80,8 @@ class DeviceReplay final : private mock::WorkHolder {
   void report_doubts(const WorkQueue::Match& match);
   void report_mismatch(const Lock& lock, const model::Work& work,
                        std::optional<std::string_view> thread);
-  void transfer_at_once(const Lock& lock, const model::Work& work, const std::function<void()>& move);
+  void transfer_at_once(const Lock& lock, const model::Work& work,
+                        const std::function<void()>& move);
   void finish(const Lock& lock, const Matched& matched);
   void end_region(const Lock& lock, const model::Region* live);
   void end_regions(const Lock& lock);

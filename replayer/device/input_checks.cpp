@@ -17,7 +17,8 @@ using model::RegionKind;
 bool can_be_compared(const RecordedRegion& region, const RecordedWork& work) {
   const bool is_hips_own = code::is_hip_builtin(work.kernel);
   if (region.kind() == RegionKind::locked && is_hips_own) return false;
-  return !region.is_shared || !region.final_digests.empty() || (region.kind() == RegionKind::host && !is_hips_own);
+  return !region.is_shared || !region.final_digests.empty() ||
+         (region.kind() == RegionKind::host && !is_hips_own);
 }
 
 }  // namespace
@@ -50,7 +51,8 @@ std::set<const RecordedWork*> InputChecks::writers_of(const Check& check) const 
              !claim.range.within(check.part.value_or(kAllBytes)).empty();
     };
     if ((unfinished.to.address < end && begin < unfinished.to.address + unfinished.span) ||
-        std::ranges::any_of(work->writes, is_here) || std::ranges::any_of(work->claims, claims_it)) {
+        std::ranges::any_of(work->writes, is_here) ||
+        std::ranges::any_of(work->claims, claims_it)) {
       writers.insert(work);
     }
   }
@@ -76,14 +78,14 @@ void InputChecks::run(const Check& check, bool is_on_time) {
   const std::string work = work_text(check.live, map_, pairs_);
   if (is_proof || verdicts_.suppressions().covers_input(work)) excused_.insert(check.region);
   if (verdicts_.suppressions().covers_input(work)) return;
-  std::string message =
-      fmt::format("results may be wrong: at call {} ({}), the data in {} is not what was "
-                  "recorded. Kernels do not run in a replay, so the results are those of "
-                  "the recorded data.",
-                  check.recorded->call, work,
-                  !check.region                              ? "the source"
-                  : check.region->kind() == RegionKind::code ? "the kernel's variables"
-                                                             : check.region->name);
+  std::string message = fmt::format(
+      "results may be wrong: at call {} ({}), the data in {} is not what was "
+      "recorded. Kernels do not run in a replay, so the results are those of "
+      "the recorded data.",
+      check.recorded->call, work,
+      !check.region                              ? "the source"
+      : check.region->kind() == RegionKind::code ? "the kernel's variables"
+                                                 : check.region->name);
   if (is_proof) return verdicts_.doubt("inputs", message);
   suspects_[check.region] = std::move(message);
 }

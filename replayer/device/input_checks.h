@@ -61,7 +61,7 @@ class InputChecks {
   Verdicts& verdicts_;
   std::map<const RecordedWork*, Unfinished> unfinished_;  // that writes anything
   std::list<Check> waiting_;
-  std::map<const RecordedWork*, Check> copies_;  // that have yet to start
+  std::map<const RecordedWork*, Check> copies_;            // that have yet to start
   std::map<const RecordedRegion*, std::string> suspects_;  // with the first difference, if any
   std::set<const RecordedRegion*> excused_;
 };

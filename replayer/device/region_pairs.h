@@ -61,7 +61,7 @@ class RegionPairs {
   std::set<model::RegionPtr> live_;
   std::map<model::RegionIdentity, const RecordedRegion*> by_identity_;
   std::map<model::RegionIdentity, std::deque<const RecordedRegion*>> locks_;  // yet to be made
-  std::set<model::RegionIdentity> unsteady_;  // likenesses
+  std::set<model::RegionIdentity> unsteady_;                                  // likenesses
   std::map<const RecordedRegion*, Pairing> pairs_;
   std::map<const model::Region*, const RecordedRegion*> by_live_;
   std::set<const RecordedRegion*> confirmed_;

@@ -52,7 +52,9 @@ void Restorer::for_each_run(const RecordedWrites& writes, const Visit& visit) {
     if (runs.empty()) return warn_of_loss("the log lacks it");
     for (const log::Run run : runs) {
       if (run.size > bytes.size()) return warn_of_loss("the log lacks it");
-      if (!visit(Run{part.offset + run.offset, bytes.substr(0, run.size), flipped.substr(0, run.size)})) return;
+      if (!visit(Run{part.offset + run.offset, bytes.substr(0, run.size),
+                     flipped.substr(0, run.size)}))
+        return;
       bytes.remove_prefix(run.size);
       if (!flipped.empty()) flipped.remove_prefix(run.size);
     }
@@ -78,9 +80,8 @@ bool Restorer::put(uint64_t address, std::string_view bytes, Bytes bounds,
 
 void Restorer::write(const RecordedWrites& writes, uint64_t first, Bytes bounds,
                      std::vector<Bytes>* written) {
-  for_each_run(writes, [&](const Run& run) {
-    return put(first + run.offset, run.bytes, bounds, written);
-  });
+  for_each_run(writes,
+               [&](const Run& run) { return put(first + run.offset, run.bytes, bounds, written); });
 }
 
 // Each goes to the variable of its name. One that the rebuilt code lacks can no longer be read.
@@ -143,7 +144,8 @@ void Restorer::restore_region(const RecordedWrites& writes) {
 
 void Restorer::restore_some(const RecordedWrites& writes, const Chooser& choose) {
   const Pairing* pairing = pairs_.of(writes.region);
-  if (!pairing || pairing->live->cpu_base == 0 || analysis::is_rebuilt(*writes.region, *pairing->live))
+  if (!pairing || pairing->live->cpu_base == 0 ||
+      analysis::is_rebuilt(*writes.region, *pairing->live))
     return restore_region(writes);
   const model::Region& live = *pairing->live;
   if (!may_restore(&live, live.cpu_base, live.size())) return;

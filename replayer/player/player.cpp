@@ -35,8 +35,9 @@ bool has_timed_out(const log::Record& wait) {
   const api::FunctionInfo& info = wait.info();
   if (wait.entry->function == Function::count || !info.does(Effect::waits)) return false;
   if (info.result != api::Type::i64) return info.result != api::Type::status && !wait.succeeded();
-  const model::Condition condition({}, api::from_word<hsa_signal_condition_t>(wait.arg("condition") % 4),
-                                   static_cast<int64_t>(wait.arg("compare_value")));
+  const model::Condition condition(
+      {}, api::from_word<hsa_signal_condition_t>(wait.arg("condition") % 4),
+      static_cast<int64_t>(wait.arg("compare_value")));
   return !condition.holds_for(static_cast<int64_t>(wait.result));
 }
 
@@ -207,8 +208,8 @@ bool Player::is_waiting(uint32_t thread) {
   return waiting_.contains(thread);
 }
 
-// A log that was cut lacks the ends of some threads, and the others wait for them in vain. Each time
-// halves the patience, so all of them together take no longer than the first.
+// A log that was cut lacks the ends of some threads, and the others wait for them in vain. Each
+// time halves the patience, so all of them together take no longer than the first.
 std::chrono::nanoseconds Player::patience() const {
   const std::chrono::nanoseconds first = summary.ends_early ? 500ms : 4s;
   return first / (uint64_t{1} << std::min<uint64_t>(times_given_up_, 32));

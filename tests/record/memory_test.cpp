@@ -29,7 +29,8 @@ TEST_F(RecordedMemory, ARecordingReadsOnlyTheDevicePagesThatTheProgramDoes) {
   ASSERT_GT(live, 0);
   const Outcome recorded = record(program);
   EXPECT_EQ(recorded.out, "0\n1\n2\n3\n4\n5\n");
-  EXPECT_THAT(kibibytes_touched(recorded), testing::AllOf(testing::Ge(live), testing::Le(live + 256)));
+  EXPECT_THAT(kibibytes_touched(recorded),
+              testing::AllOf(testing::Ge(live), testing::Le(live + 256)));
   const Outcome replayed = replay(program);
   EXPECT_EQ(replayed.out + replayed.err, recorded.out);
 }
@@ -45,7 +46,8 @@ TEST_F(RecordedMemory, TheProgramKeepsItsOwnFaultsAndMasks) {
   const Words program = hsa_scenario({"own-faults"});
   EXPECT_EQ(expect_faithful_replay(program), run(machine + program).out);
   const Words crashing = hsa_scenario({"own-faults", "crash"});
-  const Outcome live = run(machine + Words{"sh", "-c", R"(ulimit -c 0; "$@"; exit $?)", "sh"} + crashing);
+  const Outcome live =
+      run(machine + Words{"sh", "-c", R"(ulimit -c 0; "$@"; exit $?)", "sh"} + crashing);
   EXPECT_THAT(live.out, testing::EndsWith("8\n9, blocked 1\n"));
   const Outcome recorded = record(crashing);
   EXPECT_EQ(recorded.out, live.out);
@@ -95,7 +97,8 @@ TEST_F(HipMemory, OrdinaryMemoryIsAGapHoweverAKernelGetsItsAddress) {
   const Outcome recorded = record(hip({"ordinary"}));
   ASSERT_EQ(recorded.status, 0) << recorded;
   const Outcome replayed = replay(hip({"ordinary"}));
-  for (const std::string kernel : {"write_ramp was", "write_ramp_in_struct was", "write_indirect may"})
+  for (const std::string kernel :
+       {"write_ramp was", "write_ramp_in_struct was", "write_indirect may"})
     EXPECT_THAT(replayed.err, HasSubstr("gap, so results may be wrong: kernel " + kernel));
 }
 

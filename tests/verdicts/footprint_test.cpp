@@ -36,23 +36,22 @@ std::string footprint_of(code::Module& module, const std::string& name) {
 constexpr const char* kEverything = "0:any 1:any stores 0 stores 1 indirect";
 
 TEST(Footprints, AreBoundedByTheGridAndByGuards) {
-  const std::pair<const char*, const char*> expected[] = {
-      {"each", "0:0..1024 dense only"},
-      {"guarded", "0:0..800 dense only"},
-      {"otherwise", "0:0..256 dense only"},
-      {"after_guard", "0:0..1024 dense only"},
-      {"shifted", "0:200..712 dense only"},
-      {"backwards", "0:any only"},
-      {"strided", "0:0..102004 only"},
-      {"triples", "0:0..3072 dense only"},
-      {"reduce", "0:0..16 dense only"},
-      {"counter", "0:8..12 dense only"},
-      {"loop", "0:any only"},
-      {"scatter", "0:any only"},
-      {"either", "0:any 1:any only"},
-      {"indirect", "indirect"},
-      {"publish", "0:0..8 dense stores 1 only"},
-      {"stub", kEverything}};
+  const std::pair<const char*, const char*> expected[] = {{"each", "0:0..1024 dense only"},
+                                                          {"guarded", "0:0..800 dense only"},
+                                                          {"otherwise", "0:0..256 dense only"},
+                                                          {"after_guard", "0:0..1024 dense only"},
+                                                          {"shifted", "0:200..712 dense only"},
+                                                          {"backwards", "0:any only"},
+                                                          {"strided", "0:0..102004 only"},
+                                                          {"triples", "0:0..3072 dense only"},
+                                                          {"reduce", "0:0..16 dense only"},
+                                                          {"counter", "0:8..12 dense only"},
+                                                          {"loop", "0:any only"},
+                                                          {"scatter", "0:any only"},
+                                                          {"either", "0:any 1:any only"},
+                                                          {"indirect", "indirect"},
+                                                          {"publish", "0:0..8 dense stores 1 only"},
+                                                          {"stub", kEverything}};
   for (const char* variant : {"footprints-gfx908", "footprints-gfx90a"}) {
     code::Module module(read_file(code_path(variant)));
     for (const auto& [name, footprint] : expected)

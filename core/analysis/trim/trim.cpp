@@ -188,7 +188,8 @@ void Trimmer::copy_late_times(Record event) {
 
 void Trimmer::copy(Record record, std::vector<log::ChangedPiece> changes) {
   const Event event = record.entry->event;
-  if (!rules_.keeps_data && (event == Event::write_set || event == Event::changes || event == Event::write || event == Event::flipped)) {
+  if (!rules_.keeps_data && (event == Event::write_set || event == Event::changes ||
+                             event == Event::write || event == Event::flipped)) {
     if (!std::exchange(has_noted_missing_data_, true))
       note_gap(record, "it was trimmed with --no-data, and lacks what devices wrote");
     return;

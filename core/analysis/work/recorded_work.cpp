@@ -116,7 +116,8 @@ void DeviceLog::add_call(const log::Record& record, Thread& thread) {
   if (record.by_tool()) return;
   if (!name.empty()) thread.latest_memory = name;
   thread.latest_call = record.number;
-  has_signalling_handlers_ |= thread.lineage == "runtime" && record.info().does(api::Effect::changes_signal);
+  has_signalling_handlers_ |=
+      thread.lineage == "runtime" && record.info().does(api::Effect::changes_signal);
   thread.latest_call_failed = record.returned() && !record.succeeded();
   const api::FunctionInfo& info = record.info();
   if (!record.succeeded() || record.entry->function == api::Function::count) return;

@@ -35,11 +35,11 @@ struct RecordedDigest {
 };
 
 struct RecordedRegion : model::Region, std::enable_shared_from_this<RecordedRegion> {
-  std::string name;                     // as `hsarr dump` has it
-  uint64_t call = 0;                    // that made it
-  std::string_view user;                // the lineage of the first thread whose work named it
-  bool is_shared = false;               // with another thread's work
-  bool is_kernel_operand = false;       // so it is the program's, and not the runtime's own
+  std::string name;                // as `hsarr dump` has it
+  uint64_t call = 0;               // that made it
+  std::string_view user;           // the lineage of the first thread whose work named it
+  bool is_shared = false;          // with another thread's work
+  bool is_kernel_operand = false;  // so it is the program's, and not the runtime's own
   // Both in the order in which they were found. Logs of format 1 have the first.
   std::vector<RecordedWrites*> writes;
   std::vector<RecordedWrites*> changes;
@@ -59,10 +59,10 @@ struct RecordedWrites {
   };
 
   RecordedRegion* region = nullptr;  // null for the destination of a copy
-  size_t position = 0;  // in the region's writes, or among all changes
-  ByteRange range;      // that holds a change
-  uint64_t found_at = 0;  // in the log's time
-  uint64_t last_work = 0;  // submitted before it was found
+  size_t position = 0;               // in the region's writes, or among all changes
+  ByteRange range;                   // that holds a change
+  uint64_t found_at = 0;             // in the log's time
+  uint64_t last_work = 0;            // submitted before it was found
   std::vector<Part> parts;
 };
 
