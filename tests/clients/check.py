@@ -22,6 +22,8 @@ from programs import Program, Words, own_programs, packaged_programs
 
 REPLAYS = 3
 SECONDS_FOR_A_STEP = 300
+TIMED = ("llama.cpp", "clpeak")
+TIMED_RUNS = 5
 OK = "ok"
 COLUMNS = ("ROCm", "program", "simulator", "record", f"{REPLAYS} replays", "diff", "seconds")
 # The real ROCr writes this into a program's standard error. A replay does not load it.
@@ -141,6 +143,17 @@ class ProgramCheck(Check):
                                      self.log("second")])
         return "DIFFERS" if compared.status == 1 else judge(compared, (0,))
 
+    def recorded_to_live(self) -> float:
+        """The ratio of the least elapsed times, over runs that take turns."""
+        def seconds(job: Callable[[], Outcome]) -> float:
+            started = time.monotonic()
+            job()
+            return time.monotonic() - started
+
+        live = partial(self.run, "live", [*self.standin(self.program.gpus), *self.program.command])
+        pairs = [(seconds(partial(self.record, "timed")), seconds(live)) for _ in range(TIMED_RUNS)]
+        return min(pair[0] for pair in pairs) / min(pair[1] for pair in pairs)
+
     def cells(self) -> Words:
         if not self.prepare():
             return ["NOT MADE", "-", "-", "-"]
@@ -154,7 +167,11 @@ class ProgramCheck(Check):
 
 
 def program_cells(hsarr: str, build: Path, program: Program) -> Words:
-    return ProgramCheck(hsarr, build, program).cells()
+    check = ProgramCheck(hsarr, build, program)
+    cells = check.cells()
+    if program.name in TIMED and cells[1] == OK:
+        cells[1] = f"{OK} {check.recorded_to_live():.2f}x"
+    return cells
 
 
 def conformance_cells(build: Path) -> Words:
@@ -192,7 +209,7 @@ def main(label: str, hsarr: str, build: Path, table: Path, which: str, pattern: 
         started = time.monotonic()
         cells = cells_of()
         add(label, name, *cells, f"{time.monotonic() - started:.0f}")
-        right = right and set(cells) <= {OK, "-"}
+        right = right and {cell.split()[0] for cell in cells} <= {OK, "-"}
     return 0 if right else 1
 
 
