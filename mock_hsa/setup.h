@@ -35,6 +35,7 @@ HSARR_MOCK_API void abandon_waits();
 // with the simulator's lock held.
 class WorkHolder {
  public:
+  virtual ~WorkHolder() = default;
   virtual bool may_start(const hsa_kernel_dispatch_packet_t& dispatch) = 0;
   // Of a dispatch that has started, by its DeviceWork::id.
   virtual bool may_finish(uint64_t work) = 0;
@@ -42,9 +43,6 @@ class WorkHolder {
   virtual std::chrono::nanoseconds patience() = 0;
   // The program is idle. It is told again if that goes on.
   virtual void give_way() = 0;
-
- protected:
-  ~WorkHolder() = default;
 };
 // Null for nobody.
 HSARR_MOCK_API void hold_work_for(WorkHolder* wanted);

@@ -41,10 +41,9 @@ void MemoryWatch::finish() {
   const model::Region& region = *costliest_.first;
   report(fmt::format(
       "comparing memory took {:.1f} s of the recording's {:.1f} s, and {:.1f} s of that went on "
-      "the "
-      "{:.1f} MiB of {} memory at {:#x}, which thread {} allocated. Kernels use it while the CPU "
-      "sees it. To record faster, give their results a small allocation of their own, or keep them "
-      "on the device and copy them back.",
+      "the {:.1f} MiB of {} memory at {:#x}, which thread {} allocated. Kernels use it while the "
+      "CPU sees it. To record faster, give their results a small allocation of their own, or keep "
+      "them on the device and copy them back.",
       double(spent) / 1e9, double(now()) / 1e9, double(costliest_.second) / 1e9,
       double(region.size()) / (1 << 20), region.is_in_device_memory ? "device" : "host",
       region.base, region.identity.lineage));
@@ -77,7 +76,7 @@ void MemoryWatch::note_time_comparing(Watched& watched, uint64_t since) {
     costliest_ = {watched.region, watched.time_comparing};
 }
 
-void MemoryWatch::submit(model::Work work, const Submitted& submitted, const Announce& announce) {
+void MemoryWatch::submit(model::Work&& work, const Submitted& submitted, const Announce& announce) {
   last_work_ = submitted.number;
   if (const model::Region* code = work.kernel ? work.kernel->code.get() : nullptr;
       code && !work.transfer && work.arguments.empty() && work.gap.empty() &&

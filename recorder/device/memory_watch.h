@@ -42,7 +42,7 @@ class MemoryWatch {
   };
   // Logs the work, with the digests of whole regions.
   using Announce = std::function<void(const model::Work&, std::string_view digests)>;
-  void submit(model::Work work, const Submitted& submitted, const Announce& announce);
+  void submit(model::Work&& work, const Submitted& submitted, const Announce& announce);
   void complete(std::span<const uint64_t> numbers);
   // Whether any pending kernel may write what the CPU sees. It may be asked at any time.
   bool has_claims() const { return has_claims_.load(std::memory_order_relaxed); }

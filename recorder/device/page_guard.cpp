@@ -157,22 +157,20 @@ void catch_faults(bool (*open)(uint64_t)) {
 
 HSARR_EXPORT UNCHECKED int sigaction(int number, const struct sigaction* action,
                                      struct sigaction* old) noexcept {
-  using namespace hsarr::recorder;
-  if (!is_catching(number)) return NEXT(sigaction)(number, action, old);
-  const struct sigaction before = programs_action();
-  if (action) set_programs_action(*action);
+  if (!hsarr::recorder::is_catching(number)) return NEXT(sigaction)(number, action, old);
+  const struct sigaction before = hsarr::recorder::programs_action();
+  if (action) hsarr::recorder::set_programs_action(*action);
   if (old) *old = before;
   return 0;
 }
 
 HSARR_EXPORT UNCHECKED sighandler_t signal(int number, sighandler_t handler) noexcept {
-  using namespace hsarr::recorder;
-  if (!is_catching(number)) return NEXT(signal)(number, handler);
-  const sighandler_t before = programs_action().sa_handler;
+  if (!hsarr::recorder::is_catching(number)) return NEXT(signal)(number, handler);
+  const sighandler_t before = hsarr::recorder::programs_action().sa_handler;
   struct sigaction action {};
   action.sa_handler = handler;
   action.sa_flags = SA_RESTART;
-  set_programs_action(action);
+  hsarr::recorder::set_programs_action(action);
   return before;
 }
 

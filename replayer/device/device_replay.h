@@ -15,7 +15,7 @@ namespace hsarr::replayer {
 class DeviceReplay final : private mock::WorkHolder {
  public:
   DeviceReplay(IndexedLog& indexed, Verdicts& verdicts);
-  ~DeviceReplay() { mock::hold_work_for(nullptr); }
+  ~DeviceReplay() override { mock::hold_work_for(nullptr); }
   DeviceReplay(const DeviceReplay&) = delete;
   DeviceReplay& operator=(const DeviceReplay&) = delete;
 

@@ -116,6 +116,7 @@ TEST_F(DeviceWork, AKilledProgramsLogReplaysToItsEndAndSaysSo) {
   const Outcome replayed = replay(hsa_scenario({"ramp"}));
   EXPECT_EQ(replayed.out, "7 262\n");
   EXPECT_THAT(replayed.err, HasSubstr("the log ended early"));
+  EXPECT_EQ(run({hsarr(), "play", log}).status, 0);
 }
 
 TEST_F(DeviceWork, AWaitBeforeItsSignalReplaysAndPlaysAndADeadlockIsExplained) {

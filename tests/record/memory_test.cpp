@@ -102,6 +102,19 @@ TEST_F(HipMemory, OrdinaryMemoryIsAGapHoweverAKernelGetsItsAddress) {
     EXPECT_THAT(replayed.err, HasSubstr("gap, so results may be wrong: kernel " + kernel));
 }
 
+// A cut loses some threads' chunks, and with them what the other threads wait for.
+TEST_F(HipMemory, ACutLogPlaysToItsEnd) {
+  const Outcome recorded =
+      record({build_path("fixtures/programs/hip/hip_random"), "--direct", "1", "2"});
+  ASSERT_EQ(recorded.status, 0) << recorded;
+  const uintmax_t whole = std::filesystem::file_size(log);
+  for (const uintmax_t percent : {95, 80, 60}) {
+    std::filesystem::resize_file(log, whole * percent / 100);
+    const Outcome played = run({hsarr(), "play", log});
+    EXPECT_EQ(played.status, 0) << percent << "%: " << played;
+  }
+}
+
 // Four on each machine and in each mode. `./dev soak` runs thousands.
 TEST_F(HipMemory, RandomProgramsReplayRight) {
   const Outcome outcome = run({source_path("tests/random/run"), build_path(""), "4"});

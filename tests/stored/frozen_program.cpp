@@ -1,4 +1,4 @@
-// The program that the logs fixtures/logs/format1-frozen-* were recorded from:
+// The program that the logs fixtures/logs/format*-frozen-* were recorded from:
 //   frozen_program CODE_OBJECT work|race [BASE]
 //
 // Those logs are never recorded again, so the HSA and C library calls of this file must not change.

@@ -1,4 +1,4 @@
-// Logs that hsarr 0.1.0 wrote, on ROCr 5.2.3 over the stand-in, must replay in every later build.
+// Logs of each format, written on ROCr 5.2.3 over the stand-in, must replay in every later build.
 // Beside each log is what its program printed then. Neither is ever made again.
 #include <gtest/gtest.h>
 
@@ -11,12 +11,13 @@ using testing::HasSubstr;
 
 class StoredLogs : public RecordingTest {
  protected:
-  static std::string stored(const std::string& name) {
-    return source_path("fixtures/logs/format1-frozen-" + name);
+  static std::string stored(const std::string& name, int format = 1) {
+    return source_path("fixtures/logs/format" + std::to_string(format) + "-frozen-" + name);
   }
 
-  Outcome replay_stored(const std::string& name, const Words& arguments, const Words& options) {
-    log = stored(name + ".hsarr");
+  Outcome replay_stored(const std::string& name, const Words& arguments, const Words& options,
+                        int format = 1) {
+    log = stored(name + ".hsarr", format);
     const Words program{build_path("tests/stored/frozen_program"),
                         source_path("fixtures/logs/frozen-kernels.co")};
     return replay(program + arguments, options);
@@ -40,6 +41,11 @@ TEST_F(StoredLogs, ReplayAtTheRecordedPace) {
 TEST_F(StoredLogs, AnExactOneReplaysInBothModes) {
   expect_output(replay_stored("work-exact", {"work"}, {"--exact"}), "work");
   expect_output(replay_stored("work-exact", {"work"}, {}), "work");
+}
+
+TEST_F(StoredLogs, OneOfFormat2ReplaysInBothModes) {
+  expect_output(replay_stored("work-exact", {"work"}, {"--exact"}, 2), "work");
+  expect_output(replay_stored("work-exact", {"work"}, {}, 2), "work");
 }
 
 TEST_F(StoredLogs, RepeatTurnsPollsHandlersAndClocks) {
