@@ -31,7 +31,8 @@ void finish(const std::string& raw_path, const std::string& finished_path) try {
   if (read_header(in, message).finished) throw Error("it is finished already");
   capnp::MallocMessageBuilder header;
   header.setRoot(ChunkReader(message.words).root());
-  FrameWriter out(finished_path, header);
+  constexpr size_t kThreads = 4;  // the user waits for this after the program has ended
+  FrameWriter out(finished_path, header, kThreads);
 
   // A chunk that the process died while appending was never mapped, so it holds nothing.
   std::vector<RawRecord> records;

@@ -15,8 +15,8 @@ constexpr size_t kWordsWorthAThread = 16 << 10;
 
 }  // namespace
 
-FrameWriter::FrameWriter(const std::string& path, capnp::MessageBuilder& header)
-    : file_(open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666)) {
+FrameWriter::FrameWriter(const std::string& path, capnp::MessageBuilder& header, size_t threads)
+    : file_(open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666)), frames_(threads) {
   if (file_.get() < 0) throw Error(std::strerror(errno));
   header.getRoot<schema::Chunk>().getHeader().setFinished(true);
   header_ = flatten(header);
@@ -36,13 +36,13 @@ FrameWriter::Frame& FrameWriter::next_frame() {
   return frame;
 }
 
-void FrameWriter::compress(Frame& frame, int level) {
+void FrameWriter::compress(Frame& frame, int level) const {
   if (!frame.encoder) frame.encoder = {ZSTD_createCCtx(), ZSTD_freeCCtx};
   ZSTD_CCtx_setParameter(frame.encoder.get(), ZSTD_c_checksumFlag, 1);
   ZSTD_CCtx_setParameter(frame.encoder.get(), ZSTD_c_compressionLevel, level);
   const size_t size = frame.message.size() * sizeof(Word);
   frame.bytes.resize(std::max(frame.bytes.size(), ZSTD_compressBound(size)));
-  const std::launch how = frame.message.size() < kWordsWorthAThread
+  const std::launch how = frames_.size() == 1 || frame.message.size() < kWordsWorthAThread
                               ? std::launch::deferred
                               : std::launch::async | std::launch::deferred;
   frame.size = std::async(how, ZSTD_compress2, frame.encoder.get(), frame.bytes.data(),

@@ -1,9 +1,8 @@
 // Writes a finished log: one zstd frame, with a checksum, for each chunk. It begins with the
-// header, and ends with the header again and an `end` chunk. Large chunks are compressed side by
-// side, since the user waits for this after the program has ended.
+// header, and ends with the header again and an `end` chunk. It compresses up to `threads`
+// large chunks side by side, and needs memory for each.
 #pragma once
 
-#include <array>
 #include <future>
 #include <memory>
 
@@ -17,7 +16,7 @@ namespace hsarr::log {
 class FrameWriter {
  public:
   // The file must not exist. `header` is a header chunk, which this marks as finished.
-  FrameWriter(const std::string& path, capnp::MessageBuilder& header);
+  FrameWriter(const std::string& path, capnp::MessageBuilder& header, size_t threads = 1);
 
   void add(std::span<const Word> message);
   void add_records(const ChunkLabel& label, std::span<const RawRecord> records,
@@ -36,11 +35,11 @@ class FrameWriter {
 
   // Writes the oldest frame, if there is one, and gives its place to the next.
   Frame& next_frame();
-  static void compress(Frame& frame, int level);
+  void compress(Frame& frame, int level) const;
 
   kj::AutoCloseFd file_;
   std::vector<Word> header_;
-  std::array<Frame, 4> frames_;
+  std::vector<Frame> frames_;
   size_t frame_count_ = 0;
 };
 
