@@ -50,10 +50,13 @@ def own_programs(build: Path) -> list[Program]:
     two_gpus = ["two-gpus", "peer-copies"]
     # The stand-in does not execute HIP's kernels for images, so "arrays" fails there.
     shapes = ["rectangles", "rectangle-fills", "stream-values", "arrays"]
-    # These read what their kernels wrote, and "flag" waits for it.
+    # These read what their kernels wrote, and the flags wait for it.
+    flags = ["flag", "looping-flag"]
     results = ["registered", "pipeline", "refill", "table-on-device", "pinned-threads"]
     races = [name for name in names if name.startswith("racy-")]
-    rest = [name for name in names if name not in [*two_gpus, *shapes, *results, "flag", *races]]
+    # "ordinary" needs a machine whose kernels reach ordinary memory, and is a gap there.
+    others = [*two_gpus, *shapes, *results, *flags, *races, "ordinary"]
+    rest = [name for name in names if name not in others]
     # ROCr 7 otherwise shares memory as a dma-buf that the CPU cannot read, which is a gap.
     legacy_ipc = ["env", "HSA_ENABLE_IPC_MODE_LEGACY=1"]
 
@@ -68,7 +71,7 @@ def own_programs(build: Path) -> list[Program]:
         Program("hip-two-gpus", [path, *two_gpus], ended(two_gpus), gpus=2,
                 simulated=idle(two_gpus)),
         Program("hip-shapes", [path, *shapes], ended(shapes), (0, 1), simulated=idle(shapes)),
-        Program("hip-results", [path, "flag", *results], ended(results), (0, 1),
+        Program("hip-results", [path, *flags, *results], ended(results), (0, 1),
                 simulated=idle(results)),
         Program("hip-races", [path, *races], races[-1], (0, 1), simulated=idle(races), racy=True),
     ]
