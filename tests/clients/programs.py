@@ -52,7 +52,8 @@ def own_programs(build: Path) -> list[Program]:
     shapes = ["rectangles", "rectangle-fills", "stream-values", "arrays"]
     # These read what their kernels wrote, and the flags wait for it.
     flags = ["flag", "looping-flag"]
-    results = ["registered", "pipeline", "refill", "table-on-device", "pinned-threads"]
+    results = ["registered", "pipeline", "refill", "table-on-device", "pinned-threads",
+               "double-buffer", "same-again", "fine-grained"]
     races = [name for name in names if name.startswith("racy-")]
     # "ordinary" needs a machine whose kernels reach ordinary memory, and is a gap there.
     others = [*two_gpus, *shapes, *results, *flags, *races, "ordinary"]
