@@ -20,7 +20,7 @@ bool is_blank(std::string_view bytes) { return bytes.find_first_not_of('\0') == 
 
 void MemoryWatch::guard(Watched& watched, ByteRange range) {
   if (range.empty() || !watched.guarded.empty()) return;
-  if (!std::exchange(guards_pages_, true)) catch_faults(on_fault_);
+  catch_faults(on_fault_);
   watched.guarded = range.rounded_to(kPageBytes);
   if (!allow(addresses_of(*watched.region, watched.guarded), Access::none))
     open(watched_.at(watched.region.get()), watched.guarded);

@@ -33,11 +33,6 @@ ByteSet near_pointers(const Reach::Reached& reached) {
   return near;
 }
 
-bool is_idle(const WatchedRegion& watched, ByteRange range) {
-  const WatchedRegion::Use use = watched.use_of(range);
-  return use.kernels == 0 && use.transfers == 0;
-}
-
 template <class Event>
 void log_event(const Event& event) {
   if (ThreadRecording* const thread = this_thread_recording()) thread->writer.add_event(event);
@@ -82,7 +77,7 @@ void MemoryWatch::add_digests(const model::Work& dispatch, const Reach::Reached&
   const model::Region& region = *reached.region;
   // Another process may write to what it shares at any time.
   if (watched.is_image || region.is_imported || watched.found.has_moving_addresses) return;
-  const bool is_all_idle = is_idle(watched, watched.all());
+  const bool is_all_idle = watched.is_idle(watched.all());
   if (region.kind() == RegionKind::code) {
     const auto is_visible = [&](const code::Definition* variable) {
       return watched.visible.count({variable->address, variable->address + variable->size}) ==
@@ -96,7 +91,7 @@ void MemoryWatch::add_digests(const model::Work& dispatch, const Reach::Reached&
     return;
   }
   const auto add_part = [&](ByteRange part) {
-    const auto digest = is_idle(watched, part)
+    const auto digest = watched.is_idle(part)
                             ? interpose::digest_of({region.base + part.begin}, {part.size()}, map_)
                             : std::nullopt;
     if (!digest) return;
@@ -235,7 +230,7 @@ void MemoryWatch::digest_small_regions() {
     if (region->kind() == RegionKind::code || region->is_imported || watched->is_image ||
         region->size() > std::min(room, kLargestCopied) ||
         watched->visible.count(watched->all()) != region->size() ||
-        !is_idle(*watched, watched->all())) {
+        !watched->is_idle(watched->all())) {
       continue;
     }
     room -= region->size();

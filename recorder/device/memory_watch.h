@@ -138,7 +138,6 @@ class MemoryWatch {
   std::pair<model::RegionPtr, uint64_t> costliest_;
   bool has_run_kernels_ = false;
   bool has_visible_launches_ = false;
-  bool guards_pages_ = false;
 };
 
 }  // namespace hsarr::recorder

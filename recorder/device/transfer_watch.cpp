@@ -30,8 +30,7 @@ void MemoryWatch::submit_transfer(Pending& pending, std::vector<model::InputDige
   bool is_repeatable = transfer.is_fill() || is_from_host;
   if (from && is_from_host) {
     pending.source = {from, span_in(*from->region, transfer.from, transfer.extent)};
-    const WatchedRegion::Use use = from->use_of(pending.source->range);
-    is_repeatable = use.kernels == 0 && use.transfers == 0;
+    is_repeatable = from->is_idle(pending.source->range);
     from->hold();
   }
   pending.logs_destination = !is_repeatable;

@@ -72,6 +72,11 @@ WatchedRegion::Use WatchedRegion::use_of(ByteRange range) const {
   return sum;
 }
 
+bool WatchedRegion::is_idle(ByteRange range) const {
+  const Use use = use_of(range);
+  return use.kernels == 0 && use.transfers == 0;
+}
+
 void WatchedRegion::compare(ByteRange range, bool wants_copies, uint64_t work) {
   ChangeLogger logger(*this, work);
   const Shadow::Visitor log = [&](uint64_t offset, std::string_view now, std::string_view before) {

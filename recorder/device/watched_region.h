@@ -38,6 +38,8 @@ class WatchedRegion {
   void end_transfer(ByteRange range);
   // The sums, and the latest numbers, over a range.
   Use use_of(ByteRange range) const;
+  // Whether no pending work may write there.
+  bool is_idle(ByteRange range) const;
 
   // Logs what has changed in the claimed bytes of a range. `work` is the one kernel that can have
   // done it, if that is known.
