@@ -160,7 +160,8 @@ bool LogFile::append(std::string_view bytes, std::unique_ptr<Mapping>* mapping) 
 OpenChunk LogFile::open_chunk(uint32_t thread, const std::string& lineage, ChunkRequest request) {
   const Undisturbed undisturbed;
   const std::lock_guard guard(lock_);
-  const ChunkLabel label{thread, lineage, now()};
+  if (std::exchange(latest_thread_, thread).value_or(thread) != thread) has_several_threads_ = true;
+  const ChunkLabel label{thread, lineage, clock_.now()};
   const size_t fixed_words = label.front_words() + request.extra_words;
   // Ending at a multiple of the size lets the kernel handle the chunk in a few large pieces, which
   // halves its cost.

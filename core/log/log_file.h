@@ -55,7 +55,10 @@ class LogFile {
 
   const std::string& path() const { return path_; }
   const Clock& clock() const { return clock_; }
-  uint64_t now() const { return clock_.now(); }
+  // A lone thread's readings need no order among those of others.
+  uint64_t now() const {
+    return has_several_threads_.load(std::memory_order_relaxed) ? clock_.now() : clock_.about_now();
+  }
 
   // After a failed write, which is reported once and marked in the log, nothing more is stored.
   bool stopped() const { return stopped_.load(std::memory_order_relaxed); }
@@ -83,9 +86,11 @@ class LogFile {
   ino_t inode_ = 0;
   Clock clock_;
   std::atomic<bool> stopped_ = false;
+  std::atomic<bool> has_several_threads_ = false;
 
   std::mutex lock_;
   uint64_t length_ = 0;
+  std::optional<uint32_t> latest_thread_;
   std::unique_ptr<MappedHeader> header_;
   std::vector<Word> blank_;  // all zeros between uses
   std::set<Hash> blobs_;

@@ -72,7 +72,7 @@ class ThreadWriter {
 
   // No other record may begin between a record's begin() and its enter().
   void enter(Draft& draft, size_t depth, bool by_tool) {
-    draft.start = file_.now();
+    draft.start = std::max(file_.now(), previous_start_);
     draft.record->since_previous = draft.start - previous_start_;
     previous_start_ = draft.start;
     draft.record->depth = depth < UINT8_MAX ? depth : UINT8_MAX;

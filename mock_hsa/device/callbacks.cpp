@@ -12,7 +12,7 @@ namespace {
 constexpr uint32_t kRestlessAfter = 1000;
 constexpr size_t kFewHandlers = 64;
 // Looking at all of them then takes a few hundredths of the time.
-constexpr std::chrono::nanoseconds kPauseForEachHandler{500};
+constexpr std::chrono::nanoseconds kPauseForEachHandler{2000};
 
 template <class List>
 auto find_id(List& list, Callbacks::Id id) {

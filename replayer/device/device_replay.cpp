@@ -43,7 +43,8 @@ DeviceReplay::DeviceReplay(IndexedLog& indexed, Verdicts& verdicts)
       pairs_(indexed.device),
       queue_(indexed.device),
       restorer_(indexed.blobs, map_, pairs_, verdicts),
-      inputs_(map_, pairs_, verdicts, [this] { return is_in_order(); }),
+      inputs_(map_, pairs_, verdicts, indexed.header.format_version,
+              [this] { return is_in_order(); }),
       changes_(indexed.device, restorer_, inputs_, verdicts) {}
 
 // No other thread is in the runtime while it opens.

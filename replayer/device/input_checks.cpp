@@ -70,7 +70,8 @@ bool InputChecks::differs(const Check& check) const {
 }
 
 void InputChecks::run(const Check& check, bool is_on_time) {
-  const bool may_wait = check.region && !check.region->final_digests.empty();
+  const bool may_wait =
+      check.region && has_final_digests_ && check.region->kind() != RegionKind::code;
   const bool is_proof = !may_wait || (is_on_time && is_in_order());
   const auto suspect = suspects_.find(check.region);
   if ((!is_proof && suspect != suspects_.end() && !suspect->second.empty()) || !differs(check))

@@ -23,8 +23,12 @@ class InputChecks {
  public:
   // `test_of_order` says whether the host's writes come in the recorded order among the launches.
   InputChecks(const interpose::DeviceMap& map, const RegionPairs& pairs, Verdicts& verdicts,
-              std::function<bool()> test_of_order)
-      : is_in_order(std::move(test_of_order)), map_(map), pairs_(pairs), verdicts_(verdicts) {}
+              uint32_t log_format, std::function<bool()> test_of_order)
+      : is_in_order(std::move(test_of_order)),
+        map_(map),
+        pairs_(pairs),
+        verdicts_(verdicts),
+        has_final_digests_(log_format > 1) {}
 
   // Every piece of matched work passes through these, in this order.
   void submitted(const RecordedWork& recorded, const model::Work& live);
@@ -59,6 +63,8 @@ class InputChecks {
   const interpose::DeviceMap& map_;
   const RegionPairs& pairs_;
   Verdicts& verdicts_;
+  // A region may lack its own even so: HIP unlocks memory late, when it may be unmapped.
+  bool has_final_digests_;
   std::map<const RecordedWork*, Unfinished> unfinished_;  // that writes anything
   std::list<Check> waiting_;
   std::map<const RecordedWork*, Check> copies_;            // that have yet to start

@@ -115,12 +115,9 @@ TEST_F(HipMemory, ACutLogPlaysToItsEnd) {
   }
 }
 
-// Four on each machine and in each mode. `./dev soak` runs thousands, and allows no warning. On a
-// busy machine about one process in a hundred still warns of changed input, for a cause that is not
-// known.
+// Four on each machine and in each mode. `./dev soak` runs thousands.
 TEST_F(HipMemory, RandomProgramsReplayRight) {
-  const Outcome outcome =
-      run({"env", "SPARE_WARNINGS=2", source_path("tests/random/run"), build_path(""), "4"});
+  const Outcome outcome = run({source_path("tests/random/run"), build_path(""), "4"});
   EXPECT_EQ(outcome.status, 0) << outcome;
 }
 

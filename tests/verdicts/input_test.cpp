@@ -33,6 +33,15 @@ TEST_F(ChangedInput, IsNoticedWhileAnEarlierKernelRuns) {
   expect_noticed({"start=add_one:device"}, "host=", "run=add_one:host", {"--paced"});
 }
 
+// The second number stands for the part of a thread that is further on than it was.
+TEST_F(ChangedInput, IsNotAssumedOfAThreadedProgramsMemoryThatWasGoneAtItsEnd) {
+  const auto program = [&](const char* other_part) {
+    return launch({"idle", other_part, "run=calls:locked", "unmap"});
+  };
+  record_well(program("locked=1"));
+  EXPECT_THAT(strict(program("locked=2")), is_silent_success());
+}
+
 TEST_F(ChangedInput, CanBeExcused) {
   record_well(launch({"upload=1"}));
   write_file(folder / "excuses", "input copy 4 bytes\n");

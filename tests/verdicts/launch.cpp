@@ -3,11 +3,11 @@
 //
 // - `load=FILE` loads a code object.
 // - `run=KERNEL:A:B...` dispatches the kernel whose symbol contains that, and waits; `start=` does
-// not
-//   wait. Each argument is hexadecimal bytes, or a place.
+//   not wait. Each argument is hexadecimal bytes, or a place.
 // - The places are `host`, `device`, `locked`, `heap`, `image`, `other-image`, and `&VARIABLE`.
 // - `PLACE=N` stores a number there with no call; with `read` for N, one from the standard input.
 // - `upload=N` copies a number to `device`.
+// - `unmap` takes the memory of `locked` away while it is still locked.
 // - `print=PLACE` prints the first two numbers there.
 // - `plain` rings by plain stores from now on, and `call` by calls again.
 // - `thread` does the rest on a new thread. `idle` starts and joins one that does nothing, and so
@@ -16,6 +16,7 @@
 #include <fcntl.h>
 #include <hsa/amd_hsa_signal.h>
 #include <hsa/hsa_ext_image.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -187,6 +188,7 @@ void follow(Steps steps) {
     const size_t equals = step.find('=');
     if (equals != std::string::npos) take_step(step.substr(0, equals), step.substr(equals + 1));
     if (step == "plain" || step == "call") device().rings_plainly = step == "plain";
+    if (step == "unmap") mprotect(device().place("locked"), kBytes, PROT_NONE);
     if (step == "idle") std::thread([] {}).join();
     if (step == "worker") on_a_thread({});
     if (step == "thread") return on_a_thread({steps.begin() + 1, steps.end()});
