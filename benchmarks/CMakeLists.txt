@@ -23,6 +23,10 @@ target_compile_definitions(search_benchmark PRIVATE REAL_RUNTIME="${HSARR_HSA_LI
 add_executable(programs_benchmark cost.cpp memory.cpp recording.cpp replay.cpp scaling.cpp)
 target_link_libraries(programs_benchmark PRIVATE benchmark::benchmark_main hsarr_log hsarr_test_support)
 add_dependencies(programs_benchmark hsarr hsa_scenarios)
+
+add_executable(interpreter_benchmark cost.cpp interpreter.cpp)
+target_link_libraries(interpreter_benchmark PRIVATE benchmark::benchmark_main hsarr_test_gpu hsarr_fmt)
+target_compile_options(interpreter_benchmark PRIVATE -fno-tree-vectorize)
 add_subdirectory(programs)
 
 # These time other code, not their own.

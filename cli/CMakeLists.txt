@@ -4,6 +4,7 @@ add_executable(hsarr
 target_link_libraries(hsarr PRIVATE hsarr_readers CLI11::CLI11 nlohmann_json::nlohmann_json)
 target_compile_definitions(hsarr PRIVATE
   HSARR_RECORDER_ONLY=$<BOOL:${HSARR_RECORDER_ONLY}>
+  HSARR_STANDIN_MAX_GPUS=${HSARR_STANDIN_MAX_GPUS}
   HSARR_VERSION="${PROJECT_VERSION}" HSARR_LIBRARY_SUBDIR="${HSARR_LIBRARY_SUBDIR}")
 set_target_properties(hsarr PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 # CLI11 takes long to optimise, and parsing a command line need not be fast.

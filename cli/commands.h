@@ -15,10 +15,17 @@ using Words = std::vector<std::string>;
 constexpr int kExitFindings = 1;
 constexpr int kExitReaderTrouble = 2;
 
+// Of a recording over the driver stand-in.
+struct Emulation {
+  bool is_wanted = false;
+  uint64_t gpus = 1;
+  std::optional<uint64_t> seed;
+};
 struct RecordOptions {
   std::string output;
   std::optional<std::string> memory;
   bool exact = false;
+  Emulation emulation;
   Words program;
 };
 int record(const RecordOptions& options);
@@ -35,6 +42,7 @@ struct SimulatorOptions {
   Words faults;
   std::optional<uint64_t> seed;
   bool paced = false;
+  bool execute = false;
   std::optional<std::string> rocm;
   Words program;
 };
@@ -54,6 +62,7 @@ struct TestOptions {
   std::string folder;
   std::optional<std::string> name;
   bool exact = false;
+  Emulation emulation;
   Words suppressions;
 };
 int test(const TestOptions& test, const SimulatorOptions& options);

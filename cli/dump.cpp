@@ -97,6 +97,8 @@ void Dump::print_header() const {
   const std::string release = header_.release ? " (" + api::title_of(*header_.release) + ")" : "";
   Words lines{fmt::format("{} on {}{}, recorded by {} in format {}", header_.program,
                           header_.runtime, release, header_.writer, header_.format_version)};
+  if (header_.emulated)
+    lines.emplace_back("emulated: no GPU ran this, and its times are the host's");
   lines.insert(lines.end(), header_.environment.begin(), header_.environment.end());
   lines.emplace_back(" call thread    start/us    time/us");
   for (const std::string& line : lines) {

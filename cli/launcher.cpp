@@ -191,6 +191,11 @@ void Launcher::preload(const std::string& name) const {
   set("LD_PRELOAD", earlier.empty() ? installed(name) : earlier + ":" + installed(name));
 }
 
+void Launcher::use_shims() const {
+  if (!std::getenv("PATH")) set("PATH", "/usr/bin:/bin");
+  prepend("PATH", installed("shims"));
+}
+
 void Launcher::take_turns() const {
   set(kExactVariable, "1");
   preload("libhsarr-turns.so");

@@ -66,6 +66,9 @@ class Launcher {
   // After the user's own, which may wrap ours.
   void preload(const std::string& name) const;
 
+  // Puts commands in PATH that say that the driver is loaded.
+  void use_shims() const;
+
   // For --exact. Call it before preloading anything else.
   void take_turns() const;
 

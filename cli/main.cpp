@@ -125,6 +125,18 @@ class CommandLine {
         ->type_name("VERSION");
   }
 
+  // Gives the flag.
+  static CLI::Option* add_emulation(CLI::App& command, Emulation& emulation) {
+    CLI::Option* const flag = command.add_flag("--emulate", emulation.is_wanted,
+                                               "Record with no GPU: kernels execute on the host");
+    command.add_option("--gpus", emulation.gpus, "Emulate so many gfx90a GPUs")
+        ->type_name("N")
+        ->transform(whole_number())
+        ->check(CLI::Range(1, HSARR_STANDIN_MAX_GPUS))
+        ->needs(flag);
+    return flag;
+  }
+
   void add_record() {
     CLI::App& command =
         add_launcher("record", "Run a program on the real runtime, and write a log",
@@ -139,6 +151,11 @@ class CommandLine {
         ->type_name("MODE")
         ->transform(CLI::IsMember({"args", "all", "none"}, CLI::ignore_case));
     command.add_flag("--exact", record_.exact, "Run one thread at a time, for `replay --exact`");
+    CLI::Option* const emulate = add_emulation(command, record_.emulation);
+    command.add_option("--seed", record_.emulation.seed, "Order each kernel's waves by this seed")
+        ->type_name("N")
+        ->transform(whole_number())
+        ->needs(emulate);
   }
 
   void add_replay() {
@@ -165,6 +182,7 @@ class CommandLine {
         ->envname("HSARR_LOG_NAME");
     add_suppressions(command, test_.suppressions);
     command.add_flag("--exact", test_.exact, "Record and replay one thread at a time");
+    add_emulation(command, test_.emulation);
     add_simulator_options(command);
   }
 
@@ -172,6 +190,7 @@ class CommandLine {
     CLI::App& command = add_launcher("run", "Run a program on the simulator", "run -- PROGRAM...",
                                      [this] { return run(machine_, simulator_); });
     command.add_option("--machine", machine_, kMachineHelp)->type_name("M");
+    command.add_flag("--execute", simulator_.execute, "Really execute kernels");
     add_simulator_options(command);
   }
 

@@ -95,6 +95,17 @@ bool finish_and_publish(const std::vector<RawLog>& logs, const std::string& publ
   return are_whole;
 }
 
+void use_standin(const Launcher& launcher, const Emulation& emulation) {
+  if (HSARR_RECORDER_ONLY != 0) {
+    throw std::runtime_error(
+        "this hsarr has no driver stand-in. Use one that was built without HSARR_RECORDER_ONLY.");
+  }
+  launcher.preload("libhsarr-standin.so");
+  launcher.use_shims();
+  Launcher::set("KFD_STANDIN_GPUS", std::to_string(emulation.gpus));
+  if (emulation.seed) Launcher::set("KFD_STANDIN_SEED", std::to_string(*emulation.seed));
+}
+
 }  // namespace
 
 int record(const RecordOptions& options) {
@@ -109,6 +120,7 @@ int record(const RecordOptions& options) {
   if (options.memory) Launcher::set(kMemoryVariable, *options.memory);
   // Without this, ROCr skips every classic tool once rocprofiler-register has taken the table.
   Launcher::set("HSA_TOOLS_ROCPROFILER_V1_TOOLS", "1");
+  if (options.emulation.is_wanted) use_standin(launcher, options.emulation);
   if (options.exact || wants_turns()) launcher.take_turns();
   launcher.preload("libhsarr-recorder.so");
   Launcher::add_tools({launcher.installed("libhsarr-recorder-tap.so")},
@@ -125,7 +137,8 @@ int record(const RecordOptions& options) {
             "{}. "
             "Either it never opened the HSA runtime, or hsa_init found no driver. Record on a "
             "machine "
-            "where `rocminfo` works, and keep LD_PRELOAD and HSA_TOOLS_LIB in the program's "
+            "where `rocminfo` works or with --emulate, and keep LD_PRELOAD and HSA_TOOLS_LIB in "
+            "the program's "
             "environment.",
             api::printable(options.program.front()), ending.status),
         ending.status);

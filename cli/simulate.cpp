@@ -62,8 +62,7 @@ void use_simulator(const Launcher& launcher, const SimulatorOptions& options) {
   launcher.preload("runtime/libhsa-runtime64.so");
   launcher.preload("libhsarr-system.so");
   launcher.preload("runtime/libhsa-amd-aqlprofile64.so.1");
-  if (!std::getenv("PATH")) Launcher::set("PATH", "/usr/bin:/bin");
-  Launcher::prepend("PATH", launcher.installed("shims"));
+  launcher.use_shims();
 
   Words tools;
   for (const std::string& tool : options.tools) tools.push_back(tool_path(tool));
@@ -72,6 +71,7 @@ void use_simulator(const Launcher& launcher, const SimulatorOptions& options) {
   if (options.seed) Launcher::set("HSARR_SEED", std::to_string(*options.seed));
   if (options.rocm) set_release(*options.rocm);
   if (options.paced) Launcher::set("HSARR_PACED", "1");
+  if (options.execute) Launcher::set("HSARR_EXECUTE", "1");
 }
 
 // For processes that read the driver's files, as rocm-smi does, whether or not they open HSA.

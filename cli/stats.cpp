@@ -42,9 +42,10 @@ Words timed_cells(const Tally& tally, const std::string& second) {
 }
 
 void print_tables(const log::Header& header, const Statistics& all) {
-  print(fmt::format("{}: {} on {} in {}; {} failed{}\n", api::printable(header.program),
-                    count_text(all.calls, "call"), count_text(all.threads, "thread"),
-                    time_text(all.duration), all.failures - all.probes,
+  print(fmt::format("{}{}: {} on {} in {}; {} failed{}\n", api::printable(header.program),
+                    header.emulated ? " (emulated)" : "", count_text(all.calls, "call"),
+                    count_text(all.threads, "thread"), time_text(all.duration),
+                    all.failures - all.probes,
                     all.probes == 0 ? "" : ", not counting " + count_text(all.probes, "probe")));
   const auto call_cells = [](const Tally& tally) {
     const uint64_t failures = tally.failures - tally.probes;
@@ -130,6 +131,7 @@ void print_statistics_json(const log::Header& header, const Statistics& all) {
     return {{"name", tally.name}, {"bytes", tally.bytes}};
   };
   print_json({{"program", json_text(header.program)},
+              {"emulated", header.emulated},
               {"calls", all.calls},
               {"failures", all.failures},
               {"threads", all.threads},

@@ -119,7 +119,8 @@ int test(const TestOptions& test, const SimulatorOptions& options) {
   const std::string shown = api::printable(log.path().string());
 
   if (recording == Recording::all || (recording == Recording::missing && !log.is_recorded())) {
-    return log.record_anew({.exact = test.exact, .program = options.program}, recording);
+    return log.record_anew(
+        {.exact = test.exact, .emulation = test.emulation, .program = options.program}, recording);
   }
   if (log.uses_no_runtime()) {
     const int status = replay_nothing(log.path(), options);

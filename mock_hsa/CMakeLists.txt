@@ -3,6 +3,7 @@ add_compile_definitions(HSARR_OWN_CODE)
 hsarr_shared_library(hsarr_simulator OUTPUT_NAME hsarr-simulator EXPORTS simulator.map SOURCES
   code/code_objects.cpp
   code/executables.cpp
+  code/execution.cpp
   code/hip_kernels.cpp
   code/loader.cpp
   code/readers.cpp
@@ -12,12 +13,14 @@ hsarr_shared_library(hsarr_simulator OUTPUT_NAME hsarr-simulator EXPORTS simulat
   device/control.cpp
   device/counted_queue.cpp
   device/engine.cpp
-  device/hardware_queue.cpp device/held_work.cpp
+  device/hardware_queue.cpp
+  device/held_work.cpp
   device/intercept_queue.cpp
   device/monitor.cpp
   device/profiling.cpp
   device/queue.cpp
   device/queue_functions.cpp
+  device/running_kernel.cpp
   device/sampling.cpp
   device/scheduler.cpp
   device/signal.cpp
@@ -36,6 +39,7 @@ hsarr_shared_library(hsarr_simulator OUTPUT_NAME hsarr-simulator EXPORTS simulat
   lifecycle/tools.cpp
   memory/access.cpp
   memory/copies.cpp
+  memory/kernel_view.cpp
   memory/memory.cpp
   memory/pools.cpp
   memory/sharing.cpp
@@ -59,7 +63,7 @@ target_include_directories(hsarr_simulator PUBLIC
   "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>"
   "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/core/api/include>"
   "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/core/base/include>")
-target_link_libraries(hsarr_simulator PRIVATE hsarr_model Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(hsarr_simulator PRIVATE hsarr_model hsarr_module hsarr_interpreter Threads::Threads ${CMAKE_DL_LIBS})
 target_link_libraries(hsarr_simulator PUBLIC "$<BUILD_INTERFACE:hsarr_rocm_headers>")
 
 hsarr_shared_library(hsarr_runtime OUTPUT_NAME hsa-runtime64 EXPORTS drop_in.map SUBDIR runtime

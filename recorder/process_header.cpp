@@ -28,6 +28,10 @@ log::Header describe_process(const HsaApiTable& table, const interpose::Function
   header.rank = identity.rank;
   header.recording = log::hash_of(output).low;
   header.environment = log::rocm_variables();
+  const auto is_standin = [](const dl_phdr_info& library) {
+    return std::string_view(library.dlpi_name).ends_with("libhsarr-standin.so");
+  };
+  header.emulated = !loaded_libraries(is_standin).empty();
   try {
     header.machine = snapshot_in_another_process(runtime);
   } catch (const log::Error& error) {

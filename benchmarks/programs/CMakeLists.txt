@@ -10,6 +10,14 @@ target_link_libraries(workloads PRIVATE hsarr_real_runtime hsarr_test_kernels Th
 target_compile_definitions(workloads PRIVATE MANY_KERNELS="${CMAKE_CURRENT_BINARY_DIR}/many_kernels.co")
 add_dependencies(programs_benchmark workloads)
 
+add_custom_command(OUTPUT arithmetic.co DEPENDS arithmetic.cl
+  COMMAND "${HSARR_AMDGPU_CLANG}" -x cl -cl-std=CL2.0 -cl-no-stdinc -O3 -target amdgcn-amd-amdhsa
+          -mcpu=gfx90a -mcode-object-version=4 -nogpulib
+          "${CMAKE_CURRENT_SOURCE_DIR}/arithmetic.cl" -o arithmetic.co
+  VERBATIM)
+add_custom_target(arithmetic_kernels DEPENDS arithmetic.co)
+add_dependencies(interpreter_benchmark arithmetic_kernels)
+
 if(TARGET hip_scenarios)
   foreach(name empty_kernels small_kernel)
     add_custom_command(OUTPUT ${name}.o DEPENDS ${name}.hip

@@ -14,7 +14,6 @@
 
 #define WORK_ITEM __builtin_amdgcn_workitem_id_x()
 
-// The driver stand-in has host versions of these, which it finds by name.
 __global__ void add_one(int* data) { data[WORK_ITEM] += 1; }
 __global__ void add_in_loop(int* data, int count) {
   for (int i = WORK_ITEM; i < count; i += 64) data[i] += 1;

@@ -5,19 +5,12 @@
 // worth predicting. Where the decoder is not exact, it reports more reads and fewer whole writes.
 #pragma once
 
-#include <array>
-#include <cstdint>
-#include <optional>
-#include <string_view>
+#include "core/gpu/encoding.h"
 
 namespace hsarr::gpu {
 
-// Scalar registers have the numbers of the instruction set. Accumulator registers are not followed.
-using Register = uint16_t;
-constexpr Register kVcc = 106;
-constexpr Register kExec = 126;
+// Accumulator registers are not followed.
 constexpr Register kScc = 128;
-constexpr Register kFirstVector = 256;
 constexpr Register kRegisterCount = 512;
 // A function gets its arguments, and gives its results, in this many vector registers.
 constexpr Register kPassedInRegisters = 32;

@@ -223,6 +223,7 @@ Header get(schema::Header::Reader from) {
   header.rank = from.getRank();
   header.forks = from.getForks();
   header.exact = from.getExact();
+  header.emulated = from.getEmulated();
   header.has_work = from.getHasWork();
   if (from.hasMachine())
     header.machine = std::make_shared<machine::Machine>(get(from.getMachine()));
@@ -257,6 +258,7 @@ std::vector<Word> encode_header(const Header& header) {
   to.setRank(header.rank);
   to.setForks(header.forks);
   to.setExact(header.exact);
+  to.setEmulated(header.emulated);
   if (header.release) to.setRocm(std::string(api::info(*header.release).name));
   const std::vector<Entry> entries = own_entries();
   auto list = to.initEntries(entries.size());

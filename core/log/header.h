@@ -30,6 +30,7 @@ struct Header {
   std::string forks;
   bool has_work = false;
   bool exact = false;
+  bool emulated = false;
   std::optional<api::Release> release;  // none if the log names none that this build knows
   std::shared_ptr<const machine::Machine> machine;  // null if the snapshot failed
 

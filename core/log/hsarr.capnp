@@ -42,6 +42,7 @@ struct Header {
   hasWork @18 :Bool;        # set in place at the first dispatch or copy
   exact @19 :Bool;          # threads took turns, which the log holds
   rocm @20 :Text;           # the release that the runtime's tables show, such as "6.3"
+  emulated @21 :Bool;       # over the driver stand-in, and not on a GPU
 }
 
 struct Entry {

@@ -2,22 +2,18 @@
 //
 // Releases of HIP give one name to kernels with different arguments, so each is known by its name
 // and by the sizes of its arguments, as the code object's metadata has them. One that is not known
-// is an ordinary kernel: it completes without executing. A replay restores what it wrote from the
-// log, and any other run is told that its data may be wrong.
+// is left to the interpreter.
 #include <fmt/format.h>
-#include <hsarr/api/process.h>
 #include <hsarr/api/value.h>
 
 #include <algorithm>
 #include <atomic>
-#include <set>
 #include <span>
 
 #include "mock_hsa/code/loader.h"
 #include "mock_hsa/images/formats.h"
 #include "mock_hsa/images/images.h"
 #include "mock_hsa/memory/transfer.h"
-#include "mock_hsa/runtime/table.h"
 
 namespace hsarr::mock {
 namespace {
@@ -215,20 +211,6 @@ const Model* model_of(const code::Kernel& kernel) {
   return nullptr;
 }
 
-struct UnknownKernels : Part {
-  std::set<std::string> reported;
-};
-
-void report_unknown(Runtime& runtime, const code::Kernel& kernel) {
-  const bool is_replay = attached_plugins()[static_cast<size_t>(Stage::log)] != nullptr;
-  if (is_replay || !runtime.part<UnknownKernels>().reported.insert(kernel.symbol).second) return;
-  report(
-      fmt::format("warning: HIP dispatched its own kernel {} (argument sizes: {}), which the "
-                  "simulator does not know and does not execute, so what it would have written "
-                  "is missing",
-                  api::printable(kernel.name()), code::argument_sizes(kernel)));
-}
-
 const code::Kernel* builtin_of(Runtime& runtime, const hsa_kernel_dispatch_packet_t& packet) {
   const code::Kernel* kernel = runtime.part<Loader>().kernel_at(packet.kernel_object);
   return kernel && code::is_hip_builtin(kernel->name()) ? kernel : nullptr;
@@ -251,23 +233,24 @@ void with_call(Runtime& runtime, const Agent& gpu, const hsa_kernel_dispatch_pac
 
 }  // namespace
 
-void add_builtin_effects(Task& task, Runtime& runtime, const Agent& gpu,
+bool add_builtin_effects(Task& task, Runtime& runtime, const Agent& gpu,
                          const hsa_kernel_dispatch_packet_t& packet) {
   const code::Kernel* kernel = builtin_of(runtime, packet);
-  if (!kernel) return;
-  const Model* model = model_of(*kernel);
-  if (!model) return report_unknown(runtime, *kernel);
+  const Model* model = kernel ? model_of(*kernel) : nullptr;
+  // Kernels that execute do use the heap.
+  if (!model || (model->name == "initHeap" && runtime.settings().executes)) return false;
   task.effect = [&gpu, packet, model](Runtime& state) {
     uint64_t progress = 0;
     with_call(state, gpu, packet, progress, model->run);
   };
-  if (!model->may_finish) return;
+  if (!model->may_finish) return true;
   task.gate = [&runtime, &gpu, packet, model, progress = uint64_t{0}]() mutable {
     bool open = true;
     with_call(runtime, gpu, packet, progress,
               [&](const Call& call) { open = model->may_finish(call); });
     return open;
   };
+  return true;
 }
 
 }  // namespace hsarr::mock

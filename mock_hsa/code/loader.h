@@ -1,7 +1,7 @@
 // Executables and the code in them.
 //
 // Loading is real: a code object's segments are copied into the agent's memory and relocated, so
-// tools can read kernel descriptors and programs can use variables. Nothing there is ever executed.
+// tools can read kernel descriptors and programs can use variables.
 #pragma once
 
 #include <link.h>
@@ -83,14 +83,16 @@ struct Executable : Object {
   std::map<std::pair<uint64_t, std::string>, Symbol*> symbols;  // by agent and name
 };
 
-// A program's own kernels do not execute. This carries out the ones that HIP brings along.
-void add_builtin_effects(Task& task, Runtime& runtime, const Agent& gpu,
+// Gives a dispatch what its kernel does: a host version, the interpreter, or nothing.
+void add_kernel_effects(Task& task, Runtime& runtime, const DispatchedKernel& dispatch);
+// False if it is not one of HIP's own kernels that has a host version.
+bool add_builtin_effects(Task& task, Runtime& runtime, const Agent& gpu,
                          const hsa_kernel_dispatch_packet_t& packet);
 
 class Loader : public Part {
  public:
   explicit Loader(Runtime& runtime) : runtime_(runtime) {
-    runtime.part<KernelEffects>().add_to = add_builtin_effects;
+    runtime.part<KernelEffects>().add_to = add_kernel_effects;
   }
 
   // Leaves the executable as it was unless it succeeds.

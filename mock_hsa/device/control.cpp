@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <stdexcept>
+#include <thread>
 
 #include "core/base/old_libc.h"
 #include "mock_hsa/device/sampling.h"
@@ -85,6 +86,7 @@ void run_until_quiet(bool callbacks_only) {
           return !scheduler.callbacks.has_more() && (callbacks_only || !scheduler.work_in_flight());
         }
         scheduler.carry_out(scheduler.choose(choices));
+        if (scheduler.is_within_a_kernel()) break;
       }
       return false;
     });
@@ -156,6 +158,11 @@ bool step(size_t index) {
 void settle() { run_until_quiet(false); }
 void wait_for_handlers() { run_until_quiet(true); }
 
+void execute_kernels(bool execute) {
+  const Locked runtime(kOpenOrNot);
+  runtime->change_settings().executes = execute;
+}
+
 void set_watchdog(std::chrono::milliseconds timeout) {
   const Locked runtime(kOpenOrNot);
   runtime->change_settings().watchdog = timeout;
@@ -176,19 +183,22 @@ void release(const hsa_queue_t* handle) {
 
 bool complete_dispatch(const hsa_queue_t* handle,
                        std::optional<std::chrono::nanoseconds> duration) {
-  return with_hardware_queue(handle, [&](Runtime&, Scheduler& scheduler, HardwareQueue& queue) {
+  bool completed = false;
+  // False if a kernel needs more slices.
+  const auto go_on = [&](Runtime&, Scheduler& scheduler, HardwareQueue& queue) {
     require(!duration || duration->count() >= 0, "the duration is negative");
-    bool completed = false;
     while (Job* job = queue.head()) {
       const bool is_dispatch = job->task.kind == Event::Kind::dispatch;
       if ((is_dispatch && completed) || !queue.try_start(*job)) break;
       if (is_dispatch && duration) job->task.duration = duration->count();
+      if (!queue.retire()) return false;
       completed |= is_dispatch;
-      queue.retire();
     }
     scheduler.note_progress();
-    return completed;
-  });
+    return true;
+  };
+  while (!with_hardware_queue(handle, go_on)) std::this_thread::yield();
+  return completed;
 }
 
 void raise_queue_error(const hsa_queue_t* handle, hsa_status_t error) {

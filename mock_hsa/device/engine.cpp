@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "mock_hsa/device/running_kernel.h"
 #include "mock_hsa/device/scheduler.h"
 #include "mock_hsa/device/signal.h"
 #include "mock_hsa/queries/clock.h"
@@ -59,8 +60,17 @@ bool Engine::try_start(Job& job) {
   return true;
 }
 
-void Engine::retire() {
+bool Engine::retire() {
   Job& stored = jobs_.front();
+  if (RunningKernel* const kernel = stored.task.kernel.get()) {
+    const gpu::Execution& execution = *kernel->execution;
+    if (!execution.is_over()) runtime_.part<KernelRunner>().run_slice(*kernel);
+    if (!execution.is_over()) return false;
+    if (execution.failure()) {
+      halt(kernel->report(*execution.failure()));
+      return true;
+    }
+  }
   if (stored.task.effect) stored.task.effect(runtime_);
   retiring(stored);
   if (concerns_plugins(stored.task.identity)) {
@@ -77,6 +87,7 @@ void Engine::retire() {
   while (job.end() - clock.now() - 1 < kLongestSpin) {
   }
   if (job.task.completion.handle != 0) signal_completion(job);
+  return true;
 }
 
 void Engine::signal_completion(const Job& job) {

@@ -27,8 +27,9 @@ class Engine {
   Job* head();
   // Starts the head if its dependencies hold, and says whether it has started.
   bool try_start(Job& job);
-  // Finishes the head, which has started.
-  void retire();
+  // Finishes the head, which has started. False if it is a kernel that needs more slices than the
+  // one that it has now had.
+  bool retire();
 
   // `queue#1 packet 3 (dispatch)`
   std::string describe(const Job& job) const;
@@ -44,6 +45,8 @@ class Engine {
   virtual void refill() {}
   // After the job's effect, and before its completion signal changes.
   virtual void retiring(const Job& /*job*/) {}
+  // Its kernel has failed, and never completes.
+  virtual void halt(std::optional<hsa_status_t> /*error*/) {}
 
   static bool uses(const Task& task, hsa_signal_t signal);
 

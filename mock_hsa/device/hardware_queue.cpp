@@ -146,7 +146,7 @@ void HardwareQueue::refill() {
   if (!signals_exist(job)) return suspend();
   const auto add_effects = runtime_.part<KernelEffects>().add_to;
   if (job.task.kind == Event::Kind::dispatch && add_effects) {
-    add_effects(job.task, runtime_, *gpu_, job.packet);
+    add_effects(job.task, runtime_, {*gpu_, job.packet, abi(), job.index});
   }
   push(std::move(job));
 }

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "mock_hsa/device/queue.h"
+#include "mock_hsa/device/running_kernel.h"
 #include "mock_hsa/device/threads.h"
 #include "mock_hsa/queries/clock.h"
 #include "mock_hsa/runtime/segment.h"
@@ -43,6 +44,8 @@ void Monitor::run(Locked& runtime) {
     if (runtime_.settings().policy == Policy::automatic || scheduler_.work_in_flight()) {
       scheduler_.advance();
     }
+    if (auto* runner = runtime_.find_part<KernelRunner>()) runner->start_threads(runtime);
+    if (scheduler_.stopping_) return;
     scheduler_.give_way_if_idle();
     const bool attentive = scheduler_.has_held_work_ || stand_in_for_waiters() ||
                            progress != scheduler_.progress_ || (has_spun_ && visited);

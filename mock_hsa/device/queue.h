@@ -116,6 +116,7 @@ class HardwareQueue final : public Queue, public Engine, public Doorbell {
   void take_ring(uint64_t value);
   void refill() override;
   void retiring(const Job& job) override;
+  void halt(std::optional<hsa_status_t> error) override { error ? fail(*error) : suspend(); }
   bool signals_exist(const Job& job);
   // The end of the packets that producers have finished writing, from `next_` on.
   uint64_t published_end() const;

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <random>
 
+#include "mock_hsa/device/running_kernel.h"
 #include "mock_hsa/device/signal.h"
 #include "mock_hsa/queries/clock.h"
 
@@ -75,10 +76,19 @@ std::string Scheduler::user_of(hsa_signal_t signal) const {
   return {};
 }
 
+bool Scheduler::runs_in_background(const Job& job) {
+  RunningKernel* const kernel = job.task.kernel.get();
+  if (!kernel || kernel->execution->is_over() || runtime_.settings().policy != Policy::automatic)
+    return false;
+  if (!runtime_.find_part<KernelRunner>()) wake_monitor_.notify_one();  // which starts the threads
+  runtime_.part<KernelRunner>().run_in_background(*kernel);
+  return has_running_kernels_ = true;
+}
+
 bool Scheduler::is_ready(Engine& engine, bool despite_hold) {
   Job* job = engine.head();
   if (!job || (engine.held && !despite_hold && !job->urgent) || (!job->started && is_held(*job)) ||
-      !engine.try_start(*job) || is_held(*job)) {
+      !engine.try_start(*job) || is_held(*job) || runs_in_background(*job)) {
     return false;
   }
   if (runtime_.settings().time != Time::paced || job->end() <= runtime_.part<Clock>().now()) {
@@ -93,7 +103,7 @@ bool Scheduler::do_unasked_work() {
   const bool automatic = runtime_.settings().policy == Policy::automatic;
   bool any = false;
   next_due_.reset();
-  has_held_work_ = false;
+  has_held_work_ = has_running_kernels_ = false;
   for (Engine* engine : engines_) {
     if (!is_ready(*engine, false) || !(automatic || engine->head()->urgent)) continue;
     engine->retire();
@@ -161,11 +171,8 @@ Event Scheduler::describe(const Choice& choice) const {
 }
 
 void Scheduler::carry_out(const Choice& choice) {
-  if (choice.engine) {
-    choice.engine->retire();
-  } else {
-    callbacks.start(choice.callback);
-  }
+  is_within_a_kernel_ = choice.engine && !choice.engine->retire();
+  if (!choice.engine) callbacks.start(choice.callback);
   note_progress();
 }
 

@@ -4,7 +4,8 @@
 // There is no device thread. Work is done by whichever thread makes it possible (the automatic
 // policy), waits for it (chosen and seeded), or asks for it (stepped), so with one calling thread
 // nothing depends on timing. Two threads start when first needed: one runs the program's callbacks,
-// and the monitor looks for what no call announces.
+// and the monitor looks for what no call announces. Kernels that execute have more
+// (running_kernel.h).
 #pragma once
 
 #include <pthread.h>
@@ -80,8 +81,10 @@ class Scheduler : public Part {
   void note_progress();
   // The policy's pick, or else the first.
   const Choice& choose(const std::vector<Choice>& choices);
-  // Whether paced work is under way.
-  bool work_in_flight() const { return next_due_.has_value(); }
+  // Whether paced work is under way, or a kernel on threads of its own.
+  bool work_in_flight() const { return next_due_.has_value() || has_running_kernels_; }
+  // Whether the latest event was a slice of a kernel that goes on. Others then get the lock first.
+  bool is_within_a_kernel() const { return is_within_a_kernel_; }
   bool on_callback_thread() const;
 
   Callbacks callbacks;
@@ -113,6 +116,7 @@ class Scheduler : public Part {
 
   bool do_unasked_work();
   bool is_ready(Engine& engine, bool despite_hold);
+  bool runs_in_background(const Job& job);
   bool is_held(const Job& job);
   bool is_idle(pid_t thread, Nanoseconds patience);
   bool give_way_if_idle();
@@ -135,6 +139,8 @@ class Scheduler : public Part {
   std::function<uint64_t()> random_;
   uint64_t work_ids_ = 0;
   std::optional<uint64_t> next_due_;
+  bool has_running_kernels_ = false;
+  bool is_within_a_kernel_ = false;
 
   std::condition_variable changed_;
   std::list<Waiter> waiters_;

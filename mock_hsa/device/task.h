@@ -2,12 +2,15 @@
 // need in order to give it work.
 #pragma once
 
+#include <hsa/amd_hsa_queue.h>
+
 #include "core/model/packet.h"
 #include "mock_hsa/runtime/runtime.h"
 
 namespace hsarr::mock {
 
 struct Agent;
+struct RunningKernel;
 
 using model::Condition;
 
@@ -25,6 +28,8 @@ struct Task {
   uint64_t duration = 1000;
   // Runs with the lock held, on any thread. It must not refuse.
   std::function<void(Runtime&)> effect;
+  // If set, the effect waits for its end.
+  std::shared_ptr<RunningKernel> kernel;
   // Plug-ins hear of dispatches, and of copies that have a destination here. The id is filled in.
   DeviceWork identity;
 };
@@ -43,11 +48,17 @@ bool has_system_event_handler(Runtime& runtime);
 // Tells the system event handlers that the runtime is about to close, as ROCr does from 7.2 on.
 void announce_shutdown(Locked& runtime);
 
+struct DispatchedKernel {
+  const Agent& gpu;
+  const hsa_kernel_dispatch_packet_t& packet;
+  const amd_queue_t& queue;
+  uint64_t index;
+};
+
 // A queue knows nothing of code, so the loader says here what its kernels do.
 struct KernelEffects : Part {
-  // Gives a dispatch's task its gate and its effect. Null until code has been loaded.
-  void (*add_to)(Task& task, Runtime& runtime, const Agent& gpu,
-                 const hsa_kernel_dispatch_packet_t& packet) = nullptr;
+  // Gives a dispatch's task its gate, its effect or its kernel. Null until code has been loaded.
+  void (*add_to)(Task& task, Runtime& runtime, const DispatchedKernel& dispatch) = nullptr;
 };
 
 }  // namespace hsarr::mock

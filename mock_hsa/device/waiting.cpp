@@ -6,6 +6,7 @@
 
 #include "core/base/old_libc.h"
 #include "mock_hsa/device/monitor.h"
+#include "mock_hsa/device/running_kernel.h"
 #include "mock_hsa/device/scheduler.h"
 #include "mock_hsa/device/threads.h"
 #include "mock_hsa/queries/clock.h"
@@ -52,6 +53,8 @@ bool Scheduler::callback_has_the_turn() {
 std::vector<pid_t> Scheduler::program_threads() const {
   std::vector<pid_t> threads = list_threads();
   std::erase(threads, monitor_thread_);
+  if (const auto* runner = runtime_.find_part<KernelRunner>())
+    std::erase_if(threads, [&](pid_t thread) { return runner->owns(thread); });
   if (!callbacks.busy()) std::erase(threads, callback_thread_);
   return threads;
 }
@@ -86,7 +89,8 @@ bool Scheduler::keep_waiting(Locked& runtime, const Wait& wait) {
     if (!callback_has_the_turn()) {
       if (wait.done()) return true;
       if (give_way_if_idle()) continue;
-      if (wait.drives && drive()) {
+      const bool drove = wait.drives && drive();
+      if (drove && !is_within_a_kernel_) {
         // Events that never end must not outlast the timeout.
         if (Nanoseconds(clock.now() - began_on_clock) <= timeout || callbacks.busy()) continue;
         return wait.done();
@@ -94,11 +98,11 @@ bool Scheduler::keep_waiting(Locked& runtime, const Wait& wait) {
       // In virtual time there is no need to sit out a wait that nothing can end.
       const Nanoseconds left = timeout - (RealClock::now() - began);
       if (left <= 0ns || (wait.timeout && clock.is_virtual() && !Segment::any_is_shared() &&
-                          program_threads().size() == 1)) {
+                          !drove && !has_running_kernels_ && program_threads().size() == 1)) {
         clock.advance_to(began_on_clock + timeout.count());
         return false;
       }
-      pause = std::min(pause, left);
+      pause = std::min(is_within_a_kernel_ ? 1us : pause, left);
     }
     want_threads();
     if (runtime->deferred) {

@@ -61,6 +61,7 @@ bool SharedPages::show_at(uint64_t address, size_t size) const {
 
 Allocation::~Allocation() {
   memory.allocations_.erase(base());
+  memory.kernel_view.remove(base());
   if (origin == Origin::mapping) {
     AddressSpace::discard(pointer_to(base()), extent);
   } else {
@@ -70,13 +71,18 @@ Allocation::~Allocation() {
 
 DeviceView::~DeviceView() {
   memory.views_.erase(handle());
+  memory.kernel_view.remove(handle());
   memory.runtime_.address_space.release(as<void*>());
 }
 
-Lock::~Lock() { memory.locks_.erase(base()); }
+Lock::~Lock() {
+  memory.locks_.erase(base());
+  memory.kernel_view.open_pages(base(), size, -1);
+}
 
 Reservation::~Reservation() {
   memory.reservations_.erase(handle());
+  if (is_ordinary) memory.kernel_view.remove(handle());
   memory.runtime_.address_space.release(as<void*>());
 }
 
@@ -105,6 +111,7 @@ Allocation& Memory::adopt(uint64_t address, size_t size, std::shared_ptr<Charge>
   made->global_flags = global_flags_of(charge->pool());
   made->charge = std::move(charge);
   allocations_.insert(address, made->extent, made.get());
+  kernel_view.add(address, made->extent, address);
   // The runtime's own have names of another kind, so that they do not disturb the program's count.
   const bool internal = origin == Allocation::Origin::runtime;
   Birth birth{.handle = address, .size = made->extent, .internal = internal};
@@ -140,10 +147,13 @@ Lock* Memory::lock(uint64_t address, size_t size) {
     view.host = address - offset;
     view.size = pages;
     views_.insert(reserved, pages, &view);
+    kernel_view.add(reserved, pages, view.host);
     lock->views.push_back(&view);
     lock->device_address = reserved + offset;
   }
   ++lock->count;
+  kernel_view.open_pages(address, std::max(lock->size, size), 1);
+  if (lock->count > 1) kernel_view.open_pages(address, lock->size, -1);
   lock->size = std::max(lock->size, size);
   locks_.insert(address, lock->size, lock);
   longest_lock_ = std::max(longest_lock_, size);
@@ -169,6 +179,7 @@ Reservation* Memory::reserve(size_t size, size_t alignment, bool is_ordinary) {
                                     {.handle = address_of(base), .size = size});
   made.size = size;
   made.is_ordinary = is_ordinary;
+  if (is_ordinary) kernel_view.add(made.handle(), size, made.handle());
   return reservations_.insert(made.handle(), size, &made);
 }
 

@@ -8,6 +8,7 @@
 #include <map>
 
 #include "core/base/address_map.h"
+#include "mock_hsa/memory/kernel_view.h"
 #include "mock_hsa/queries/topology.h"
 
 namespace hsarr::mock {
@@ -144,7 +145,7 @@ struct Reservation : Object {
 
 class Memory : public Part {
  public:
-  explicit Memory(Runtime& runtime) : runtime_(runtime) {}
+  explicit Memory(Runtime& runtime) : kernel_view(runtime.part<KernelView>()), runtime_(runtime) {}
 
   // Zeroed, and open to the pool's owner. Null if the pool or the host has no room.
   Allocation* allocate(Pool& pool, size_t size, Allocation::Origin origin);
@@ -172,6 +173,9 @@ class Memory : public Part {
   bool any_allocation_in(uint64_t address, size_t size) const;
   // Whether one reservation of ordinary memory holds all these bytes.
   bool is_ordinary_reservation(uint64_t address, size_t size) const;
+  const AddressMap<Allocation*>& allocations() const { return allocations_; }
+
+  KernelView& kernel_view;
 
  private:
   friend Allocation;

@@ -155,6 +155,8 @@ hsa_status_t simulated::hsa_amd_svm_attributes_set(void* pointer, size_t size,
   require_svm(*runtime, pointer, size);
   for (const auto& [key, value] : settings) {
     runtime->part<SvmAttributes>().set(key, pointer, size, value);
+    if (runtime->objects.find<Agent>(key) && value != HSA_AMD_SVM_ATTRIB_AGENT_NO_ACCESS)
+      runtime->part<KernelView>().open_pages(address_of(pointer), size, 1);
   }
   return HSA_STATUS_SUCCESS;
 }

@@ -53,6 +53,8 @@ Settings Settings::from_environment() {
   if (const std::string_view paced = variable("HSARR_PACED"); !paced.empty() && means_yes(paced)) {
     settings.time = Time::paced;
   }
+  const std::string_view execute = variable("HSARR_EXECUTE");
+  settings.executes = !execute.empty() && means_yes(execute);
   settings.interrupts = variable("HSA_ENABLE_INTERRUPT") != "0";
   return settings;
 }

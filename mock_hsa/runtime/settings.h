@@ -14,7 +14,7 @@ struct AddedTool {
 };
 
 struct Settings {
-  // Reads HSARR_SEED, HSARR_PACED and HSARR_WATCHDOG. A bad value ends the process.
+  // Reads HSARR_SEED, HSARR_PACED, HSARR_EXECUTE and HSARR_WATCHDOG. A bad value ends the process.
   static Settings from_environment();
 
   Policy policy = Policy::automatic;
@@ -23,6 +23,7 @@ struct Settings {
   Time time = Time::real;
   std::chrono::milliseconds watchdog{10'000};
   bool interrupts = true;  // ROCr's HSA_ENABLE_INTERRUPT
+  bool executes = false;
   bool collect_misuse = false;
   std::optional<size_t> samples_per_dispatch;
   std::optional<api::Release> release;

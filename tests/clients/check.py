@@ -5,6 +5,7 @@ It adds a row to the file TABLE for each program whose name matches, and exits 1
 What each step printed, with its command, and the logs stay in BUILD/clients/NAME.
 """
 
+import itertools
 import os
 import re
 import shlex
@@ -18,7 +19,8 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from programs import Program, Words, own_programs, packaged_programs
+from programs import Program, Words, own_programs, packaged_programs, python
+from suites import Suite, all_suites, fixed_seeds
 
 REPLAYS = 3
 SECONDS_FOR_A_STEP = 300
@@ -28,7 +30,7 @@ OK = "ok"
 COLUMNS = ("ROCm", "program", "simulator", "record", f"{REPLAYS} replays", "diff", "seconds")
 # The real ROCr writes this into a program's standard error. A replay does not load it.
 ROCRS_OWN = r"(Warning: Resource leak detected by SharedSignalPool, \d+ Signals leaked\.\n)"
-ROW = "{:<7}{:<30}{:<12}{:<12}{:<12}{:<12}{:>7}"
+ROW = "{:<7}{:<30}{:<14}{:<14}{:<14}{:<12}{:>7}"
 
 
 @dataclass(frozen=True)
@@ -82,7 +84,8 @@ class Check:
         return Outcome(status, *(file.read_text(errors="backslashreplace") for file in (out, err)))
 
     def standin(self, gpus: int) -> Words:
-        return [str(self.build / "fixtures/kfd_standin/with-standin"), "--gpus", str(gpus), "--"]
+        return [str(self.build / "fixtures/kfd_standin/with-standin"), "--gpus", str(gpus),
+                *([] if self.folder.name.startswith("hip-") else ["--skip-kernels"]), "--"]
 
 
 def judge(outcome: Outcome, statuses: tuple[int | None, ...], proof: str = "") -> str:
@@ -174,6 +177,47 @@ def program_cells(hsarr: str, build: Path, program: Program) -> Words:
     return cells
 
 
+def suite_cells(hsarr: str, build: Path, suite: Suite, machine: str | None) -> Words:
+    """On the default machine it is also emulated and replayed."""
+    check = Check(build, f"{machine or 'suite'}-{suite.name}")
+    simulator = [hsarr, "run", *(["--machine", machine] if machine else [])]
+    command = suite.command(lambda words: check.run("choose", [*simulator, "--", *words]).out)
+    log = str(check.folder / "emulated.hsarr")
+
+    def step(name: str, launcher: Words) -> str:
+        outcome = check.run(name, [*fixed_seeds(check.home), *launcher, "--", *command])
+        passed, count = suite.counts(outcome.out)
+        verdict = judge(outcome, (0,)) if passed == count > 0 else "FAILED"
+        return f"{verdict} {passed}/{count}"
+
+    simulated = step("simulator", [*simulator, "--execute"])
+    if machine:
+        return [simulated, "-", "-", "-"]
+    suppress = ["--suppress", str(suite.suppress)] if suite.suppress else []
+    return [simulated, step("record", [hsarr, "record", "--emulate", "-o", log]),
+            step("replay", [hsarr, "replay", "--strict", *suppress, log]), "-"]
+
+
+def token_cells(hsarr: str, build: Path) -> Words:
+    """llama.cpp must give the tokens that its own CPU back end gives."""
+    check = Check(build, "suite-llama.cpp")
+    check.run("prepare", python("make_model.py", "model.gguf"))
+    log = str(check.folder / "emulated.hsarr")
+
+    def generate(name: str, launcher: Words, layers: str = "99") -> Outcome:
+        return check.run(name, [hsarr, *launcher, "--", "llama-simple", "-m", "model.gguf", "-n", "32",
+                                "-ngl", layers, "the quick brown fox"])
+
+    expected = generate("cpu", ["run", "--machine", "cpu-only"], "0")
+    cells = []
+    for launcher in (["run", "--execute"], ["record", "--emulate", "-o", log],
+                     ["replay", "--strict", log]):
+        outcome = generate(launcher[0], launcher)
+        verdict = judge(outcome, (0,), r"(?s)ROCm0 compute buffer.*decoded 32 tokens")
+        cells.append(verdict if outcome.out == expected.out else "OUTPUT")
+    return [*cells, "-"]
+
+
 def conformance_cells(build: Path) -> Words:
     """The suite writes down ROCr's answers, and then holds the simulator to them."""
     check = Check(build, "conformance")
@@ -199,6 +243,11 @@ def main(label: str, hsarr: str, build: Path, table: Path, which: str, pattern: 
                                             "conformance": partial(conformance_cells, build)}
     for program in own_programs(build) + (packaged_programs(label) if which == "all" else []):
         rows[program.name] = partial(program_cells, hsarr, build, program)
+    if which == "all":
+        rows["suite-llama.cpp"] = partial(token_cells, hsarr, build)
+        for machine, suite in itertools.product((None, "mi300x"), all_suites(label)):
+            rows[f"{machine or 'suite'}-{suite.name}"] = partial(suite_cells, hsarr, build, suite,
+                                                                 machine)
 
     right = True
     for name, cells_of in rows.items():

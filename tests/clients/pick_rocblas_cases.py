@@ -1,18 +1,26 @@
-"""Copies a few of rocblas-test's cases to a file for its --data option: PROGRAM ALL FEW.
+"""Copies a few of rocblas-test's cases to a file for its --data option: PROGRAM ALL FEW [small].
 
 rocblas-test needs minutes to read its whole list. The list is a header, which is a mark, one sample
 case and another mark, and then cases of that size. Each opens with its function, name and category.
+With `small` it takes more functions, and only cases with no side over 130.
 """
 
+import struct
 import sys
 
-FUNCTIONS = (b"axpy", b"dot", b"nrm2", b"gemv", b"gemm", b"trtri")
-CASES_OF_EACH = 5
-MARK_SIZE, TEXT_SIZE = 8, 64
+from suites import evenly
+
+FEW = {function: 5 for function in b"axpy dot nrm2 gemv gemm trtri".split()}
+SMALL = {function: 3 for function in (
+    b"axpy scal asum nrm2 iamax dot rot swap gemv gbmv symv hemv ger syr trmv trsv trmm trsm trtri "
+    b"geam dgmm symm syrk herk gemm_batched gemm_strided_batched").split()}
+SMALL |= {b"gemm": 30, b"gemm_ex": 20}
+MARK_SIZE, TEXT_SIZE, SIDES_OFFSET, LONGEST_SIDE = 8, 64, 344, 130
 
 
-def main(source: str, target: str) -> None:
-    cases: dict[bytes, list[bytes]] = {function: [] for function in FUNCTIONS}
+def main(source: str, target: str, which: str = "") -> None:
+    counts = SMALL if which == "small" else FEW
+    cases: dict[bytes, list[bytes]] = {function: [] for function in counts}
     with open(source, "rb") as whole:
         size = whole.read(1 << 16).index(b"ROCblas\0") - MARK_SIZE
         whole.seek(0)
@@ -21,13 +29,14 @@ def main(source: str, target: str) -> None:
             function, _, category = (
                 case[at:at + TEXT_SIZE].partition(b"\0")[0] for at in (0, TEXT_SIZE, 2 * TEXT_SIZE)
             )
-            if function in cases and category == b"quick":
+            sides = struct.unpack_from("3q", case, SIDES_OFFSET)
+            fits = which != "small" or all(0 < side <= LONGEST_SIDE for side in sides)
+            if function in cases and category == b"quick" and fits:
                 cases[function].append(case)
     with open(target, "wb") as few:
         few.write(header)
-        for found in cases.values():
-            step = len(found) // CASES_OF_EACH
-            few.writelines(found[step // 2::step][:CASES_OF_EACH])
+        for function, found in cases.items():
+            few.writelines(evenly(found, counts[function]))
 
 
 if __name__ == "__main__":

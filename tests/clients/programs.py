@@ -6,6 +6,7 @@ from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 Words = list[str]
+GTEST = ["--gtest_print_time=0", "--gtest_color=no"]
 
 # rocblas-bench starts by loading every kernel that it finds, which is 700 MB.
 FEW_TENSILE_KERNELS = """mkdir tensile
@@ -19,7 +20,7 @@ class Program:
     command: Words
     # A pattern that the output has only if the program found the GPU and got to its end.
     proof: str
-    # Most kernels do not execute, so a program that checks its numbers may exit 1.
+    # Where its kernels are skipped, a program that checks its numbers may exit 1.
     statuses: tuple[int, ...] = (0,)
     # Patterns for wall-clock times and what follows from them. Only their groups are masked.
     timings: Words = field(default_factory=list)
@@ -40,7 +41,7 @@ def packaged(pattern: str) -> str:
 
 
 def python(script: str, *arguments: str) -> Words:
-    return ["python3", str(HERE / script), *arguments]
+    return ["python3", "-B", str(HERE / script), *arguments]
 
 
 def own_programs(build: Path) -> list[Program]:
@@ -84,7 +85,6 @@ def smi(name: str, command: str, proof: str) -> Program:
 
 
 def packaged_programs(rocm: str) -> list[Program]:
-    gtest = ["--gtest_print_time=0", "--gtest_color=no"]
     gtest_ended = r"\[==========\] [1-9]\d* tests? from .* ran"
     few_generators = "*/0.*:*/3.*:*/0:*/3"
     rocrand = {"basic": "*", "generate": "*", "generate_normal": "*", "cpp_basic": few_generators,
@@ -106,7 +106,7 @@ def packaged_programs(rocm: str) -> list[Program]:
                 needs=("model.gguf", python("make_model.py", "model.gguf"))),
         Program("rocblas-test",
                 [packaged("libexec/rocm/librocblas*-tests/rocblas-test"), "--data", "rocblas.data",
-                 *gtest],
+                 *GTEST],
                 gtest_ended, (0, 1),
                 needs=("rocblas.data", python(
                     "pick_rocblas_cases.py",
@@ -122,12 +122,12 @@ def packaged_programs(rocm: str) -> list[Program]:
                                    packaged("lib/*/rocblas/*/library")])),
         Program("rocfft-test",
                 [packaged("libexec/rocm/librocfft*-tests/rocfft-test"), "--seed", "1",
-                 "--length", "64", "--gtest_filter=manual.vs_fftw", *gtest],
+                 "--length", "64", "--gtest_filter=manual.vs_fftw", *GTEST],
                 gtest_ended, (0, 1), timings=[r"took (\d+) hours (\d+) minutes"],
                 suppress=HERE / "rocfft.suppress"),
         *(Program(f"rocrand-{name}",
                   [*fixed_heap, packaged(f"libexec/rocm/librocrand*-tests/test_rocrand_{name}"),
-                   f"--gtest_filter={cases}", *gtest],
+                   f"--gtest_filter={cases}", *GTEST],
                   gtest_ended, (0, 1), suppress=rocrand_padding)
           for name, cases in rocrand.items()),
         Program("thrust", ["./thrust_program"], r"from -?\d+ to",

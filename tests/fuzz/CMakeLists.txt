@@ -1,7 +1,7 @@
 # `./dev fuzz` builds and runs this. Other builds only describe it, for the linter.
 add_library(hsarr_fuzz_targets OBJECT EXCLUDE_FROM_ALL
-  code_object_target.cpp entry.cpp log_target.cpp text_targets.cpp)
-target_link_libraries(hsarr_fuzz_targets PUBLIC hsarr_analysis)
+  code_object_target.cpp entry.cpp kernel_target.cpp log_target.cpp text_targets.cpp)
+target_link_libraries(hsarr_fuzz_targets PUBLIC hsarr_analysis hsarr_test_gpu)
 
 if(HSARR_FUZZ)
   # The libraries that hold these export too little to be linked.

@@ -41,11 +41,9 @@ void expect(bool holds, const char* promise) {
 // NOLINTNEXTLINE(readability-identifier-naming,readability-non-const-parameter)
 extern "C" int LLVMFuzzerInitialize(int* argc, char*** argv) {
   const std::map<std::string_view, void (*)(std::string_view)> targets{
-      {"code-object", code_object},
-      {"faults", faults_and_schedule},
-      {"log", log_file},
-      {"machine", machine_file},
-      {"rocminfo", rocminfo_text}};
+      {"code-object", code_object},    {"kernel", kernel_code},
+      {"faults", faults_and_schedule}, {"log", log_file},
+      {"machine", machine_file},       {"rocminfo", rocminfo_text}};
   for (const std::string_view option : std::span(*argv, *argc)) {
     const std::string_view value = option.substr(option.find('=') + 1);
     if (option.starts_with("--cpu-seconds=")) stop_after(std::stol(std::string(value)));

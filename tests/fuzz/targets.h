@@ -11,6 +11,7 @@ namespace hsarr::fuzz {
 
 void code_object(std::string_view input);
 void faults_and_schedule(std::string_view input);
+void kernel_code(std::string_view input);
 void log_file(std::string_view input);
 void machine_file(std::string_view input);
 void rocminfo_text(std::string_view input);

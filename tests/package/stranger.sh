@@ -64,14 +64,10 @@ expect_rocr_unshadowed_by() {
 
 # expect_recording HSARR: it records a program with a kernel on real ROCr, over the stand-in.
 expect_recording() {
-  mkdir gpu
-  for part in with-standin settings libhsarr-standin.so shims; do
-    cp -R "$build/fixtures/kfd_standin/$part" gpu
-  done
   cp "$build/fixtures/programs/hsa/hsa_scenarios" "$build/fixtures/programs/kernels/kernels.co" .
   printf '%s\n' '#!/bin/sh' "SCENARIO_KERNELS=$home/kernels.co exec $home/hsa_scenarios ramp" >app
   chmod +x app
-  as_stranger_with_rocr "gpu/with-standin -- '$1' record -o app.hsarr -- ./app >recorded"
+  as_stranger_with_rocr "'$1' record --emulate -o app.hsarr -- ./app >recorded"
   [ "$(cat recorded)" = '7 262' ] || fail "the recorded program printed: $(cat recorded)"
 }
 

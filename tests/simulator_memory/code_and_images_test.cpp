@@ -60,6 +60,10 @@ class Code : public SimulatedGpus {
     EXPECT_OK(hsa_queue_create(gpus[0], 64, HSA_QUEUE_TYPE_MULTI, nullptr, nullptr, 0, 0, &queue));
     *static_cast<hsa_kernel_dispatch_packet_t*>(queue->base_address) = {
         .header = HSA_PACKET_TYPE_KERNEL_DISPATCH,
+        .setup = 2,
+        .workgroup_size_x = 1,
+        .workgroup_size_y = 1,
+        .grid_size_x = 1,
         .grid_size_y = rows,
         .kernel_object = reinterpret_cast<uint64_t>(address_of<char>(kernel, gpus[0])),
         .kernarg_address = arguments};
@@ -149,6 +153,30 @@ TEST_F(Code, AProgramsKernelCompletesWithoutExecuting) {
   EXPECT_EQ(*marker, 4711);
 }
 
+TEST_F(Code, AKernelExecutesWhenItsEventIsStepped) {
+  EXPECT_OK(load(HSARR_TEST_KERNELS, gpus[0]));
+  int* const marker = address_of<int>("marker", gpus[0]);
+  execute_kernels();
+  run_stepped();
+  const hsa_queue_t* queue = submit("add_one.kd", address_of<int*>("marker_address", gpus[0]));
+  EXPECT_EQ(*marker, 4711);
+  EXPECT_TRUE(complete_dispatch(queue));
+  EXPECT_EQ(*marker, 4712);
+}
+
+TEST_F(Code, AKernelThatUsesFreedMemoryNeverCompletes) {
+  EXPECT_OK(load(HSARR_TEST_KERNELS, gpus[0]));
+  char** const argument = address_of<char*>("marker_address", gpus[0]);
+  EXPECT_OK(hsa_memory_free(*argument = allocate(gpus[0], 4096)));
+  execute_kernels();
+  const hsa_queue_t* queue = submit("add_one.kd", argument);
+  settle();
+  EXPECT_EQ(hsa_queue_load_read_index_relaxed(queue), 0U);
+  const std::string said = misuse();
+  for (const char* part : {"kernel add_one+", "lane 0", "alloc#1", "hsa_memory_free", "nearest"})
+    EXPECT_NE(said.find(part), std::string::npos) << said;
+}
+
 class HipKernels : public Code {
  protected:
   void SetUp() override {
@@ -221,16 +249,17 @@ TEST_F(HipKernels, ABatchWritesUpToItsFirstUnmetWait) {
   EXPECT_EQ(after, pair(1, 2));
 }
 
-TEST_F(HipKernels, AnUnknownOneCompletesAndIsReportedOnce) {
-  testing::internal::CaptureStderr();
-  run("fromTheFuture", {at(out.data())});
-  run("fromTheFuture", {at(out.data())});
-  const std::string said = testing::internal::GetCapturedStderr();
-  EXPECT_NE(said.find("fromTheFuture (argument sizes: 8 4)"), std::string::npos) << said;
-  EXPECT_EQ(std::ranges::count(said, '\n'), 1);
+TEST_F(HipKernels, AnUnknownOneIsExecuted) {
+  auto* arguments = reinterpret_cast<uint64_t*>(allocate(gpus[0], 4096));
+  arguments[0] = at(&arguments[8]);
+  arguments[1] = 42;
+  const hsa_queue_t* queue = submit("__amd_rocclr_fromTheFuture.kd", arguments);
+  settle();
+  EXPECT_EQ(hsa_queue_load_read_index_relaxed(queue), 1U);
+  EXPECT_EQ(arguments[8], 42U);
 }
 
-TEST_F(HipKernels, AnUnknownOneIsNotReportedInAReplay) {
+TEST_F(HipKernels, AnUnknownOneIsLeftToTheLogInAReplay) {
   struct : Plugin {
     api::Word intercept(api::Function function, api::Word* args) override {
       return pass_on(Stage::log, function, args);

@@ -62,10 +62,15 @@ TEST(Standin, KeepsTheUsersPreloadAndHoldsNothingUntilTheDriverIsOpened) {
 TEST(Standin, WorksFromAFolderWithSpacesAndLeavesNothingBehind) {
   const TemporaryFolder folder;
   const std::string copy = folder / "a 'b' c";
-  ASSERT_EQ(run({"cp", "-R", build_path("fixtures/kfd_standin"), copy}).status, 0);
+  ASSERT_EQ(run({"mkdir", copy}).status, 0);
+  ASSERT_EQ(run({"env", "-C", build_path(""), "cp", "-RL", "--parents", "lib/hsarr/shims",
+                 "lib/hsarr/libhsarr-standin.so", "fixtures/kfd_standin/with-standin",
+                 "fixtures/kfd_standin/settings", copy})
+                .status,
+            0);
   const std::string before = run({"find", folder.path()}).out;
   const Outcome outcome = run({"env", "-C", folder.path(), "TMPDIR=" + folder.path(),
-                               copy + "/with-standin", "--", "rocminfo"});
+                               copy + "/fixtures/kfd_standin/with-standin", "--", "rocminfo"});
   EXPECT_EQ(gpus_listed(outcome), 1) << outcome;
   EXPECT_EQ(run({"find", folder.path()}).out, before);
 }

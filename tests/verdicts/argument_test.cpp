@@ -71,6 +71,7 @@ TEST_F(Arguments, TheEntriesOfAnArrayBeyondItsCountAreNothing) {
 }
 
 TEST_F(Arguments, AHostPointerIsAGapOnlyIfTheKernelFollowsIt) {
+  skip_kernels();
   const std::string rest = std::string(48, '0');
   record_well(launch({"run=ignores:host:heap", "run=either:host:0000000000000000:heap"}));
   EXPECT_THAT(dumped("gap"), testing::IsEmpty());
@@ -108,6 +109,7 @@ class Doubts : public VerdictTest {
 };
 
 TEST_F(Doubts, EachIsReportedWithTheLineThatSettlesIt) {
+  skip_kernels();
   EXPECT_THAT(replay(changed), ends_with(0, "warning", "\n" + first + "\n" + last + "\n"));
   EXPECT_THAT(strict(changed), ends_with(120, first, last));
   EXPECT_THAT(diff_with(changed).out, testing::AllOf(HasSubstr(first), HasSubstr(last)));

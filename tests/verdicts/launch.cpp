@@ -35,6 +35,7 @@ using scenario::agents_of;
 using Steps = std::deque<std::string>;
 
 constexpr size_t kBytes = 4096;
+constexpr uint32_t kStackBytes = 1024;
 
 class Device {
  public:
@@ -63,6 +64,8 @@ class Device {
     std::getline(words, word, ':');
     hsa_kernel_dispatch_packet_t packet{HSA_PACKET_TYPE_KERNEL_DISPATCH, 1, 64, 1, 1, 0, 64, 1, 1};
     packet.kernel_object = symbol(word, HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_OBJECT);
+    packet.private_segment_size =
+        symbol(word, HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_PRIVATE_SEGMENT_SIZE) + kStackBytes;
     char* next = arguments_ + launches_++ % 8 * 512;
     packet.kernarg_address = next;
     while (std::getline(words, word, ':')) {

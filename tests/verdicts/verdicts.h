@@ -23,6 +23,9 @@ testing::Matcher<Outcome> ends_with(int status, const Texts&... texts) {
 
 class VerdictTest : public RecordingTest {
  protected:
+  // For those that are given pointers which a GPU cannot follow.
+  void skip_kernels() { machine.insert(machine.begin() + 1, "--skip-kernels"); }
+
   std::string record_well(const Words& program) const {
     const Outcome recorded = record(program);
     EXPECT_EQ(recorded.status, 0) << recorded;

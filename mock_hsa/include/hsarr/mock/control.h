@@ -72,6 +72,10 @@ HSARR_MOCK_API std::vector<Misuse> take_misuse();
 // How long a deadlock lasts before the process ends with status 120. Zero turns the watchdog off.
 HSARR_MOCK_API void set_watchdog(std::chrono::milliseconds timeout);
 
+// Kernels that are dispatched from now on really execute, unless a log is being replayed. Under any
+// policy but the automatic one, a long kernel takes several events.
+HSARR_MOCK_API void execute_kernels(bool execute = true);
+
 // ---- The order of device events ----
 
 // Something that the device or the runtime's own thread could do next.
