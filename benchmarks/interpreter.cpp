@@ -42,16 +42,43 @@ void multiply(float* out, const float* in, uint32_t n) {
   }
 }
 
-double least_seconds(const std::function<void()>& job) {
-  double least = 1e9;
-  for (int i = 0; i < 9; ++i) {
+// The least time of each job. They take turns, so that a busy moment does not fall on one alone.
+std::vector<double> least_seconds(const std::vector<std::function<void()>>& jobs) {
+  std::vector<double> least(jobs.size(), 1e9);
+  for (size_t i = 0; i < 20 * jobs.size(); ++i) {
     const auto start = std::chrono::steady_clock::now();
-    job();
-    least = std::min(
-        least, std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+    jobs[i % jobs.size()]();
+    const std::chrono::duration<double> spent = std::chrono::steady_clock::now() - start;
+    least[i % jobs.size()] = std::min(least[i % jobs.size()], spent.count());
   }
   return least;
 }
+
+class Interpreted {
+ public:
+  Interpreted(const Work& work, Floats& in, size_t threads)
+      : out(in.size()), work_(work), arguments_{gpu_.show(out), gpu_.show(in), work.size} {
+    gpu_.load(build_path("benchmarks/programs/arithmetic.co"));
+    gpu_.choose(work.kernel);
+    cores_.start_threads(threads);
+  }
+
+  void operator()() {
+    const uint32_t n = work_.size;
+    cores_.add(work_.is_square ? gpu_.start({n, n, 1}, {16, 16, 1}, arguments_)
+                               : gpu_.start({n, 1, 1}, {256, 1, 1}, arguments_));
+    ended_.acquire();
+  }
+
+  Floats out;
+
+ private:
+  TestGpu gpu_{"gfx90a"};
+  const Work& work_;
+  std::vector<uint64_t> arguments_;
+  std::binary_semaphore ended_{0};
+  gpu::Cores cores_{[this] { ended_.release(); }};
+};
 
 // Of a whole process, start-up included.
 double oclgrinds_seconds(const Work& work, uint32_t n, const TemporaryFolder& folder) {
@@ -70,28 +97,16 @@ void measure(const Work& work, const TemporaryFolder& folder, Counters& counters
   Floats in(work.items(n));
   for (size_t i = 0; i < in.size(); ++i) in[i] = i % 7;
   Floats expected(in.size());
-  const double host = least_seconds([&] { work.on_host(expected.data(), in.data(), n); });
-
-  for (const size_t threads : {1, 2}) {
-    Floats out(in.size());
-    TestGpu gpu("gfx90a");
-    gpu.load(build_path("benchmarks/programs/arithmetic.co"));
-    gpu.choose(work.kernel);
-    const std::vector<uint64_t> arguments{gpu.show(out), gpu.show(in), n};
-    std::binary_semaphore ended(0);
-    gpu::Cores cores([&] { ended.release(); });
-    cores.start_threads(threads);
-    counters[threads == 1 ? "one_core_ms" : "two_cores_ms"] =
-        1e3 * least_seconds([&] {
-          cores.add(work.is_square ? gpu.start({n, n, 1}, {16, 16, 1}, arguments)
-                                   : gpu.start({n, 1, 1}, {256, 1, 1}, arguments));
-          ended.acquire();
-        });
-    if (out != expected) throw std::runtime_error("the results differ from the host's");
-  }
-  const double one_core = counters["one_core_ms"] / 1e3;
-  counters["to_host"] = one_core / host;
-  counters["two_cores_gain"] = counters["one_core_ms"] / counters["two_cores_ms"];
+  Interpreted on_one(work, in, 1);
+  Interpreted on_two(work, in, 2);
+  const std::vector<double> seconds = least_seconds(
+      {[&] { work.on_host(expected.data(), in.data(), n); }, std::ref(on_one), std::ref(on_two)});
+  if (on_one.out != expected || on_two.out != expected)
+    throw std::runtime_error("the results differ from the host's");
+  const double one_core = seconds[1];
+  counters["one_core_ms"] = 1e3 * one_core;
+  counters["to_host"] = one_core / seconds[0];
+  counters["two_cores_gain"] = one_core / seconds[2];
 
   const uint32_t least = work.is_square ? 16 : 256;
   const double oclgrind = oclgrinds_seconds(work, work.size_for_oclgrind, folder) -

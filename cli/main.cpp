@@ -182,7 +182,7 @@ class CommandLine {
         ->envname("HSARR_LOG_NAME");
     add_suppressions(command, test_.suppressions);
     command.add_flag("--exact", test_.exact, "Record and replay one thread at a time");
-    add_emulation(command, test_.emulation);
+    add_emulation(command, test_.emulation)->envname("HSARR_EMULATE");
     add_simulator_options(command);
   }
 

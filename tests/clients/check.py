@@ -199,14 +199,17 @@ def suite_cells(hsarr: str, build: Path, suite: Suite, machine: str | None) -> W
 
 
 def token_cells(hsarr: str, build: Path) -> Words:
-    """llama.cpp must give the tokens that its own CPU back end gives."""
+    """llama.cpp must give the tokens that its own CPU back end gives.
+
+    The weights are singles. With halves the two back ends round apart, and random weights give ties.
+    """
     check = Check(build, "suite-llama.cpp")
-    check.run("prepare", python("make_model.py", "model.gguf"))
+    check.run("prepare", python("make_model.py", "single.gguf", "float32"))
     log = str(check.folder / "emulated.hsarr")
 
     def generate(name: str, launcher: Words, layers: str = "99") -> Outcome:
-        return check.run(name, [hsarr, *launcher, "--", "llama-simple", "-m", "model.gguf", "-n", "32",
-                                "-ngl", layers, "the quick brown fox"])
+        return check.run(name, [hsarr, *launcher, "--", "llama-simple", "-m", "single.gguf",
+                                "-n", "32", "-ngl", layers, "the quick brown fox"])
 
     expected = generate("cpu", ["run", "--machine", "cpu-only"], "0")
     cells = []

@@ -1,4 +1,4 @@
-"""Writes a llama model of 3 MB with seeded random weights: make_model.py FILE."""
+"""Writes a llama model of 3 MB with seeded random weights: make_model.py FILE [float32]."""
 
 import sys
 
@@ -21,7 +21,7 @@ def add_vocabulary(writer: gguf.GGUFWriter) -> int:
     return len(tokens)
 
 
-def main(path: str) -> None:
+def main(path: str, precision: str = "float16") -> None:
     writer = gguf.GGUFWriter(path, "llama")
     writer.add_context_length(128)
     writer.add_embedding_length(WIDTH)
@@ -42,7 +42,7 @@ def main(path: str) -> None:
         norms += [f"{block}.attn_norm", f"{block}.ffn_norm"]
     random = numpy.random.default_rng(1)
     for name, shape in matrices.items():
-        writer.add_tensor(f"{name}.weight", random.normal(0, 0.05, shape).astype(numpy.float16))
+        writer.add_tensor(f"{name}.weight", random.normal(0, 0.05, shape).astype(precision))
     for name in norms:
         writer.add_tensor(f"{name}.weight", numpy.ones(WIDTH, numpy.float32))
 
@@ -53,4 +53,4 @@ def main(path: str) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(*sys.argv[1:])

@@ -35,7 +35,7 @@ class Reader:
         (checkout / "tests").symlink_to(SOURCE / "tests")
         self.folder = scratch / "work"
         self.folder.mkdir()
-        path = f"{checkout}/build/bin:{checkout}/build/fixtures/kfd_standin:{os.environ['PATH']}"
+        path = f"{checkout}/build/bin:{os.environ['PATH']}"
         self.environment = {"HOME": str(scratch), "HSARR": str(checkout), "PATH": path}
         self.commands = 0
         self.mismatches = 0

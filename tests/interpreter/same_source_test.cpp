@@ -71,7 +71,10 @@ TEST(SameSource, OnGfx90aAtLevel1) { expect_hosts_results("gfx90a-O1"); }
 TEST(SameSource, OnGfx90aAtLevel3) { expect_hosts_results("gfx90a-O3"); }
 TEST(SameSource, OnGfx942Unoptimised) { expect_hosts_results("gfx942-O0"); }
 TEST(SameSource, OnGfx942AtLevel2) { expect_hosts_results("gfx942-O2"); }
-TEST(SameSource, OnAHostWithoutAvx) { expect_hosts_results("gfx90a-O3", gpu::VectorUnit::sse2); }
+TEST(SameSource, OnOlderHosts) {
+  expect_hosts_results("gfx90a-O3", gpu::VectorUnit::sse2);
+  expect_hosts_results("gfx90a-O3", std::min(gpu::best_vector_unit(), gpu::VectorUnit::avx2));
+}
 
 }  // namespace
 }  // namespace hsarr::test

@@ -175,6 +175,28 @@ void expect_rows_are_llvms(const std::string& processor) {
 TEST(InstructionTable, IsLlvmsForGfx90a) { expect_rows_are_llvms("gfx90a"); }
 TEST(InstructionTable, IsLlvmsForGfx942) { expect_rows_are_llvms("gfx942"); }
 
+// Compilers make other code for each, and have been known to get some wrong.
+TEST(InstructionTable, EachVectorUnitComputesTheSame) {
+  std::mt19937_64 random(1);
+  for (const gpu::Opcode& row : gpu::all_opcodes()) {
+    for (int round = 0; round < 8 && row.behaviour.lanes[0]; ++round) {
+      gpu::Lanes from[12];
+      for (gpu::Lanes& lanes : from) {
+        // No part of a word is a NaN, whose bits may differ.
+        for (uint32_t& word : lanes.of) word = (random() >> random() % 64) & 0xbfffbfff;
+      }
+      const uint64_t flags = random();
+      const auto compute = [&](int unit) {
+        std::array<gpu::Lanes, 4> to{};
+        const uint64_t mask = row.behaviour.lanes[unit](to.data(), from, from + 4, from + 8, flags);
+        return std::pair(mask, std::bit_cast<std::array<uint32_t, 256>>(to));
+      };
+      for (int unit = 1; unit <= static_cast<int>(gpu::best_vector_unit()); ++unit)
+        EXPECT_TRUE(compute(unit) == compute(0)) << row.name << " on unit " << unit;
+    }
+  }
+}
+
 // Every opcode of every format, with each number of operands.
 Words all_encodings() {
   struct Range {

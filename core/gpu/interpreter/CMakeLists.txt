@@ -4,4 +4,4 @@ add_library(hsarr_interpreter STATIC addresses.cpp control.cpp core.cpp cores.cp
 target_link_libraries(hsarr_interpreter PRIVATE hsarr_encoding hsarr_fmt Threads::Threads)
 # Integers wrap, and floats round, just where the instruction set says so.
 target_compile_options(hsarr_interpreter PRIVATE
-  -fwrapv -ffp-contract=off -fno-math-errno -fno-trapping-math -ftree-vectorize ${unsanitized})
+  -fwrapv -fno-strict-aliasing -ffp-contract=off -fno-math-errno -fno-trapping-math -ftree-vectorize ${unsanitized})

@@ -42,9 +42,9 @@ uint64_t in_memory(Core& core, uint64_t address, const Access& access, std::opti
 bool locate_in_scratch(Wave& wave, const Lanes* offsets, uint32_t base, const Access& access,
                        Targets& targets) {
   if (access.size > 4) return false;
-  if (!offsets && access.size == 4 && base % 4 == 0 && targets.reached == kAllLanes) {
-    const uint64_t first = in_scratch(wave, base, access, 0);
-    for (int i = 0; i < kLanes; ++i) targets.addresses[i] = first + 4 * i;
+  if (!offsets && access.size == 4 && base % 4 == 0 && targets.reached != 0) {
+    const int first = std::countr_zero(targets.reached);
+    targets.addresses[0] = in_scratch(wave, base, access, first) - 4 * first;
     return targets.is_one_run = true;
   }
   bool is_whole = true;
@@ -85,17 +85,12 @@ bool translate(Wave& wave, bool is_flat, const Access& access, Targets& targets)
     return translate_each(wave, is_flat, access, targets);
   const uint64_t last = window.size - access.size;
   uint64_t outside = 0;
-  uint64_t apart = ~targets.reached;
-  uint64_t in_a_run = first;
   for (const uint64_t address : targets.addresses) {
     const uint64_t offset = address - window.begin;
     outside |= offset | (last - offset);
-    apart |= address ^ in_a_run;
-    in_a_run += access.size;
   }
   if (outside >> 63 != 0) return translate_each(wave, is_flat, access, targets);
   for (uint64_t& address : targets.addresses) address = window.host_address(address);
-  targets.is_one_run = apart == 0;
   return true;
 }
 
@@ -112,6 +107,16 @@ bool locate_flat(Wave& wave, const Encoding& encoding, const Access& access, Tar
     return locate_in_scratch(wave, has_vector ? vector : nullptr,
                              (scalar == kNoScalarAddress ? 0 : wave.scalars[scalar]) + offset,
                              access, targets);
+  }
+  if (access.size == 4 && vector->of[0] < UINT32_MAX - sizeof(Lanes) && is_run(vector[0], 4) &&
+      (scalar != kNoScalarAddress || is_run(vector[1], 0))) {
+    const uint64_t first =
+        (scalar == kNoScalarAddress ? uint64_t{vector[1].of[0]} << 32 : wave.pair(scalar)) +
+        vector->of[0] + offset;
+    const Window window = first < kLdsAperture ? wave.core->window_at(first) : Window{};
+    targets.addresses[0] = window.host_address(first);
+    if (window.holds(first, sizeof(Lanes)) && (window.is_writable || !access.writes))
+      return targets.is_one_run = true;
   }
   if (scalar == kNoScalarAddress) {
     for (int i = 0; i < kLanes; ++i)
@@ -165,18 +170,18 @@ bool locate_lanes_in_lds(Wave& wave, const Lanes& offsets, const Access& access,
   const std::vector<char>& lds = wave.group->lds;
   const auto start = reinterpret_cast<uint64_t>(lds.data());
   const uint32_t first = offsets.of[0] + access.offset;
+  targets.reached = wave.exec();
+  targets.addresses[0] = start + first;
+  targets.is_one_run =
+      access.size == 4 && first + sizeof(Lanes) <= lds.size() && is_run(offsets, 4);
+  if (targets.is_one_run) return true;
   uint32_t highest = 0;
-  uint32_t apart = 0;
   for (uint32_t i = 0; i < kLanes; ++i) {
     const uint32_t offset = offsets.of[i] + access.offset;
     highest = std::max(highest, offset);
-    apart |= offset ^ (first + i * access.size);
     targets.addresses[i] = start + offset;
   }
-  targets.reached = wave.exec();
-  const bool is_inside = uint64_t{highest} + access.size <= lds.size();
-  targets.is_one_run = is_inside && apart == 0 && targets.reached == kAllLanes;
-  if (is_inside) return true;
+  if (uint64_t{highest} + access.size <= lds.size()) return true;
   bool is_whole = true;
   for_each_lane(targets.reached, [&](int i) {
     const uint64_t offset = targets.addresses[i] - start;

@@ -13,12 +13,15 @@ struct Access {
 };
 
 struct Targets {
-  char* of(int lane) const { return reinterpret_cast<char*>(addresses[lane]); }
+  char* of(int lane) const {
+    return reinterpret_cast<char*>(is_one_run ? addresses[0] + 4 * lane : addresses[lane]);
+  }
 
   alignas(64) uint64_t addresses[kLanes];
   // Other lanes are inactive, or beyond their buffer or the LDS. They read zeros and write nothing.
   uint64_t reached;
-  // If every lane is reached, and each one's bytes follow the lane's before.
+  // Each lane has one word, right after the lane's before, and only the first address is given.
+  // All 64 words exist, and every active lane is reached.
   bool is_one_run;
 };
 

@@ -26,7 +26,11 @@ VectorUnit best_vector_unit() {
   __builtin_cpu_init();
   const bool has_all = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
                        __builtin_cpu_supports("bmi2");
-  return has_all ? VectorUnit::avx2 : VectorUnit::sse2;
+  if (!has_all) return VectorUnit::sse2;
+  return __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw") &&
+                 __builtin_cpu_supports("avx512dq")
+             ? VectorUnit::avx512
+             : VectorUnit::avx2;
 }
 
 Core::Slice::Slice(Core& core, Execution& execution) : core_(core), threads_modes_(_mm_getcsr()) {

@@ -163,6 +163,7 @@ void Execution::count_finished(uint64_t groups) {
 }
 
 bool Execution::run_workgroups(Core& core, int64_t budget) {
+  const int64_t longest_turn = std::min(budget, kTurn);
   uint64_t finished = 0;
   size_t sleepers = 0;  // in a row
   bool has_worked = false;
@@ -170,7 +171,7 @@ bool Execution::run_workgroups(Core& core, int64_t budget) {
     std::unique_ptr<Workgroup> group = take(core);
     if (!group) break;
     int64_t quantum = kQuantum;
-    int64_t turn = std::min(budget, kTurn);
+    int64_t turn = longest_turn;
     if (launch_.seed) {
       const std::lock_guard guard(lock_);
       quantum >>= random_() % 13;

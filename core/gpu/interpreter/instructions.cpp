@@ -73,20 +73,22 @@ struct Family<Result(Sources...)> {
                         uint64_t mask) {
     constexpr bool kGivesFlags = kRole == Role::with_flag || kResult.bytes == 0;
     const Lanes* const from[] = {a, b, c, nullptr};
+    // With one array for both, GCC 12 makes wrong code for AVX-512.
+    Lanes given;
     Lanes flags;
-    if constexpr ((std::is_same_v<typename Sources::Value, bool> || ...)) spread(flags, mask);
+    if constexpr ((std::is_same_v<typename Sources::Value, bool> || ...)) spread(given, mask);
     for (int i = 0; i < kLanes; ++i) {
       if constexpr (Saturates) {
         const int64_t exact = Function(int64_t{value_in<Sources>(from[I], i)}...);
         set_value_in<Result>(to, i, saturate<Value>(exact));
       } else if constexpr (kRole == Role::with_flag) {
-        const auto result = Function(source_of_lane<Sources>(from[I], flags, i)...);
+        auto result = Function(source_of_lane<Sources>(from[I], given, i)...);
         set_value_in<Result>(to, i, result.value);
-        flags.of[i] = result.flag ? UINT32_MAX : 0;
+        flags.of[i] = 0 - result.flag;
       } else if constexpr (kGivesFlags) {
         flags.of[i] = Function(value_in<Sources>(from[I], i)...) ? UINT32_MAX : 0;
       } else {
-        set_value_in<Result>(to, i, Function(source_of_lane<Sources>(from[I], flags, i)...));
+        set_value_in<Result>(to, i, Function(source_of_lane<Sources>(from[I], given, i)...));
       }
     }
     if constexpr (kGivesFlags) return mask_of(flags);

@@ -51,14 +51,12 @@ inline constexpr auto absolute = [](int32_t a) { return a < 0 ? -a : a; };
 inline constexpr auto absolute_difference = [](int32_t a, int32_t b) { return absolute(a - b); };
 
 inline constexpr auto add_carrying = [](uint32_t a, uint32_t b, bool carry = false) {
-  const uint32_t sum = a + b;
-  const uint32_t total = sum + (carry ? 1 : 0);
-  return Flagged<uint32_t>{total, (int{sum < a} | int{total < sum}) != 0};
+  const uint32_t sum = a + b + (carry ? 1 : 0);
+  return Flagged<uint32_t>{sum, ((a & b) | ((a | b) & ~sum)) >> 31};
 };
 inline constexpr auto subtract_borrowing = [](uint32_t a, uint32_t b, bool borrow = false) {
-  const uint32_t difference = a - b;
-  const uint32_t rest = difference - (borrow ? 1 : 0);
-  return Flagged<uint32_t>{rest, (int{a < b} | int{difference < rest}) != 0};
+  const uint32_t rest = a - b - (borrow ? 1 : 0);
+  return Flagged<uint32_t>{rest, ((~a & b) | ((~a | b) & rest)) >> 31};
 };
 template <const auto& Function>
 inline constexpr auto overflowing = [](int32_t a, int32_t b) {
@@ -73,9 +71,10 @@ inline constexpr auto shift_add_carrying = [](uint32_t a, uint32_t b) {
 // The flag is the sum's 65th bit.
 inline constexpr auto multiply_add_wide = []<class Wide>(auto a, auto b, Wide c) {
   const Wide product = Wide{a} * b;
-  const bool carry = natural(product + c) < natural(c);
-  const bool has_one_sign = std::is_signed_v<Wide> && natural(product ^ c) >> 63 != 0;
-  return Flagged<Wide>{product + c, carry != has_one_sign};
+  const Wide sum = product + c;
+  const Wide carries = (product & c) | ((product | c) & ~sum);
+  const uint64_t top = std::is_signed_v<Wide> ? carries ^ product ^ c : carries;
+  return Flagged<Wide>{sum, static_cast<uint32_t>(top >> 63)};
 };
 
 inline constexpr auto bit_not = [](auto a) { return ~a; };

@@ -4,9 +4,12 @@
 // it calls, once for each vector unit, and an instruction is given its version when it is decoded.
 #pragma once
 
+#include <emmintrin.h>
+
 #include <array>
 #include <bit>
 #include <cstdint>
+#include <cstring>
 
 namespace hsarr::gpu {
 
@@ -18,7 +21,7 @@ struct alignas(64) Lanes {
   uint32_t of[kLanes];
 };
 
-enum class VectorUnit : uint8_t { sse2, avx2 };
+enum class VectorUnit : uint8_t { sse2, avx2, avx512 };
 VectorUnit best_vector_unit();
 
 template <auto Function>
@@ -29,7 +32,12 @@ struct Versions<Function> {
       Params... params) {
     return Function(params...);
   }
-  static constexpr std::array kByUnit{Function, &with_avx2};
+  [[gnu::flatten,
+    gnu::target("avx512f,avx512vl,avx512bw,avx512dq,fma,bmi,bmi2,popcnt")]] static Result
+  with_avx512(Params... params) {
+    return Function(params...);
+  }
+  static constexpr std::array kByUnit{Function, &with_avx2, &with_avx512};
 };
 
 // Each lane's bit in its half of a mask.
@@ -40,7 +48,6 @@ inline constexpr Lanes kLaneBits = [] {
 }();
 
 inline void broadcast(Lanes& to, uint32_t value) {
-#pragma GCC unroll 8
   for (uint32_t& lane : to.of) lane = value;
 }
 
@@ -54,21 +61,36 @@ inline void spread(Lanes& to, uint64_t mask) {
 
 // The other way, from lanes that are all ones or zero.
 inline uint64_t mask_of(const Lanes& flags) {
-  uint32_t low = 0;
-  uint32_t high = 0;
-  for (int i = 0; i < 32; ++i) {
-    low |= flags.of[i] & kLaneBits.of[i];
-    high |= flags.of[32 + i] & kLaneBits.of[i];
+  const auto* const quads = reinterpret_cast<const __m128i*>(flags.of);
+  uint64_t mask = 0;
+#pragma GCC unroll 4
+  for (int i = 0; i < kLanes / 4; i += 4) {
+    const __m128i bytes = _mm_packs_epi16(_mm_packs_epi32(quads[i], quads[i + 1]),
+                                          _mm_packs_epi32(quads[i + 2], quads[i + 3]));
+    mask |= static_cast<uint64_t>(_mm_movemask_epi8(bytes)) << 4 * i;
   }
-  return uint64_t{high} << 32 | low;
+  return mask;
+}
+
+// A copy whose size the compiler knows might become a string instruction, which is slow to start.
+inline void copy_lanes(void* to, const void* from) {
+#pragma GCC unroll 4
+  for (size_t at = 0; at < sizeof(Lanes); at += 64)
+    std::memcpy(static_cast<char*>(to) + at, static_cast<const char*>(from) + at, 64);
+}
+
+// Whether each lane has `step` more than the one before.
+inline bool is_run(const Lanes& lanes, uint32_t step) {
+  uint32_t apart = 0;
+  for (uint32_t i = 0; i < kLanes; ++i) apart |= lanes.of[i] ^ (lanes.of[0] + i * step);
+  return apart == 0;
 }
 
 // Copies the active lanes of some registers.
 inline void commit(Lanes* __restrict to, const Lanes* __restrict from, int words, uint64_t active) {
   for (int word = 0; word < words; ++word) {
     if (active == kAllLanes) {
-#pragma GCC unroll 8
-      for (int i = 0; i < kLanes; ++i) to[word].of[i] = from[word].of[i];
+      copy_lanes(&to[word], &from[word]);
       continue;
     }
     for (int half = 0; half < kLanes; half += 32) {

@@ -24,7 +24,6 @@ struct [[gnu::packed, gnu::may_alias]] Piece {
 
 template <int Size>
 void gather(const Targets& targets, Lanes* __restrict to) {
-  if (Size == 4 && targets.is_one_run) return void(std::memcpy(to, targets.of(0), sizeof *to));
   for_each_lane(targets.reached, [&](int i) {
     const typename Piece<Size>::Bits bits = reinterpret_cast<Piece<Size>*>(targets.of(i))->bits;
     uint32_t words[(Size + 3) / 4] = {};
@@ -35,7 +34,6 @@ void gather(const Targets& targets, Lanes* __restrict to) {
 
 template <int Size>
 void scatter(const Targets& targets, const Lanes* __restrict from) {
-  if (Size == 4 && targets.is_one_run) return void(std::memcpy(targets.of(0), from, sizeof *from));
   for_each_lane(targets.reached, [&](int i) {
     uint32_t words[(Size + 3) / 4];
     for (size_t word = 0; word < std::size(words); ++word) words[word] = from[word].of[i];
@@ -45,7 +43,7 @@ void scatter(const Targets& targets, const Lanes* __restrict from) {
   });
 }
 
-void move(const Access& access, const Targets& targets, Lanes* data) {
+[[gnu::noinline]] void move_each(const Access& access, const Targets& targets, Lanes* data) {
   constexpr std::array kGathers{gather<1>, gather<2>, gather<4>, gather<8>, gather<16>};
   constexpr std::array kScatters{scatter<1>, scatter<2>, scatter<4>, scatter<8>, scatter<16>};
   const int order = std::countr_zero(access.size);
@@ -54,12 +52,22 @@ void move(const Access& access, const Targets& targets, Lanes* data) {
   kGathers[order](targets, data);
 }
 
+template <class Locate>
+void transfer_pieces(const Access& access, Lanes* data, const Locate& find);
+
 // Between registers and memory: whole if it can, or else by words, or else by bytes. A load leaves
 // zeros above its bytes.
 template <class Locate>
 void transfer(const Access& access, Lanes* data, const Locate& find) {
   Targets targets;
-  if (access.size != 12 && find(access, targets)) return move(access, targets, data);
+  if (access.size == 12 || !find(access, targets)) return transfer_pieces(access, data, find);
+  if (!targets.is_one_run || (access.writes && targets.reached != kAllLanes))
+    return move_each(access, targets, data);
+  access.writes ? copy_lanes(targets.of(0), data) : copy_lanes(data, targets.of(0));
+}
+
+template <class Locate>
+[[gnu::noinline]] void transfer_pieces(const Access& access, Lanes* data, const Locate& find) {
   const uint32_t size = access.size > 4 ? 4 : 1;
   if (size == 1 && !access.writes) *data = {};
   for (uint32_t at = 0; at < access.size; at += size) {
@@ -75,10 +83,14 @@ void transfer(const Access& access, Lanes* data, const Locate& find) {
   }
 }
 
-void transfer_at(Wave& wave, const Step& step, const Access& access, Lanes* data) {
+void transfer_as_told(Wave& wave, const Step& step, const Access& access, Lanes* data) {
   transfer(access, data, [&](const Access& piece, Targets& targets) {
     return locate(wave, step, piece, targets);
   });
+}
+
+void transfer_at(Wave& wave, const Step& step, const Access& access, Lanes* data) {
+  wave.core->call<transfer_as_told>(wave, step, access, data);
 }
 
 // Each lane's word after M0.

@@ -24,7 +24,7 @@ using LaneFunction = uint64_t (*)(Lanes* to, const Lanes* a, const Lanes* b, con
 
 struct Behaviour {
   Handler run = nullptr;                // null if it has no effect, or only `lanes`
-  std::array<LaneFunction, 2> lanes{};  // by vector unit
+  std::array<LaneFunction, 3> lanes{};  // by vector unit
   LaneFunction saturating = nullptr;    // for an integer result that is clamped
   bool ends_block = false;
 };

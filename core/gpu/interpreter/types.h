@@ -89,7 +89,7 @@ using Tested = InRole<T, Role::tested>;
 template <class T>
 struct Flagged {
   T value;
-  bool flag;
+  uint32_t flag;  // 0 or 1; with a bool, compilers do not vectorise
 };
 
 // These two put a half's subnormal numbers on a double's, and round by adding. So the host's modes

@@ -74,7 +74,7 @@ class Wave {
   // A work-item's words lie as in registers. It has room for them all, and grows as they are used.
   std::vector<Lanes> scratch;
   // Both have room for the widest operand after their last register.
-  uint32_t scalars[128 + 16];
+  alignas(64) uint32_t scalars[128 + 16];
   Lanes vectors[2 * kFirstAccumulator + 32];
 };
 

@@ -20,9 +20,12 @@ void Workgroup::start_wave(Wave& wave, const std::array<uint32_t, 3>& size) {
   wave.scc = wave.indexes_registers = false;
   wave.scratch.clear();
   wave.scratch.reserve(execution->scratch_bytes() / 4);
-  std::memset(wave.scalars, 0, sizeof wave.scalars);
+  static constexpr Lanes kZeros{};
+  copy_lanes(wave.scalars, &kZeros);
+  copy_lanes(wave.scalars + kLanes, &kZeros);
   std::memset(&wave.vectors[1], 0, (setup.vectors - 1) * sizeof(Lanes));
-  std::memset(&wave.vectors[kFirstAccumulator], 0, setup.accumulators * sizeof(Lanes));
+  if (setup.accumulators != 0)
+    std::memset(&wave.vectors[kFirstAccumulator], 0, setup.accumulators * sizeof(Lanes));
 
   uint32_t* next = std::ranges::copy(setup.user_registers, wave.scalars).out;
   for (size_t i = 0; i < id.size(); ++i) {
