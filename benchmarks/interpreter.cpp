@@ -64,10 +64,14 @@ class Interpreted {
   }
 
   void operator()() {
+    start();
+    wait();
+  }
+  void wait() { ended_.acquire(); }
+  void start() {
     const uint32_t n = work_.size;
     cores_.add(work_.is_square ? gpu_.start({n, n, 1}, {16, 16, 1}, arguments_)
                                : gpu_.start({n, 1, 1}, {256, 1, 1}, arguments_));
-    ended_.acquire();
   }
 
   Floats out;
@@ -99,14 +103,24 @@ void measure(const Work& work, const TemporaryFolder& folder, Counters& counters
   Floats expected(in.size());
   Interpreted on_one(work, in, 1);
   Interpreted on_two(work, in, 2);
-  const std::vector<double> seconds = least_seconds(
-      {[&] { work.on_host(expected.data(), in.data(), n); }, std::ref(on_one), std::ref(on_two)});
+  // What the machine's second core is worth: the same work twice, with nothing shared.
+  Interpreted first(work, in, 1);
+  Interpreted second(work, in, 1);
+  const auto both = [&] {
+    first.start();
+    second();
+    first.wait();
+  };
+  const std::vector<double> seconds =
+      least_seconds({[&] { work.on_host(expected.data(), in.data(), n); }, std::ref(on_one),
+                     std::ref(on_two), both});
   if (on_one.out != expected || on_two.out != expected)
     throw std::runtime_error("the results differ from the host's");
   const double one_core = seconds[1];
   counters["one_core_ms"] = 1e3 * one_core;
   counters["to_host"] = one_core / seconds[0];
   counters["two_cores_gain"] = one_core / seconds[2];
+  counters["two_apart_gain"] = 2 * one_core / seconds[3];
 
   const uint32_t least = work.is_square ? 16 : 256;
   const double oclgrind = oclgrinds_seconds(work, work.size_for_oclgrind, folder) -

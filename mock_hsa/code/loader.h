@@ -91,9 +91,7 @@ bool add_builtin_effects(Task& task, Runtime& runtime, const Agent& gpu,
 
 class Loader : public Part {
  public:
-  explicit Loader(Runtime& runtime) : runtime_(runtime) {
-    runtime.part<KernelEffects>().add_to = add_kernel_effects;
-  }
+  explicit Loader(Runtime& runtime) : runtime_(runtime) {}
 
   // Leaves the executable as it was unless it succeeds.
   hsa_status_t load(Executable& executable, hsa_agent_t agent, const Source& source,

@@ -144,9 +144,9 @@ void HardwareQueue::refill() {
   Job job = job_for(packet, next_);
   job.timed = abi().queue_properties & AMD_QUEUE_PROPERTIES_ENABLE_PROFILING;
   if (!signals_exist(job)) return suspend();
-  const auto add_effects = runtime_.part<KernelEffects>().add_to;
-  if (job.task.kind == Event::Kind::dispatch && add_effects) {
-    add_effects(job.task, runtime_, {*gpu_, job.packet, abi(), job.index});
+  if (job.task.kind == Event::Kind::dispatch) {
+    runtime_.part<KernelEffects>().add_to(job.task, runtime_,
+                                          {*gpu_, job.packet, abi(), job.index});
   }
   push(std::move(job));
 }

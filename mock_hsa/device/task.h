@@ -57,7 +57,7 @@ struct DispatchedKernel {
 
 // A queue knows nothing of code, so the loader says here what its kernels do.
 struct KernelEffects : Part {
-  // Gives a dispatch's task its gate, its effect or its kernel. Null until code has been loaded.
+  // Gives a dispatch's task its gate, its effect or its kernel.
   void (*add_to)(Task& task, Runtime& runtime, const DispatchedKernel& dispatch) = nullptr;
 };
 

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "core/base/messages.h"
-#include "mock_hsa/device/task.h"
+#include "mock_hsa/code/loader.h"
 #include "mock_hsa/lifecycle/tools.h"
 #include "mock_hsa/queries/clock.h"
 #include "mock_hsa/queries/topology.h"
@@ -69,6 +69,7 @@ void open_runtime(Tools& tools) {
   runtime->open();
   runtime->part<Topology>();
   runtime->part<Clock>();  // which a signal handler may be the first to read
+  runtime->part<KernelEffects>().add_to = add_kernel_effects;
   runtime.unlock();
   tell_plugins(&Plugin::opened);
   tools.load(settings.tools, choice);

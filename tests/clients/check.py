@@ -5,7 +5,6 @@ It adds a row to the file TABLE for each program whose name matches, and exits 1
 What each step printed, with its command, and the logs stay in BUILD/clients/NAME.
 """
 
-import itertools
 import os
 import re
 import shlex
@@ -20,7 +19,7 @@ from functools import partial
 from pathlib import Path
 
 from programs import Program, Words, own_programs, packaged_programs, python
-from suites import Suite, all_suites, fixed_seeds
+from suites import Suite, all_suites, environment
 
 REPLAYS = 3
 SECONDS_FOR_A_STEP = 300
@@ -185,7 +184,7 @@ def suite_cells(hsarr: str, build: Path, suite: Suite, machine: str | None) -> W
     log = str(check.folder / "emulated.hsarr")
 
     def step(name: str, launcher: Words) -> str:
-        outcome = check.run(name, [*fixed_seeds(check.home), *launcher, "--", *command])
+        outcome = check.run(name, [*environment(check.home), *launcher, "--", *command])
         passed, count = suite.counts(outcome.out)
         verdict = judge(outcome, (0,)) if passed == count > 0 else "FAILED"
         return f"{verdict} {passed}/{count}"
@@ -201,7 +200,7 @@ def suite_cells(hsarr: str, build: Path, suite: Suite, machine: str | None) -> W
 def token_cells(hsarr: str, build: Path) -> Words:
     """llama.cpp must give the tokens that its own CPU back end gives.
 
-    The weights are singles. With halves the two back ends round apart, and random weights give ties.
+    The weights are singles. With halves the back ends round apart, and random weights give ties.
     """
     check = Check(build, "suite-llama.cpp")
     check.run("prepare", python("make_model.py", "single.gguf", "float32"))
@@ -248,7 +247,7 @@ def main(label: str, hsarr: str, build: Path, table: Path, which: str, pattern: 
         rows[program.name] = partial(program_cells, hsarr, build, program)
     if which == "all":
         rows["suite-llama.cpp"] = partial(token_cells, hsarr, build)
-        for machine, suite in itertools.product((None, "mi300x"), all_suites(label)):
+        for machine, suite in all_suites(label):
             rows[f"{machine or 'suite'}-{suite.name}"] = partial(suite_cells, hsarr, build, suite,
                                                                  machine)
 

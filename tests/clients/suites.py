@@ -87,24 +87,31 @@ def whole(pattern: str, cases: str = "*") -> Callable[[Callable[[Words], str]], 
     return lambda _: [packaged(pattern), f"--gtest_filter={cases}", *GTEST]
 
 
-def fixed_seeds(home: Path) -> Words:
-    """What goes before hsarr. rocRAND also uploads heap bytes that it never set."""
+def environment(home: Path) -> Words:
+    """What goes before hsarr. rocRAND and rocFFT upload heap bytes that they never set, and rocFFT
+    would compile its kernels again in each step."""
     library = home / "fixed_seeds.so"
     if not library.exists():
-        subprocess.run(["c++", "-shared", "-fPIC", str(HERE / "fixed_seeds.cpp"), "-o", str(library)],
+        subprocess.run(["c++", "-shared", "-fPIC", HERE / "fixed_seeds.cpp", "-o", library],
                        check=True)
-    return ["env", f"LD_PRELOAD={library}", "MALLOC_PERTURB_=1"]
+    return ["env", f"LD_PRELOAD={library}", "MALLOC_PERTURB_=1",
+            "GLIBC_TUNABLES=glibc.malloc.tcache_count=0", f"ROCFFT_RTC_CACHE_PATH={home}/rocfft.db"]
 
 
-def all_suites(rocm: str) -> list[Suite]:
+def all_suites(rocm: str) -> list[tuple[str | None, Suite]]:
+    """Each with the simulated machine that it is for, unless that is the default."""
     rocrand_padding = None if rocm.startswith("6") else HERE / "rocrand.suppress"
-    return [
+    suites = [
         Suite("rocblas", rocblas),
         Suite("rocfft", rocfft, suppress=HERE / "rocfft.suppress"),
         Suite("ggml", ggml, ggml_counts),
-        *(Suite(f"rocrand-{name}", whole(f"libexec/rocm/librocrand*-tests/test_rocrand_kernel_{name}"),
+        *(Suite(f"rocrand-{name}",
+                whole(f"libexec/rocm/librocrand*-tests/test_rocrand_kernel_{name}"),
                 suppress=rocrand_padding)
           for name in ("philox4x32_10", "xorwow", "mrg", "sobol64", "threefry2x64_20")),
         *(Suite(f"hipcub-{name}", whole(f"libexec/rocm/libhipcub*-tests/test_hipcub_{name}"))
           for name in ("warp_reduce", "warp_scan", "block_reduce")),
     ]
+    # Debian builds for gfx942 from ROCm 7 on, and llama.cpp only against ROCm 6.
+    for_gfx942 = [] if rocm.startswith("6") else [one for one in suites if one.name != "ggml"]
+    return [*((None, one) for one in suites), *(("mi300x", one) for one in for_gfx942)]

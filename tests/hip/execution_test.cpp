@@ -41,6 +41,13 @@ TEST_F(HipExecution, ResultsAreRightAndReplayAndTheLogSaysThatItWasEmulated) {
   EXPECT_EQ(simulate("squares", {}).out, "0\n");
 }
 
+TEST_F(HipExecution, AnExactRecordingCanBeEmulatedOnSeveralGpus) {
+  const Outcome recorded = record(program("cooperate"), {"--emulate", "--gpus", "3", "--exact"});
+  EXPECT_EQ(recorded.out + recorded.err, "1048576\n");
+  EXPECT_THAT(dumped("gpu2"), testing::Not(testing::IsEmpty()));
+  EXPECT_THAT(record(program("squares"), {"--gpus", "3"}), is_refusal(125, "--emulate"));
+}
+
 TEST_F(HipExecution, AKernelPrints) { expect_output("print", "lane 6 says 0.141\n0\n"); }
 TEST_F(HipExecution, WorkgroupsCooperate) { expect_output("cooperate", "1048576\n"); }
 TEST_F(HipExecution, AKernelWaitsForTheHost) { expect_output("converse", "42\n"); }

@@ -157,6 +157,20 @@ TEST_F(Assembly, WorkgroupsWaitForEachOtherAndForTheHost) {
   EXPECT_EQ(data[0], 7U);
 }
 
+// Each waits for the one before it, as in a look-back scan, and adds one.
+TEST_F(Assembly, AChainOfWorkgroupsOnTwoThreadsEnds) {
+  choose({"v_lshlrev_b32 v1, 2, s2", "s_sleep 1", "global_load_dword v2, v1, s[4:5] glc",
+          "v_cmp_eq_u32 vcc, 0, v2", "s_cbranch_vccnz -5", "v_add_u32 v2, 1, v2",
+          "global_store_dword v1, v2, s[4:5] offset:4"});
+  data[0] = 1;
+  const auto execution = gpu.start({1000 * 64, 1, 1}, {64, 1, 1}, {address});
+  gpu::Cores cores;
+  cores.add(execution);
+  cores.start_threads(2);
+  while (!execution->is_over()) std::this_thread::yield();
+  EXPECT_EQ(data[1000], 1001U);
+}
+
 TEST_F(Assembly, TheGlobalBarrierWaitsForAllWaves) {
   EXPECT_EQ(run({"v_mov_b32 v2, 1", "global_atomic_add v1, v2, s[4:5]", "v_mov_b32 v4, 19",
                  "ds_gws_barrier v4 gds", "global_load_dword v2, v1, s[4:5]",
@@ -194,6 +208,8 @@ TEST_F(Assembly, NamesEachFailure) {
   EXPECT_THAT(run({"s_sethalt 1"}),
               HasSubstr("k+0xc (bf8d0001) has an instruction that is not known"));
   EXPECT_EQ(run({"s_branch 1", "s_sethalt 1"}), "");
+  gpu.choose_code(code_of({"s_endpgm"}), {{0, 2048}});
+  EXPECT_THAT(gpu.run(1, 1, {}), HasSubstr("needs 2048 bytes of LDS"));
   use("gfx908");
   EXPECT_THAT(run({}), HasSubstr("k+0x0 (c0060100) is for gfx908"));
 }

@@ -17,6 +17,21 @@ using testing::Not;
 
 using Device = Test;
 
+TEST_F(Device, KernelsExecuteOnRequest) {
+  runtime.use_machine("mi300a");
+  runtime.execute_kernels();
+  runtime.init();
+  Queue queue(runtime.gpu());
+  queue.dispatch().wait();
+  queue.launch({0, 1, 64, 1, 1, 0, 6400, 1, 1, 0, 0, queue.kernel("wide")}).wait();
+
+  queue.dispatch(uint64_t{4096});
+  runtime.settle();
+  EXPECT_THAT(runtime.take_misuse(),
+              testing::Contains(testing::HasSubstr("reads 0x1000, where there is no memory")));
+  queue.abandon();
+}
+
 TEST_F(Device, KernelTakesTheDurationItIsGivenOnAnyMachine) {
   for (const char* machine : {"mi300a", "radeon"}) {
     runtime.use_machine(machine);

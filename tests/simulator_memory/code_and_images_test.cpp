@@ -177,6 +177,37 @@ TEST_F(Code, AKernelThatUsesFreedMemoryNeverCompletes) {
     EXPECT_NE(said.find(part), std::string::npos) << said;
 }
 
+// Code that no loader knows, behind a descriptor of zeros.
+class BareKernel : public SimulatedGpus {
+ protected:
+  hsa_queue_t* start(uint32_t instruction) const {
+    auto* words = reinterpret_cast<uint32_t*>(allocate(gpus[0], 4096));
+    words[4] = 256;
+    words[64] = instruction;
+    execute_kernels();
+    hsa_queue_t* queue = nullptr;
+    EXPECT_OK(hsa_queue_create(gpus[0], 64, HSA_QUEUE_TYPE_MULTI, nullptr, nullptr, 0, 0, &queue));
+    *static_cast<hsa_kernel_dispatch_packet_t*>(queue->base_address) = {
+        HSA_PACKET_TYPE_KERNEL_DISPATCH, 1, 64, 1, 1, 0, 64, 1, 1, 0, 0, api::to_word(words)};
+    hsa_queue_store_write_index_relaxed(queue, 1);
+    hsa_signal_store_screlease(queue->doorbell_signal, 0);
+    return queue;
+  }
+};
+
+TEST_F(BareKernel, ThatNeverEndsGoesWithItsQueueOrTheRuntime) {
+  constexpr uint32_t kBranchToItself = 0xbf82ffff;
+  EXPECT_OK(hsa_queue_destroy(start(kBranchToItself)));
+  settle();
+  EXPECT_EQ(hsa_queue_load_read_index_relaxed(start(kBranchToItself)), 0U);
+  EXPECT_OK(hsa_shut_down());
+}
+
+TEST_F(BareKernel, WithAnUnknownInstructionEndsTheProcess) {
+  EXPECT_EXIT((start(0xffffffff), settle()), testing::ExitedWithCode(125),
+              "kernel with no name\\+0x0 \\(ffffffff\\) has an instruction that is not known");
+}
+
 class HipKernels : public Code {
  protected:
   void SetUp() override {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <utility>
 
 #include "core/gpu/interpreter/addresses.h"
 
@@ -13,6 +14,7 @@ namespace {
 // In instructions: a wave's turn, and a workgroup's.
 constexpr int64_t kQuantum = 4096;
 constexpr int64_t kTurn = 64 << 10;
+constexpr uint64_t kLargestClaim = 128;
 
 // Kernels find copies of their packet and their queue here, since a slot may be used again while
 // its kernel runs. No process has memory there.
@@ -109,6 +111,11 @@ void Execution::prepare(Core& core) {
     entry_ += 256;  // past the code that loads them where the hardware cannot
   }
 
+  size_grid(registers, descriptor.sizes[0]);
+}
+
+void Execution::size_grid(uint32_t registers, uint32_t needed_lds) {
+  const DispatchPacket& packet = launch_.packet;
   uint64_t items = 1;
   __uint128_t groups = 1;
   for (size_t i = 0; i < group_counts_.size(); ++i) {
@@ -123,52 +130,73 @@ void Execution::prepare(Core& core) {
       packet.scratch_bytes > kLargestScratch) {
     unsupported("is given a larger workgroup, or more LDS or scratch memory, than a GPU has");
   }
+  // It would read zeros. The oldest descriptors begin with their version, 1, in place of this size.
+  if (needed_lds > std::max(packet.lds_bytes, 1U)) {
+    throw Failure{Failure::Kind::memory_fault,
+                  fmt::format("needs {} bytes of LDS, and its packet gives it {}", needed_lds,
+                              packet.lds_bytes)};
+  }
   group_count_ = std::min<__uint128_t>(groups, INT64_MAX);
   const size_t waves_of_a_unit = 4 * std::min(8U, 512 / registers);
   most_parked_ = launch_.compute_units *
                  std::max<size_t>(1, waves_of_a_unit / std::max<size_t>(1, items / kLanes));
 }
 
-std::unique_ptr<Workgroup> Execution::take(Core& core) {
-  if (has_parked_.load(std::memory_order_relaxed)) {
+std::unique_ptr<Workgroup> Execution::take(Core& core, Claim& claim) {
+  if (claim.next == claim.end) {
     const std::lock_guard guard(lock_);
-    const bool has_room = started_ < group_count_ && parked_.size() < most_parked_;
+    // What was given up may be what all the parked ones wait for.
+    const bool has_room =
+        !given_up_.empty() || (started_ < group_count_ && parked_.size() < most_parked_);
     if (!parked_.empty() && (!has_room || (launch_.seed ? random_() : ++takes_) % 2 == 0)) {
       if (launch_.seed) std::swap(parked_.front(), parked_[random_() % parked_.size()]);
       std::unique_ptr<Workgroup> group = std::move(parked_.front());
       parked_.pop_front();
-      has_parked_ = !parked_.empty();
       return group;
     }
+    if (!has_room) return nullptr;
+    if (given_up_.empty()) {
+      const uint64_t left = group_count_ - started_;
+      claim.next = started_;
+      claim.end = started_ += has_parked_ ? 1 : std::clamp<uint64_t>(left / 256, 1, kLargestClaim);
+    } else {
+      claim = given_up_.back();
+      given_up_.pop_back();
+    }
   }
-  const uint64_t index = started_.fetch_add(1, std::memory_order_relaxed);
-  if (index >= group_count_) return nullptr;
   std::unique_ptr<Workgroup> group = std::move(core.spare_group);
   if (!group) group = std::make_unique<Workgroup>();
-  group->start(*this, index);
+  group->start(*this, claim.next++);
   return group;
 }
 
-size_t Execution::park(std::unique_ptr<Workgroup> group) {
+void Execution::give_up(Claim& claim) {
+  if (claim.next != claim.end) given_up_.push_back(std::exchange(claim, {}));
+}
+
+size_t Execution::park(std::unique_ptr<Workgroup> group, Claim& claim) {
   const std::lock_guard guard(lock_);
+  give_up(claim);
   parked_.push_back(std::move(group));
   has_parked_ = true;
   return parked_.size();
 }
 
-void Execution::count_finished(uint64_t groups) {
+void Execution::count_finished(uint64_t groups, Claim& claim) {
   const std::lock_guard guard(lock_);
+  give_up(claim);
   finished_ += groups;
   if (finished_ == group_count_) is_over_ = true;
 }
 
 bool Execution::run_workgroups(Core& core, int64_t budget) {
   const int64_t longest_turn = std::min(budget, kTurn);
+  Claim claim;
   uint64_t finished = 0;
   size_t sleepers = 0;  // in a row
   bool has_worked = false;
   while (budget > 0 && !is_over()) {
-    std::unique_ptr<Workgroup> group = take(core);
+    std::unique_ptr<Workgroup> group = take(core, claim);
     if (!group) break;
     int64_t quantum = kQuantum;
     int64_t turn = longest_turn;
@@ -186,11 +214,11 @@ bool Execution::run_workgroups(Core& core, int64_t budget) {
     if (outcome == Workgroup::Turn::finished) {
       ++finished;
       core.spare_group = std::move(group);
-    } else if (sleepers > 2 * park(std::move(group))) {
+    } else if (sleepers > 2 * park(std::move(group), claim)) {
       break;
     }
   }
-  count_finished(finished);
+  count_finished(finished, claim);
   return has_worked || budget <= 0;
 }
 

@@ -83,11 +83,21 @@ class Execution {
   uint64_t generation() const { return generation_.load(std::memory_order_acquire); }
 
  private:
+  // Workgroups that a slice has claimed and not yet started, by their numbers. Short ones are
+  // claimed many at a time, so that cores do not write to the same cache lines.
+  struct Claim {
+    uint64_t next = 0;
+    uint64_t end = 0;
+  };
+
   void prepare(Core& core);
+  void size_grid(uint32_t registers, uint32_t needed_lds);
   bool run_workgroups(Core& core, int64_t budget);
-  std::unique_ptr<Workgroup> take(Core& core);
-  size_t park(std::unique_ptr<Workgroup> group);
-  void count_finished(uint64_t groups);
+  std::unique_ptr<Workgroup> take(Core& core, Claim& claim);
+  // These give the claim up.
+  size_t park(std::unique_ptr<Workgroup> group, Claim& claim);
+  void count_finished(uint64_t groups, Claim& claim);
+  void give_up(Claim& claim);
 
   Launch launch_;
   std::unique_ptr<Device> device_;
@@ -99,13 +109,13 @@ class Execution {
   uint64_t group_count_ = 0;
   size_t most_parked_ = 0;
   std::atomic<bool> is_over_ = false;
-  std::atomic<bool> has_parked_ = false;
-
-  alignas(64) std::atomic<uint64_t> started_ = 0;
 
   alignas(64) std::mutex lock_;  // for all below
   bool is_prepared_ = false;
+  bool has_parked_ = false;  // ever
+  uint64_t started_ = 0;
   std::deque<std::unique_ptr<Workgroup>> parked_;
+  std::vector<Claim> given_up_;
   uint64_t finished_ = 0;
   uint64_t takes_ = 0;
   uint32_t arrived_ = 0;

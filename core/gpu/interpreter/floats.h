@@ -175,7 +175,8 @@ inline constexpr auto bits_of_two_over_pi = [](double angle, uint32_t segment) {
 // Toward zero, and no further than the type's limits. A NaN gives 0.
 template <class To>
 inline constexpr auto to_integer = [](double a) {
-  const double within = std::clamp<double>(a != a ? 0 : a, Limits<To>::min(), Limits<To>::max());
+  const double within =
+      std::clamp<double>(std::isnan(a) ? 0 : a, Limits<To>::min(), Limits<To>::max());
   return static_cast<To>(within);
 };
 inline constexpr auto to_integer_down = [](double a) { return to_integer<int32_t>(std::floor(a)); };

@@ -123,14 +123,14 @@ inline constexpr auto extreme = []<class T>(T a, T b) -> T {
     const auto x = std::bit_cast<BitsOf<T>>(a);
     const auto y = std::bit_cast<BitsOf<T>>(b);
     const T of_numbers = a == b ? std::bit_cast<T>(IsLeast ? x | y : x & y) : picked;
-    return a != a ? b : of_numbers;
+    return std::isnan(a) ? b : of_numbers;
   }
   return picked;
 };
 inline constexpr auto minimum = extreme<true>;
 inline constexpr auto maximum = extreme<false>;
 inline constexpr auto median = []<class T>(T a, T b, T c) {
-  const bool has_nan = a != a || b != b || c != c;  // NOLINT(misc-redundant-expression)
+  const bool has_nan = std::isnan(a) || std::isnan(b) || std::isnan(c);
   return has_nan ? minimum(minimum(a, b), c) : maximum(minimum(a, b), minimum(maximum(a, b), c));
 };
 template <int Holds>

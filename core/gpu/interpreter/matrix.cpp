@@ -26,7 +26,7 @@ void unpack(const Lanes* from, Element element, int index, Value* to) {
   if constexpr (std::is_same_v<Value, double>) {
     for (int i = 0; i < kLanes; ++i) to[i] = value_in<F64>(word, i);
   } else if constexpr (std::is_integral_v<Value>) {
-    each([](uint32_t bits) { return from_bits<I8>(bits); });
+    each([](uint32_t bits) { return lane::field<int32_t>(bits, 0, 8); });
   } else if (element == Element::f16) {
     each([](uint32_t bits) { return from_half(bits); });
   } else if (element == Element::bf16) {

@@ -27,9 +27,10 @@ const Opcode* find_opcode(const Encoding& encoding, Processor processor) {
     std::ranges::sort(*rows, {}, key_of);
     return rows;
   }();
-  for (const Opcode* opcode :
-       std::ranges::equal_range(sorted, std::pair(encoding.format, encoding.opcode), {}, key_of)) {
-    if (opcode->is_on(processor) && fits_form(*opcode, encoding.form)) return opcode;
+  const std::pair key(encoding.format, encoding.opcode);
+  for (auto row = std::ranges::lower_bound(sorted, key, {}, key_of);
+       row != sorted.end() && key_of(*row) == key; ++row) {
+    if ((*row)->is_on(processor) && fits_form(**row, encoding.form)) return *row;
   }
   return nullptr;
 }

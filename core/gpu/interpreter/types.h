@@ -115,7 +115,7 @@ inline uint32_t to_half(double value) {
   const double fitting = overflowed > 0x1.ffcp1023 ? 0x1p16 : std::fabs(rounded);
   const double size = overflowed == 0x1.fffffffffffffp1023 ? 0x1.ffcp15 : fitting;
   const uint64_t moved = std::bit_cast<uint64_t>(size * (1 / kHalfScale));
-  return ((value != value ? bits | uint64_t{1} << 51 : moved) >> 42 & 0x7fff) |
+  return ((std::isnan(value) ? bits | uint64_t{1} << 51 : moved) >> 42 & 0x7fff) |
          (bits >> 48 & 0x8000);
 }
 

@@ -100,7 +100,8 @@ void finish_as(const Wave& wave, const Modifiers& modifiers, Lanes* result) {
   const Value scale = wave.follows_ieee() || keeps_subnormals ? 1 : kScales[modifiers.scale];
   for (int i = 0; i < kLanes; ++i) {
     Value value = value_in<T>(result, i) * scale;
-    if (modifiers.clamp && (value <= 0 || (value != value && wave.clamps_nan_to_zero()))) value = 0;
+    if (modifiers.clamp && (value <= 0 || (std::isnan(value) && wave.clamps_nan_to_zero())))
+      value = 0;
     if (modifiers.clamp && value > 1) value = 1;
     set_value_in<T>(result, i, value);
   }
