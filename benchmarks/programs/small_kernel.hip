@@ -47,7 +47,7 @@ int main(int /*argc*/, char** argv) {
                             hipMemcpyDefault) != hipSuccess;
   };
   round();
-  const int rounds = kind == "loose" ? std::max<int>(4, 2000 / (size >> 20)) : 1000;
+  const int rounds = kind == "loose" ? std::max<int>(4, 2000 / (size >> 20)) : 20000;
   const auto start = std::chrono::steady_clock::now();
   for (int i = 0; i < rounds; ++i) round();
   const std::chrono::duration<double, std::micro> spent = std::chrono::steady_clock::now() - start;

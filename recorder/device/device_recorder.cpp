@@ -85,9 +85,7 @@ bool DeviceRecorder::on_cpu_copy(void* to, const void* from, size_t size) {
   self->settle(lock);
   writer().add_event(log::event::CpuCopy{});
   self->submit(lock, std::move(*copy), {}, {.author = current_thread->number});
-  self->memory_.with_access(api::to_word(to), size, [&] {
-    self->memory_.with_access(api::to_word(from), size, [&] { std::memcpy(to, from, size); });
-  });
+  self->memory_.copy_unseen(to, from, size);
   self->finish(lock, {self->completions_.take_copies_at_once()});
   return true;
 }

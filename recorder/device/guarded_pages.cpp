@@ -132,4 +132,15 @@ void MemoryWatch::with_access(uint64_t address, uint64_t size,
   set(Access::none);
 }
 
+void MemoryWatch::copy_unseen(void* to, const void* from, size_t size) {
+  const uint64_t source = api::to_word(from);
+  const WatchedPtr watched = watched_at(source);
+  // A driver may be slow to serve a debugger's reads.
+  const bool is_worth_a_call = watched && !watched->guarded.empty() && size <= kPageBytes;
+  with_access(api::to_word(to), size, [&] {
+    if (!is_worth_a_call || !read_protected(to, source, size))
+      with_access(source, size, [&] { std::memcpy(to, from, size); });
+  });
+}
+
 }  // namespace hsarr::recorder

@@ -32,6 +32,8 @@ class MemoryWatch {
   bool open_page(uint64_t address);
   // Runs `access`, which may touch these bytes without their counting as seen.
   void with_access(uint64_t address, uint64_t size, const std::function<void()>& access);
+  // A memcpy with such access to both ends.
+  void copy_unseen(void* to, const void* from, size_t size);
 
   struct Submitted {
     uint64_t number;

@@ -1,6 +1,7 @@
 #include "recorder/device/page_guard.h"
 
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <hsarr/api/types.h>
 #include <sched.h>
 #include <sys/mman.h>
@@ -138,6 +139,17 @@ bool allow(ByteRange addresses, Access access) {
                                                   : PROT_READ | PROT_WRITE;
   const bool is_done =
       mprotect(api::from_word<void*>(addresses.begin), addresses.size(), protection) == 0;
+  errno = saved_errno;
+  return is_done;
+}
+
+// The C library's functions would be points of cancellation.
+bool read_protected(void* to, uint64_t address, size_t size) {
+  const int saved_errno = errno;
+  const auto file = syscall(SYS_openat, AT_FDCWD, "/proc/self/mem", O_RDONLY | O_CLOEXEC);
+  const bool is_done =
+      file >= 0 && syscall(SYS_pread64, file, to, size, address) == static_cast<ssize_t>(size);
+  if (file >= 0) syscall(SYS_close, file);
   errno = saved_errno;
   return is_done;
 }

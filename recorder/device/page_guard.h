@@ -17,6 +17,11 @@ enum class Access : uint8_t { none, read, all };
 // `addresses` are whole pages. False if the system refuses.
 bool allow(ByteRange addresses, Access access);
 
+// Reads protected pages as a debugger does. Lifting the protection and putting it back interrupts
+// every core that runs the process, and lets other threads through meanwhile. False if the system
+// forbids it.
+bool read_protected(void* to, uint64_t address, size_t size);
+
 // From now on, `open` is asked about every touch of a protected page. It runs on a stack of its
 // own, one thread at a time, and says whether the page was ours and is now open.
 void catch_faults(bool (*open)(uint64_t address));

@@ -7,6 +7,8 @@
 namespace hsarr::gpu {
 namespace {
 
+constexpr uint64_t kPrefetched = 2048;
+
 [[noreturn, gnu::noinline]] void fault(const Access& access, uint64_t address,
                                        std::optional<int> lane, bool is_to_read_only) {
   throw Failure{Failure::Kind::memory_fault,
@@ -115,6 +117,9 @@ bool locate_flat(Wave& wave, const Encoding& encoding, const Access& access, Tar
         vector->of[0] + offset;
     const Window window = first < kLdsAperture ? wave.core->window_at(first) : Window{};
     targets.addresses[0] = window.host_address(first);
+    // Later waves will want what follows, too long from now for the processor to guess it.
+    for (uint64_t ahead = kPrefetched; ahead < kPrefetched + sizeof(Lanes); ahead += 64)
+      __builtin_prefetch(reinterpret_cast<const void*>(targets.addresses[0] + ahead));
     if (window.holds(first, sizeof(Lanes)) && (window.is_writable || !access.writes))
       return targets.is_one_run = true;
   }

@@ -61,8 +61,8 @@ template <class Locate>
 void transfer(const Access& access, Lanes* data, const Locate& find) {
   Targets targets;
   if (access.size == 12 || !find(access, targets)) return transfer_pieces(access, data, find);
-  if (!targets.is_one_run || (access.writes && targets.reached != kAllLanes))
-    return move_each(access, targets, data);
+  if (!targets.is_one_run) return move_each(access, targets, data);
+  if (access.writes && targets.reached != kAllLanes) return scatter<4>(targets, data);
   access.writes ? copy_lanes(targets.of(0), data) : copy_lanes(data, targets.of(0));
 }
 

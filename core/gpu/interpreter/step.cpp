@@ -82,8 +82,7 @@ class StepDecoder {
     if (!find_modifiers()) return false;
     if (step_.modifiers.clamp && !is_float(opcode_.result) && step_.to.words != 0)
       step_.lanes = behaviour.saturating;
-    const bool is_plain = step_.modifiers == Modifiers{} && encoding_.form != Form::dpp;
-    if (!step_.run) step_.run = vector_handler(is_plain, unit);
+    if (!step_.run) step_.run = vector_handler(step_, unit);
     return step_.lanes != nullptr;
   }
 

@@ -75,21 +75,33 @@ void run_with_modifiers(Wave& wave, const Step& step) {
 
 [[gnu::noinline]] void run_seldom(Wave& wave, const Step& step) { run_with_modifiers(wave, step); }
 
+// Most instructions come here, so what the decoder knows of them is in the template.
+template <int Sources, bool ComputesFloats, bool HasResult>
 void run_plain(Wave& wave, const Step& step) {
-  if (wave.indexes_registers || step.to.words > 2) return run_seldom(wave, step);
+  if (wave.indexes_registers) return run_seldom(wave, step);
   const uint64_t active = wave.exec();
-  if (active == 0) return write_flags(wave, step, 0);
-  Lanes spare[3][2];
-  const Lanes* const a = wave.lanes_of(step.from[0], spare[0]);
-  const Lanes* const b = wave.lanes_of(step.from[1], spare[1]);
-  const Lanes* const c = wave.lanes_of(step.from[2], spare[2]);
-  wave.core->obey_modes(wave, step.precision);
+  Lanes spare[Sources][2];
+  const Lanes* from[3] = {};
+#pragma GCC unroll 3
+  for (int i = 0; i < Sources; ++i) from[i] = wave.lanes_of(step.from[i], spare[i]);
+  if (ComputesFloats) wave.core->obey_modes(wave, step.precision);
+  if (!HasResult)
+    return write_flags(wave, step, step.lanes(nullptr, from[0], from[1], from[2], 0) & active);
   Lanes result[2];
   Lanes* const to = &wave.vectors[step.to.number];
   const bool is_in_place = step.may_write_in_place && active == kAllLanes;
-  const uint64_t flags = step.lanes(is_in_place ? to : result, a, b, c, flags_for(wave, step));
+  const uint64_t flags =
+      step.lanes(is_in_place ? to : result, from[0], from[1], from[2], flags_for(wave, step));
   if (!is_in_place) commit(to, result, step.to.words, active);
   write_flags(wave, step, flags & active);
+}
+
+template <bool ComputesFloats>
+const std::array<Handler, 3>& plain_handlers(const Step& step) {
+  if (step.to.words == 0) return Versions<run_plain<2, ComputesFloats, false>>::kByUnit;
+  if (step.from[1].words == 0) return Versions<run_plain<1, ComputesFloats, true>>::kByUnit;
+  if (step.from[2].words == 0) return Versions<run_plain<2, ComputesFloats, true>>::kByUnit;
+  return Versions<run_plain<3, ComputesFloats, true>>::kByUnit;
 }
 
 template <class T>
@@ -109,9 +121,12 @@ void finish_as(const Wave& wave, const Modifiers& modifiers, Lanes* result) {
 
 }  // namespace
 
-Handler vector_handler(bool is_plain, VectorUnit unit) {
-  const auto& versions =
-      is_plain ? Versions<run_plain>::kByUnit : Versions<run_with_modifiers>::kByUnit;
+Handler vector_handler(const Step& step, VectorUnit unit) {
+  const bool is_plain =
+      step.modifiers == Modifiers{} && step.encoding.form != Form::dpp && step.to.words <= 2;
+  const auto& versions = !is_plain                           ? Versions<run_with_modifiers>::kByUnit
+                         : step.precision == Precision::none ? plain_handlers<false>(step)
+                                                             : plain_handlers<true>(step);
   return versions[static_cast<size_t>(unit)];
 }
 

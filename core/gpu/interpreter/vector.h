@@ -6,8 +6,7 @@
 
 namespace hsarr::gpu {
 
-// `is_plain` if the instruction has no modifier.
-Handler vector_handler(bool is_plain, VectorUnit unit);
+Handler vector_handler(const Step& step, VectorUnit unit);
 
 // Two results of 16 or 32 bits, from the halves of the sources that the instruction selects.
 void run_packed(Wave& wave, const Step& step);
