@@ -47,7 +47,7 @@ else()
     add_subdirectory(replayer)
     add_subdirectory(fixtures/kit)
     add_subdirectory(fixtures/kfd_standin)
-    add_dependencies(hsarr hsarr_player hsarr_runtime_unversioned hsarr_system hsarr_aqlprofile
+    add_dependencies(hsarr hsarr_chooser hsarr_player hsarr_runtime_unversioned hsarr_system hsarr_aqlprofile
                      hsarr_standin)
     include(cmake/Exports.cmake)
   endif()

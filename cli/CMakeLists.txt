@@ -1,7 +1,7 @@
 add_executable(hsarr
   check.cpp cxx_library.cpp diff.cpp dump.cpp export.cpp json.cpp launcher.cpp log_name.cpp machines.cpp
-  main.cpp output.cpp output_file.cpp record.cpp simulate.cpp stats.cpp test.cpp trim.cpp)
-target_link_libraries(hsarr PRIVATE hsarr_readers CLI11::CLI11 nlohmann_json::nlohmann_json)
+  main.cpp output.cpp output_file.cpp record.cpp search.cpp simulate.cpp stats.cpp test.cpp trim.cpp)
+target_link_libraries(hsarr PRIVATE hsarr_readers hsarr_search CLI11::CLI11 nlohmann_json::nlohmann_json)
 target_compile_definitions(hsarr PRIVATE
   HSARR_RECORDER_ONLY=$<BOOL:${HSARR_RECORDER_ONLY}>
   HSARR_STANDIN_MAX_GPUS=${HSARR_STANDIN_MAX_GPUS}

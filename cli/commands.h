@@ -8,6 +8,10 @@
 #include <string>
 #include <vector>
 
+namespace hsarr::schedule {
+class RunFile;
+}
+
 namespace hsarr::cli {
 
 using Words = std::vector<std::string>;
@@ -44,6 +48,9 @@ struct SimulatorOptions {
   bool paced = false;
   bool execute = false;
   std::optional<std::string> rocm;
+  Words environment;  // NAME=VALUE
+  std::optional<std::string> schedule;
+  schedule::RunFile* run_of_search = nullptr;  // in its place
   Words program;
 };
 struct ReplayRequest {
@@ -57,6 +64,18 @@ int replay(const ReplayRequest& request, const SimulatorOptions& options);
 int replay_nothing(const std::string& log, const SimulatorOptions& options);
 int play(const std::string& log, const SimulatorOptions& options);
 int run(const std::optional<std::string>& machine, const SimulatorOptions& options);
+
+struct SearchOptions {
+  std::optional<std::string> machine;
+  ReplayRequest replay;  // with no log for the simulator alone
+  uint64_t runs = 1000;
+  uint64_t jobs = 1;
+  uint64_t preemptions = 2;
+  std::string strategy = "both";
+  std::optional<std::string> seeds;
+  std::optional<uint64_t> timeout;
+};
+int search(const SearchOptions& search, const SimulatorOptions& options);
 
 struct TestOptions {
   std::string folder;

@@ -14,7 +14,7 @@ namespace {
 constexpr const char* kExitCodes =
     "record, replay, test, run and play pass on the program's exit status, except: 120 for a\n"
     "divergence or deadlock, 125 when hsarr could not do its job, 126 and 127 as in a shell. The\n"
-    "other commands exit 0, 1 for findings, and 2 for trouble.";
+    "other commands exit 0, 1 for findings, and 2 for trouble, for which search has 125.";
 
 // CLI11 alone would read 010 as 8, and let a number that is too large wrap round.
 CLI::Validator whole_number() {
@@ -45,6 +45,7 @@ class CommandLine {
     add_replay();
     add_test();
     add_run();
+    add_search();
     add_play();
     add_dump();
     add_stats();
@@ -109,6 +110,25 @@ class CommandLine {
   }
 
   void add_simulator_options(CLI::App& command) {
+    add_setting_options(command);
+    command.add_option("--seed", simulator_.seed, "Order device events by this seed")
+        ->type_name("N")
+        ->transform(whole_number());
+    command.add_flag("--paced", simulator_.paced, "Make work really take its duration");
+  }
+
+  void add_schedule(CLI::App& command) {
+    command.add_option("--schedule", simulator_.schedule, "Repeat a schedule that a search has found")
+        ->type_name("S")
+        ->excludes("--seed", "--paced");
+    add_environment(command);
+  }
+
+  void add_environment(CLI::App& command) {
+    add_list(command, "--env", "NAME=VALUE", simulator_.environment, "Set this for the program");
+  }
+
+  void add_setting_options(CLI::App& command) {
     command.add_option("--tool", simulator_.tools, "Load this tool; the first is innermost")
         ->type_name("LIB")
         ->allow_extra_args(false);
@@ -117,10 +137,6 @@ class CommandLine {
                     "Make calls fail: FUNCTION[:PARAMETER=VALUE]...[:when=N][:error=STATUS]")
         ->type_name("SPEC")
         ->allow_extra_args(false);
-    command.add_option("--seed", simulator_.seed, "Order device events by this seed")
-        ->type_name("N")
-        ->transform(whole_number());
-    command.add_flag("--paced", simulator_.paced, "Make work really take its duration");
     command.add_option("--rocm", simulator_.rocm, "Present this ROCm release, such as 6.3")
         ->type_name("VERSION");
   }
@@ -168,6 +184,7 @@ class CommandLine {
     command.add_flag("--exact", replay_.exact,
                      "Repeat the recorded turns, polls and times, call for call");
     add_simulator_options(command);
+    add_schedule(command);
   }
 
   void add_test() {
@@ -192,6 +209,35 @@ class CommandLine {
     command.add_option("--machine", machine_, kMachineHelp)->type_name("M");
     command.add_flag("--execute", simulator_.execute, "Really execute kernels");
     add_simulator_options(command);
+    add_schedule(command);
+  }
+
+  void add_search() {
+    CLI::App& command = add_launcher("search", "Run a program under many schedules, to find a race",
+                                     "search -- PROGRAM...", [this] { return search(search_, simulator_); });
+    const auto add_number = [&](const char* name, auto& value, const char* help) {
+      return command.add_option(name, value, help)->type_name("N")->transform(whole_number());
+    };
+    CLI::Option* const log = command.add_option("--log", search_.replay.log, "Answer from this log")->type_name("LOG");
+    command.add_option("--machine", search_.machine, kMachineHelp)->type_name("M")->excludes(log);
+    command.add_flag("--execute", simulator_.execute, "Really execute kernels")->excludes(log);
+    command.add_flag("--strict", search_.replay.strict, "Make every doubt about the results a divergence")->needs(log);
+    add_suppressions(command, search_.replay.suppressions);
+    CLI::Option* const runs = add_number("--runs", search_.runs, "Try at most so many schedules (default 1000)")
+        ->check(CLI::Range(1, 1'000'000'000));
+    add_number("--jobs", search_.jobs, "Run so many at a time (default 1)")->check(CLI::Range(1, 256));
+    add_number("--preemptions", search_.preemptions, "The most in one systematic schedule (default 2)");
+    CLI::Option* const strategy =
+        command.add_option("--strategy", search_.strategy, "Systematic, by random priorities, or both (the default)")
+        ->type_name("HOW")
+        ->transform(CLI::IsMember({"both", "systematic", "random"}, CLI::ignore_case));
+    command.add_option("--seeds", search_.seeds, "Try only random priorities, with these seeds: 1-500")
+        ->type_name("RANGE")
+        ->excludes(runs, strategy);
+    add_number("--timeout", search_.timeout, "A run that takes so many seconds has hung")
+        ->check(CLI::Range(1, 1'000'000));
+    add_setting_options(command);
+    add_environment(command);
   }
 
   void add_play() {
@@ -300,6 +346,7 @@ class CommandLine {
   Words program_;
   std::string log_;
   ReplayRequest replay_;
+  SearchOptions search_;
   TestOptions test_;
   bool json_ = false;
   std::optional<std::string> machine_;

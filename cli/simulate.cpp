@@ -4,6 +4,7 @@
 #include <hsarr/api/process.h>
 #include <hsarr/api/release.h>
 #include <hsarr/api/value.h>
+#include <sys/personality.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -12,12 +13,14 @@
 #include "cli/launcher.h"
 #include "cli/machines.h"
 #include "core/analysis/work/work_suppressions.h"
+#include "core/base/text.h"
 #include "core/base/variables.h"
 #include "core/log/family.h"
 #include "core/log/process_identity.h"
 #include "core/log/progress.h"
 #include "core/log/rocm_variables.h"
 #include "core/machine/load.h"
+#include "core/schedule/run_file.h"
 
 namespace hsarr::cli {
 namespace {
@@ -73,6 +76,63 @@ void use_simulator(const Launcher& launcher, const SimulatorOptions& options) {
   if (options.paced) Launcher::set("HSARR_PACED", "1");
   if (options.execute) Launcher::set("HSARR_EXECUTE", "1");
 }
+
+void set_environment(const Words& settings) {
+  for (const std::string& setting : settings) {
+    const size_t equals = setting.find('=');
+    if (equals == 0 || equals == std::string::npos)
+      throw std::runtime_error(fmt::format("--env: write NAME=VALUE, not {}.", in_quotes(setting)));
+    Launcher::set(setting.substr(0, equals).c_str(), setting.substr(equals + 1));
+  }
+}
+
+// Has threads take turns, if the options ask for that. It comes after all other preloading, so that
+// the chooser is nearest to the C library.
+class Turns {
+ public:
+  Turns(const Launcher& launcher, const SimulatorOptions& options) {
+    if (options.schedule) {
+      schedule::Schedule wanted = schedule::parse(*options.schedule, "--schedule");
+      if (!wanted.has_threads && wanted != schedule::Schedule{}) {
+        throw std::runtime_error(
+            "that schedule orders only device events, so it is from a test of the kit. Give it to "
+            "that test in HSARR_SCHEDULE.");
+      }
+      wanted.has_threads = true;
+      file_.emplace(schedule::Plan{.schedule = wanted, .stops_at_misfit = true, .detail = schedule::Detail::whereabouts});
+    }
+    const schedule::RunFile* const file = file_ ? &*file_ : options.run_of_search;
+    if (file && wants_turns())
+      throw std::runtime_error("an exact replay has only the recorded schedule. Leave out --exact.");
+    if (!file && (!options.seed || options.paced || wants_turns())) return;
+    launcher.preload("libhsarr-chooser.so");
+    // A thread that spins before it sleeps only wastes its turn.
+    setenv("OMP_WAIT_POLICY", "passive", 0);
+    if (!file) {
+      Launcher::set(kSeededTurnsVariable, "1");
+      return;
+    }
+    Launcher::set(schedule::kRunFileVariable, file->path());
+    unsetenv("HSARR_SEED");
+    unsetenv("HSARR_PACED");
+    Launcher::prepend("UBSAN_OPTIONS", "halt_on_error=1");
+    // Orders of hashed pointers then repeat. Where this is forbidden, the run says if they do not.
+    personality(personality(0xffffffff) | ADDR_NO_RANDOMIZE);
+  }
+
+  // The status with which the command ends.
+  int judge(const Ending& ending) const {
+    if (!file_ || !ending.started || ending.status == kExitTrouble) return ending.status;
+    const schedule::Trace trace = file_->trace();
+    for (const std::string& what : trace.unordered) report("this was not ordered: " + what);
+    if (trace.misfit.empty()) return ending.status;
+    report(fmt::format("the schedule does not fit: {}. If the program, its input or its tools have changed, search again.", trace.misfit));
+    return kExitTrouble;
+  }
+
+ private:
+  std::optional<schedule::RunFile> file_;
+};
 
 // For processes that read the driver's files, as rocm-smi does, whether or not they open HSA.
 SharedFile share_machine(const machine::Machine& machine) {
@@ -152,6 +212,7 @@ class ReplayedLogs {
 }  // namespace
 
 int run(const std::optional<std::string>& machine, const SimulatorOptions& options) {
+  set_environment(options.environment);
   Launcher launcher;
   const char* inherited = std::getenv("HSARR_MACHINE");
   // Read once, here: it may be a log or a pipe, and a bad one is refused before the program starts.
@@ -160,10 +221,12 @@ int run(const std::optional<std::string>& machine, const SimulatorOptions& optio
     file = share_machine(load_machine_or_log(machine ? *machine : inherited));
   }
   use_simulator(launcher, options);
-  return launcher.run(options.program).status;
+  const Turns turns(launcher, options);
+  return turns.judge(launcher.run(options.program));
 }
 
 int replay(const ReplayRequest& request, const SimulatorOptions& options) {
+  set_environment(options.environment);
   const std::string& log = request.log;
   const std::vector<log::FamilyMember> family =
       log::read_family_for_rank(log, log::rank_of_this_process());
@@ -179,11 +242,13 @@ int replay(const ReplayRequest& request, const SimulatorOptions& options) {
   if (exact) launcher.take_turns();
   use_simulator(launcher, options);
   launcher.preload("libhsarr-replayer.so");
+  const Turns turns(launcher, options);
   const Ending ending = launcher.run(options.program, [&] { return !logs.missing_work().empty(); });
   if (ending.was_killed) logs.report_early_end();
   // A program that fails has its own story to tell, and keeps its status.
-  const std::string missing = ending.status == 0 ? logs.missing_work() : "";
-  if (missing.empty()) return ending.status;
+  const int status = turns.judge(ending);
+  const std::string missing = status == 0 ? logs.missing_work() : "";
+  if (missing.empty()) return status;
   report(missing);
   return kExitDiverged;
 }

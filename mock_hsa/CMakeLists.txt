@@ -16,6 +16,7 @@ hsarr_shared_library(hsarr_simulator OUTPUT_NAME hsarr-simulator EXPORTS simulat
   device/hardware_queue.cpp
   device/held_work.cpp
   device/intercept_queue.cpp
+  device/lock_report.cpp
   device/monitor.cpp
   device/profiling.cpp
   device/queue.cpp
@@ -26,7 +27,7 @@ hsarr_shared_library(hsarr_simulator OUTPUT_NAME hsarr-simulator EXPORTS simulat
   device/signal.cpp
   device/signal_functions.cpp
   device/system_events.cpp
-  device/threads.cpp
+  device/turns.cpp
   device/waiting.cpp
   faults/plugin.cpp
   images/formats.cpp
@@ -63,7 +64,7 @@ target_include_directories(hsarr_simulator PUBLIC
   "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>"
   "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/core/api/include>"
   "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/core/base/include>")
-target_link_libraries(hsarr_simulator PRIVATE hsarr_model hsarr_module hsarr_interpreter Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(hsarr_simulator PRIVATE hsarr_model hsarr_module hsarr_names hsarr_interpreter Threads::Threads ${CMAKE_DL_LIBS})
 target_link_libraries(hsarr_simulator PUBLIC "$<BUILD_INTERFACE:hsarr_rocm_headers>")
 
 hsarr_shared_library(hsarr_runtime OUTPUT_NAME hsa-runtime64 EXPORTS drop_in.map SUBDIR runtime

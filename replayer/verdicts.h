@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "core/base/own_mutex.h"
 #include "core/analysis/work/work_suppressions.h"
 
 namespace hsarr::replayer {
@@ -51,7 +52,7 @@ class Verdicts {
 
  private:
   struct Found {
-    mutable std::mutex mutex;
+    mutable OwnMutex mutex;
     std::vector<std::string> divergences;
     std::set<std::string> topics;
   };

@@ -14,6 +14,7 @@ constexpr const char* kExactVariable = "HSARR_EXACT";
 constexpr const char* kLogVariable = "HSARR_LOG";
 constexpr const char* kClaimsVariable = "HSARR_CLAIMS";
 constexpr const char* kRocmVariable = "HSARR_ROCM";
+constexpr const char* kSeededTurnsVariable = "HSARR_SEEDED_TURNS";
 constexpr const char* kStrictVariable = "HSARR_STRICT";
 constexpr const char* kSuppressionsVariable = "HSARR_SUPPRESSIONS";
 

@@ -55,6 +55,20 @@ std::vector<std::string> SharedObject::symbols(Direction direction) const {
   return found;
 }
 
+std::string SharedObject::symbol_at(uint64_t address) const {
+  for (const uint32_t table : {SHT_SYMTAB, SHT_DYNSYM}) {
+    for (const auto& [handle, header] : sections(table)) {
+      Elf_Data* const data = elf_getdata(handle, nullptr);
+      GElf_Sym symbol;
+      for (int i = 0; gelf_getsym(data, i, &symbol); ++i) {
+        if (GELF_ST_TYPE(symbol.st_info) != STT_TLS && address - symbol.st_value < symbol.st_size)
+          return std::string(string_at(header.sh_link, symbol.st_name));
+      }
+    }
+  }
+  return {};
+}
+
 bool SharedObject::defines_version(std::string_view version) const {
   for (const auto& [handle, header] : sections(SHT_GNU_verdef)) {
     Elf_Data* data = elf_getdata(handle, nullptr);

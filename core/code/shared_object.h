@@ -23,6 +23,9 @@ class SharedObject {
   enum Direction { exported, imported };
   std::vector<std::string> symbols(Direction direction) const;
 
+  // The function or variable that covers an address in the file. Empty if it has no symbol.
+  std::string symbol_at(uint64_t address) const;
+
   bool defines_version(std::string_view version) const;
 
   // Uncompressed. It lives as long as this object.

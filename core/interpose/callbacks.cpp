@@ -7,6 +7,8 @@
 #include <deque>
 #include <mutex>
 
+#include "core/base/own_mutex.h"
+
 namespace hsarr::interpose {
 namespace {
 
@@ -34,7 +36,7 @@ class ClosurePool {
  private:
   static void unlock() { immortal<ClosurePool>().lock_.unlock(); }
 
-  std::mutex lock_;
+  OwnMutex lock_;
   std::deque<Closure> all_;
   std::vector<Closure*> free_;
 };

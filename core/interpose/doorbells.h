@@ -14,6 +14,7 @@
 #include <mutex>
 #include <set>
 
+#include "core/base/own_mutex.h"
 #include "core/base/handle_map.h"
 #include "core/interpose/function_table.h"
 #include "core/log/record.h"
@@ -70,7 +71,7 @@ class WatchedQueue {
   uint64_t size_;
   // Twice the ring, since producers reserve slots that are still occupied.
   std::vector<std::atomic<uint64_t>> reservations_;
-  std::mutex lock_;
+  OwnMutex lock_;
   std::vector<uint64_t> taken_;  // for each slot, one more than the last index taken from it
   uint64_t first_untaken_;
   uint32_t creator_;
@@ -131,7 +132,7 @@ class Doorbells {
   HandleMap<WatchedQueue*> by_doorbell_;
   std::atomic<bool> is_any_plain_ = false;
   std::atomic<size_t> plain_count_ = 0;  // never too low
-  std::mutex changing_;
+  OwnMutex changing_;
   std::map<Word, WatchedQueue> queues_;
 };
 

@@ -12,6 +12,7 @@
 #include <mutex>
 #include <set>
 
+#include "core/base/own_mutex.h"
 #include "core/log/clock.h"
 #include "core/log/header.h"
 
@@ -88,7 +89,7 @@ class LogFile {
   std::atomic<bool> stopped_ = false;
   std::atomic<bool> has_several_threads_ = false;
 
-  std::mutex lock_;
+  OwnMutex lock_;
   uint64_t length_ = 0;
   std::optional<uint32_t> latest_thread_;
   std::unique_ptr<MappedHeader> header_;

@@ -1,5 +1,5 @@
 add_library(hsarr_threads STATIC turns.cpp turns_watcher.cpp)
-target_link_libraries(hsarr_threads PUBLIC hsarr_interpose)
+target_link_libraries(hsarr_threads PUBLIC hsarr_inspect hsarr_interpose)
 
 hsarr_shared_library(hsarr_turns OUTPUT_NAME hsarr-turns EXPORTS turns.map SOURCES
   turns_hashing.cpp turns_libc.cpp)

@@ -48,6 +48,7 @@
 #include <string>
 #include <vector>
 
+#include "core/inspect/spin_probe.h"
 #include "core/interpose/layer.h"
 
 namespace hsarr::threads {
@@ -107,9 +108,7 @@ struct ThreadSlot {
     uintptr_t futex_code = 0;
     const uint32_t* futex_word = nullptr;
     uint32_t futex_value = 0;
-    std::array<uint64_t, 16> states{};  // hashes of the registers and the stack
-    size_t samples = 0;
-    int fewest_locks = 0;
+    inspect::SpinProbe spin;
 
     void cancel() { wanted = SwitchReason::start; }
   };

@@ -15,7 +15,7 @@
 #include <set>
 
 #include "core/base/old_libc.h"
-#include "core/threads/symbol_versions.h"
+#include "core/base/symbol_versions.h"
 #include "core/threads/turns.h"
 
 // The function that a hook hides. A guarded static could wait in the very hooks that it serves.

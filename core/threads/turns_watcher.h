@@ -12,17 +12,6 @@
 
 namespace hsarr::threads {
 
-// What a thread of this process is doing, as the kernel tells it.
-struct ThreadActivity {
-  explicit ThreadActivity(pid_t thread);
-
-  bool is_asleep = false;
-  long call = -1;
-  std::array<uint64_t, 6> args{};
-  uintptr_t code = 0;
-  uint64_t processor_time = 0;  // in nanoseconds
-};
-
 class Watcher {
  public:
   static void start(Turns& turns);

@@ -64,32 +64,35 @@ bool callback_runs(const Scheduler& scheduler) {
   return scheduler.callbacks.busy() && !scheduler.callbacks.restless();
 }
 
-// A wait during which only `done` carries out events.
+// By default, only `done` carries out events meanwhile.
 bool wait_until(Locked& runtime, std::function<bool()> done,
-                std::optional<std::chrono::nanoseconds> timeout = {}) {
+                std::optional<std::chrono::nanoseconds> timeout = {}, bool drives = false) {
   return runtime->part<Scheduler>().block(runtime,
                                           {.done = std::move(done),
                                            .describe = [] { return "a handler to return"; },
                                            .timeout = timeout,
-                                           .drives = false});
+                                           .drives = drives});
 }
 
 void run_until_quiet(bool callbacks_only) {
   if (!Locked(kOpenOrNot)->is_open()) return;
   controlled([&](Locked& runtime, Scheduler& scheduler) {
     require_other_thread(scheduler);
-    wait_until(runtime, [&] {
+    const bool chooser_drives = scheduler.policy() == Policy::ordered;
+    const auto is_quiet = [&] {
       while (!callback_runs(scheduler)) {
         std::vector<Scheduler::Choice> choices = scheduler.ready();
         if (callbacks_only) std::erase_if(choices, [](const auto& each) { return each.engine; });
         if (choices.empty()) {
           return !scheduler.callbacks.has_more() && (callbacks_only || !scheduler.work_in_flight());
         }
+        if (chooser_drives) break;
         scheduler.carry_out(scheduler.choose(choices));
         if (scheduler.is_within_a_kernel()) break;
       }
       return false;
-    });
+    };
+    wait_until(runtime, is_quiet, {}, chooser_drives);
   });
 }
 

@@ -124,8 +124,9 @@ bool Engine::uses(const Task& task, hsa_signal_t signal) {
 
 std::string Engine::user_of(hsa_signal_t signal) const {
   for (const Job& job : jobs_) {
-    // Once it has started, it no longer reads its dependencies.
-    if (job.started ? job.task.completion.handle == signal.handle : uses(job.task, signal)) {
+    // A barrier may read its signals until it retires. A copy has read its own once it has started.
+    const bool reads = !job.started || job.task.kind == Event::Kind::barrier;
+    if (reads ? uses(job.task, signal) : job.task.completion.handle == signal.handle) {
       return describe(job);
     }
   }

@@ -1,8 +1,8 @@
 // The scheduler's dealings with work that a replay holds until the program is idle (setup.h).
 #include <algorithm>
 
+#include "core/inspect/activity.h"
 #include "mock_hsa/device/scheduler.h"
-#include "mock_hsa/device/threads.h"
 #include "mock_hsa/setup.h"
 
 namespace hsarr::mock {
@@ -42,19 +42,26 @@ bool Scheduler::is_idle(pid_t thread, Nanoseconds patience) {
   const auto waiter = std::ranges::find(waiters_, thread, &Waiter::thread);
   if (waiter != waiters_.end() && waiter->wait->timeout.value_or(kShortestWait) >= kShortestWait)
     return !waiter->wait->done();
-  const uint64_t time = processor_time_of(thread);
+  const uint64_t time = inspect::processor_time_of(thread);
   ThreadTimes& times = idleness_.threads[thread];
   if (times.at_start == 0) times.at_start = time;
   const bool has_run = std::exchange(times.at_last_look, time) != time;
-  switch (activity_of(thread)) {
-    case Activity::parked:
+  switch (inspect::activity_of(thread)) {
+    case inspect::Activity::parked:
       // It may have just come to the lock that is held here.
       return !has_run;
-    case Activity::asleep:
+    case inspect::Activity::asleep:
       return std::chrono::steady_clock::now() - idleness_.start >= patience;
     default:
       return Nanoseconds(time - times.at_start) >= patience;
   }
+}
+
+bool Scheduler::give_way_after(Nanoseconds idleness) {
+  if (!has_held_work_ || !work_holder || idleness < work_holder->patience()) return false;
+  work_holder->give_way();
+  note_progress();
+  return true;
 }
 
 bool Scheduler::give_way_if_idle() {
@@ -70,9 +77,7 @@ bool Scheduler::give_way_if_idle() {
   // Every thread is looked at, so that the next look can tell whether it has run.
   if (std::ranges::count_if(threads, [&](pid_t one) { return !is_idle(one, patience); }) != 0)
     return false;
-  work_holder->give_way();
-  note_progress();
-  return true;
+  return give_way_after(patience);
 }
 
 }  // namespace hsarr::mock

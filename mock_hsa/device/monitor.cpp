@@ -1,13 +1,13 @@
 #include "mock_hsa/device/monitor.h"
 
 #include <fmt/format.h>
-#include <hsarr/api/process.h>
 
 #include <algorithm>
 
+#include "core/inspect/activity.h"
+#include "mock_hsa/device/lock_report.h"
 #include "mock_hsa/device/queue.h"
 #include "mock_hsa/device/running_kernel.h"
-#include "mock_hsa/device/threads.h"
 #include "mock_hsa/queries/clock.h"
 #include "mock_hsa/runtime/segment.h"
 
@@ -75,9 +75,9 @@ bool Monitor::stand_in_for_waiters() {
   // On a busy machine, looks are far apart and one of them proves nothing: the program may only be
   // waiting for the lock that is held here, or for the callback thread to start.
   constexpr int kLooksAsleep = 3;
-  const std::vector<pid_t> threads = list_threads();
+  const std::vector<pid_t> threads = inspect::list_threads();
   const bool awake = std::any_of(threads.begin(), threads.end(), [&](pid_t thread) {
-    return thread != scheduler_.monitor_thread_ && activity_of(thread) == Activity::running;
+    return thread != scheduler_.monitor_thread_ && inspect::activity_of(thread) == inspect::Activity::running;
   });
   looks_asleep_ = awake ? 0 : std::min(looks_asleep_ + 1, kLooksAsleep);
   if (looks_asleep_ < kLooksAsleep) {
@@ -110,9 +110,7 @@ std::optional<std::vector<std::string>> Monitor::stuck_threads(
   std::vector<std::string> lines;
   bool all_stuck = !threads.empty();
   for (const pid_t thread : threads) {
-    const std::string who = thread == scheduler_.callback_thread_
-                                ? "the runtime's thread, in a callback,"
-                                : fmt::format("thread {}", thread);
+    const std::string who = name_of_thread(thread, scheduler_.callback_thread_);
     const auto waiter = std::find_if(waiters.begin(), waiters.end(),
                                      [&](const auto& each) { return each.thread == thread; });
     Scheduler::Polls& polls = scheduler_.polls_[thread];
@@ -121,7 +119,7 @@ std::optional<std::vector<std::string>> Monitor::stuck_threads(
     const bool loops = recent_polls > since_last_look / kSlowestPollingLoop ||
                        (waiter != waiters.end() && waiter->wait->polled == polls.handle);
     const std::string polled = loops && polls.handle ? describe_poll(polls.handle) : "";
-    const uint64_t time = processor_time_of(thread);
+    const uint64_t time = inspect::processor_time_of(thread);
     const bool has_run = std::exchange(processor_times_[thread], time) != time;
 
     if (waiter != waiters.end() && !waiter->wait->timeout && waiter->wait->is_progress) {
@@ -131,22 +129,20 @@ std::optional<std::vector<std::string>> Monitor::stuck_threads(
                                   waiter->wait->describe()));
     } else if (!polled.empty()) {
       lines.push_back(fmt::format("{} polls {}", who, polled));
-    } else if (has_run || activity_of(thread) != Activity::parked) {
+    } else if (has_run || inspect::activity_of(thread) != inspect::Activity::parked) {
       all_stuck = false;
     }
   }
   return all_stuck ? std::optional(lines) : std::nullopt;
 }
 
-std::vector<std::string> Monitor::describe_work() const {
-  std::vector<std::string> lines;
-  for (Engine* engine : scheduler_.engines_) {
-    if (std::string line = engine->explain(); !line.empty()) lines.push_back(std::move(line));
-  }
-  for (const Callbacks::Id id : scheduler_.callbacks.ready()) {
-    lines.push_back(scheduler_.describe({nullptr, id}).description + " is ready to be stepped");
-  }
-  return lines;
+// Other threads may well go on for ever, so this does not wait until none can.
+void Monitor::watch_locks() {
+  std::vector<inspect::LockWait> circle = inspect::circle_in(inspect::lock_waits());
+  looks_at_circle_ = !circle.empty() && circle == circle_ ? looks_at_circle_ + 1 : 0;
+  circle_ = std::move(circle);
+  if (looks_at_circle_ >= kLooks)
+    report_deadlock(kCircleOfWaits, describe_lock_waits(circle_, scheduler_.callback_thread_));
 }
 
 void Monitor::watch() {
@@ -154,11 +150,12 @@ void Monitor::watch() {
   const auto now = RealClock::now();
   if (timeout == 0ms || (now - last_look_) * kLooks < timeout) return;
   const auto since_last_look = now - std::exchange(last_look_, now);
+  watch_locks();
 
   const bool moved = std::exchange(progress_, scheduler_.progress_) != scheduler_.progress_;
   const bool still = !moved && !scheduler_.work_in_flight() && !scheduler_.has_held_work_ &&
                      !Segment::any_is_shared();
-  const std::vector<std::string> stuck_work = still ? describe_work() : std::vector<std::string>();
+  const std::vector<std::string> stuck_work = still ? scheduler_.stuck_work() : std::vector<std::string>();
   // Counting polls slows loads down, so it waits until there is stuck work to poll.
   scheduler_.stalled_ = !stuck_work.empty();
   scheduler_.update_polls_matter();
@@ -173,15 +170,16 @@ void Monitor::watch() {
   if (!lines || stuck_looks_ < kLooks) return;
 
   if (scheduler_.leaves_events_to_waiters() && !scheduler_.ready().empty()) return;
-  const bool waits_in_hsa = !lines->empty();
+  const std::vector<inspect::LockWait> waits = inspect::lock_waits();
+  // Otherwise, whatever the threads wait for may come from outside.
+  if (lines->empty() && stuck_work.empty() && !is_stuck_on_locks(waits)) return;
+  if (lines->empty()) lines->emplace_back("every thread waits for another, outside HSA");
+  const std::vector<std::string> on_locks = describe_lock_waits(waits, scheduler_.callback_thread_);
+  lines->insert(lines->end(), on_locks.begin(), on_locks.end());
   lines->insert(lines->end(), stuck_work.begin(), stuck_work.end());
-  if (lines->empty()) return;  // whatever the threads wait for, it is not the device
-  std::string message = fmt::format("deadlock: nothing has moved for {:g} s, and no thread can act",
-                                    std::chrono::duration<double>(timeout).count());
-  if (!waits_in_hsa) message += "\n  every thread waits for another, outside HSA";
-  for (const std::string& line : *lines) message += "\n  " + line;
-  report_and_exit(kExitDiverged,
-                  message + "\nHSARR_WATCHDOG sets the seconds to wait, and 0 waits for ever.");
+  report_deadlock(fmt::format("nothing has moved for {:g} s, and no thread can act",
+                              std::chrono::duration<double>(timeout).count()),
+                  *lines);
 }
 
 }  // namespace hsarr::mock

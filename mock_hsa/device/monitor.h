@@ -2,6 +2,7 @@
 // program that waits outside HSA for events left to waiters, and deadlock.
 #pragma once
 
+#include "core/inspect/lock_waits.h"
 #include "mock_hsa/device/scheduler.h"
 
 namespace hsarr::mock {
@@ -20,9 +21,9 @@ class Monitor {
   bool stand_in_for_waiters();
 
   void watch();
+  void watch_locks();
   // One line for each thread that waits in HSA, or nothing if any thread might still act.
   std::optional<std::vector<std::string>> stuck_threads(RealClock::duration since_last_look);
-  std::vector<std::string> describe_work() const;
   std::string describe_poll(api::Word handle) const;
 
   Scheduler& scheduler_;
@@ -37,6 +38,8 @@ class Monitor {
   uint64_t progress_ = 0;
   RealClock::time_point last_look_ = RealClock::now();
   int stuck_looks_ = 0;
+  std::vector<inspect::LockWait> circle_;
+  int looks_at_circle_ = 0;
   std::map<pid_t, uint64_t> processor_times_;
 };
 

@@ -26,13 +26,18 @@ void Scheduler::settings_changed() {
 void Scheduler::closing() { update_polls_matter(); }
 
 void Scheduler::update_polls_matter() const {
-  polls_matter = stalled_ || leaves_events_to_waiters();
+  polls_matter = !runtime_.chooser && (stalled_ || leaves_events_to_waiters());
+}
+
+Policy Scheduler::policy() const {
+  const Policy set = runtime_.settings().policy;
+  const bool has_plan = runtime_.chooser && runtime_.chooser->follows_a_plan();
+  return set == Policy::automatic && has_plan ? Policy::ordered : set;
 }
 
 // While the runtime closes, tools wait for their work, and no test is left to release it.
 bool Scheduler::leaves_events_to_waiters() const {
-  const Policy policy = runtime_.settings().policy;
-  return policy == Policy::chosen || policy == Policy::seeded || runtime_.is_closing();
+  return (policy() != Policy::automatic && policy() != Policy::stepped) || runtime_.is_closing();
 }
 
 void Scheduler::add_queue(Engine& queue) {
@@ -78,7 +83,7 @@ std::string Scheduler::user_of(hsa_signal_t signal) const {
 
 bool Scheduler::runs_in_background(const Job& job) {
   RunningKernel* const kernel = job.task.kernel.get();
-  if (!kernel || kernel->execution->is_over() || runtime_.settings().policy != Policy::automatic)
+  if (!kernel || kernel->execution->is_over() || policy() != Policy::automatic || runtime_.chooser)
     return false;
   if (!runtime_.find_part<KernelRunner>()) wake_monitor_.notify_one();  // which starts the threads
   runtime_.part<KernelRunner>().run_in_background(*kernel);
@@ -100,12 +105,14 @@ bool Scheduler::is_ready(Engine& engine, bool despite_hold) {
 
 // One piece from each engine, so that none starves the others.
 bool Scheduler::do_unasked_work() {
-  const bool automatic = runtime_.settings().policy == Policy::automatic;
+  const bool automatic = policy() == Policy::automatic;
   bool any = false;
   next_due_.reset();
   has_held_work_ = has_running_kernels_ = false;
   for (Engine* engine : engines_) {
     if (!is_ready(*engine, false) || !(automatic || engine->head()->urgent)) continue;
+    // Between its slices, other threads have to get their turns.
+    if (runtime_.chooser && engine->head()->task.kernel) continue;
     engine->retire();
     ++progress_;
     any = true;
@@ -120,7 +127,7 @@ void Scheduler::advance() {
   const bool had_held_work = has_held_work_;
   while (do_unasked_work()) {
   }
-  if (runtime_.settings().policy == Policy::automatic) {
+  if (policy() == Policy::automatic) {
     if (const Callbacks::Id id = callbacks.any_ready()) callbacks.start(id);
   }
   if (progress_ != progress_before) changed_.notify_all();
@@ -168,6 +175,17 @@ Event Scheduler::describe(const Choice& choice) const {
   if (!choice.engine) return callbacks.describe(runtime_, choice.callback);
   const Job& job = *choice.engine->head();
   return {job.task.kind, choice.engine->describe(job)};
+}
+
+std::vector<std::string> Scheduler::stuck_work() {
+  std::vector<std::string> lines;
+  for (Engine* engine : engines_) {
+    if (std::string line = engine->explain(); !line.empty()) lines.push_back(std::move(line));
+  }
+  for (const Callbacks::Id id : callbacks.ready()) {
+    lines.push_back(describe({nullptr, id}).description + " is ready to be stepped");
+  }
+  return lines;
 }
 
 void Scheduler::carry_out(const Choice& choice) {

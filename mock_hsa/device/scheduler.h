@@ -3,9 +3,9 @@
 //
 // There is no device thread. Work is done by whichever thread makes it possible (the automatic
 // policy), waits for it (chosen and seeded), or asks for it (stepped), so with one calling thread
-// nothing depends on timing. Two threads start when first needed: one runs the program's callbacks,
-// and the monitor looks for what no call announces. Kernels that execute have more
-// (running_kernel.h).
+// nothing depends on timing. There are two threads: one runs the program's callbacks, and the monitor
+// looks for what no call announces. Kernels that execute have more (running_kernel.h). Where threads
+// take turns, the chooser looks at every switch point, and there is no monitor (turns.cpp).
 #pragma once
 
 #include <pthread.h>
@@ -29,6 +29,10 @@ void note_poll(Locked& runtime, api::Word handle);
 // uses.
 void release_work_at_exit();
 
+// As the runtime opens, without the lock and then with it. Null unless threads take turns.
+chooser::Chooser* join_chooser();
+void start_device(Runtime& runtime);
+
 class Scheduler : public Part {
  public:
   using Nanoseconds = std::chrono::nanoseconds;
@@ -44,13 +48,15 @@ class Scheduler : public Part {
     std::function<std::string()> describe;  // "signal#1 == 0 (it is 1)"
     std::optional<Nanoseconds> timeout;
     api::Word polled = 0;     // a wait that times out is a poll of this signal
-    bool drives = true;       // carries out events, under a policy that leaves them to waiters
+    // It carries out events, under a policy that leaves them to waiters. If not, `done` may.
+    bool drives = true;
     bool is_progress = true;  // when it ends well, to the watchdog
   };
 
   explicit Scheduler(Runtime& runtime);
   ~Scheduler() override;
 
+  Policy policy() const;
   void add_queue(Engine& queue);
   void remove_queue(Engine& queue);
   void add_copy(const std::string& engine, Job job);
@@ -92,6 +98,8 @@ class Scheduler : public Part {
 
  private:
   friend class Monitor;
+  friend class ChoosersDevice;
+  friend void start_device(Runtime& runtime);
   friend void abandon_waits();
   friend void note_poll(Locked& runtime, api::Word handle);
 
@@ -120,10 +128,15 @@ class Scheduler : public Part {
   bool is_held(const Job& job);
   bool is_idle(pid_t thread, Nanoseconds patience);
   bool give_way_if_idle();
+  bool give_way_after(Nanoseconds idleness);
   bool leaves_events_to_waiters() const;
   bool callback_has_the_turn();
   bool drive();
+  // A line for each piece of work that could be done, or waits for something.
+  std::vector<std::string> stuck_work();
   bool keep_waiting(Locked& runtime, const Wait& wait);
+  std::optional<bool> wait_in_turns(Locked& runtime, const Wait& wait);
+  void await_threads(Locked& runtime);
   void record_poll(api::Word handle);
   void update_polls_matter() const;
   std::vector<pid_t> program_threads() const;

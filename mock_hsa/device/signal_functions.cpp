@@ -104,6 +104,7 @@ uint32_t wait_for_any(Locked& runtime, std::span<const Condition> conditions, ui
   uint32_t index = UINT32_MAX;
   Scheduler::Wait wait;
   wait.done = [&] {
+    index = UINT32_MAX;  // the chooser asks long before the thread goes on
     for (uint32_t at = 0; at < conditions.size() && index == UINT32_MAX; ++at) {
       SignalCell* cell = value_cell(conditions[at].signal);
       value = cell ? cell->watch() : 0;

@@ -1,14 +1,16 @@
 // The scheduler's dealings with threads: those that wait or poll, and its own two.
+#include <fmt/format.h>
 #include <hsarr/api/process.h>
 #include <unistd.h>
 
 #include <algorithm>
 
 #include "core/base/old_libc.h"
+#include "core/inspect/activity.h"
+#include "mock_hsa/device/lock_report.h"
 #include "mock_hsa/device/monitor.h"
 #include "mock_hsa/device/running_kernel.h"
 #include "mock_hsa/device/scheduler.h"
-#include "mock_hsa/device/threads.h"
 #include "mock_hsa/queries/clock.h"
 #include "mock_hsa/runtime/segment.h"
 #include "mock_hsa/setup.h"
@@ -45,13 +47,13 @@ bool Scheduler::callback_has_the_turn() {
   if (now - seen.last_look >= 1ms && callbacks.entered() &&
       seen.times_asleep < kTimesAsleepToLoseTurn) {
     seen.last_look = now;
-    if (activity_of(callback_thread_) != Activity::running) ++seen.times_asleep;
+    if (inspect::activity_of(callback_thread_) != inspect::Activity::running) ++seen.times_asleep;
   }
   return seen.times_asleep < kTimesAsleepToLoseTurn;
 }
 
 std::vector<pid_t> Scheduler::program_threads() const {
-  std::vector<pid_t> threads = list_threads();
+  std::vector<pid_t> threads = inspect::list_threads();
   std::erase(threads, monitor_thread_);
   if (const auto* runner = runtime_.find_part<KernelRunner>())
     std::erase_if(threads, [&](pid_t thread) { return runner->owns(thread); });
@@ -62,7 +64,8 @@ std::vector<pid_t> Scheduler::program_threads() const {
 bool Scheduler::block(Locked& runtime, const Wait& wait) {
   if (!is_callback_thread) ++visits_;
   const auto waiter = waiters_.insert(waiters_.end(), {gettid(), current_call, &wait});
-  const bool done = keep_waiting(runtime, wait);
+  const std::optional<bool> in_turns = wait_in_turns(runtime, wait);
+  const bool done = in_turns ? *in_turns : keep_waiting(runtime, wait);
   waiters_.erase(waiter);
   if (stopping_) {
     changed_.notify_all();
@@ -179,18 +182,44 @@ void* Scheduler::run_thread(void* generation) {
 void Scheduler::start_threads(Locked& runtime) {
   void* generation = api::from_word<void*>(runtime->generation());
   std::vector<pthread_t> threads;
+  const bool has_monitor = !runtime->chooser;
   const bool still_open = runtime.while_unlocked([&] {
     for (auto* body : {&run_thread<true>, &run_thread<false>}) {
+      if (body == &run_thread<false> && !has_monitor) continue;
+      if (auto* chooser = chooser::Chooser::find()) chooser->starting_runtimes_thread();
       if (const int error = pthread_create(&threads.emplace_back(), nullptr, body, generation)) {
         report_and_exit(kExitTrouble, std::string("cannot start a thread: ") + strerror(error));
       }
     }
   });
   if (still_open && !runtime->part<Scheduler>().stopping_) {
-    runtime->part<Scheduler>().threads_ = std::move(threads);
+    auto& self = runtime->part<Scheduler>();
+    self.threads_ = std::move(threads);
+    // Until it has come to rest, the thread would be an option at every step.
+    const auto is_at_rest = [&runtime, &self, generation] {
+      return runtime->generation() != api::to_word(generation) || self.stopping_ || self.threads_at_work_ != 0;
+    };
+    if (!has_monitor) runtime.wait_for_turn({.what = "hsa_init", .is_over = is_at_rest, .side = "waiting"});
   } else {
     for (const pthread_t thread : threads) pthread_detach(thread);
   }
+}
+
+// The monitor has gone, and a callback may wait for a lock that this thread holds.
+void Scheduler::await_threads(Locked& runtime) {
+  const bool in_callback = callback_thread_ == gettid();
+  const auto have_left = [&] { return waiters_.empty() && threads_at_work_ == (in_callback ? 1 : 0); };
+  const auto patience = runtime->settings().watchdog;
+  while (!runtime->chooser && patience != 0ms && !changed_.wait_for(runtime, patience, have_left)) {
+    std::vector<inspect::LockWait> waits = inspect::lock_waits();
+    waits.push_back({gettid(), callback_thread_});
+    std::vector<inspect::LockWait> circle = inspect::circle_in(waits);
+    if (std::erase(circle, waits.back()) == 0) continue;
+    std::vector<std::string> lines = describe_lock_waits(circle, callback_thread_);
+    lines.push_back(fmt::format("thread {} waits in hsa_shut_down for the callback to return", gettid()));
+    report_deadlock(kCircleOfWaits, lines);
+  }
+  runtime.await(changed_, have_left, "hsa_shut_down");
 }
 
 void Scheduler::stop(Locked& runtime) {
@@ -199,9 +228,7 @@ void Scheduler::stop(Locked& runtime) {
   callbacks.stop_serving();
   wake_monitor_.notify_one();
   changed_.notify_all();
-  const bool in_callback = callback_thread_ == gettid();
-  changed_.wait(runtime,
-                [&] { return waiters_.empty() && threads_at_work_ == (in_callback ? 1 : 0); });
+  await_threads(runtime);
   runtime.while_unlocked([threads = std::move(threads_)] {
     for (const pthread_t thread : threads) {
       pthread_equal(thread, pthread_self()) ? pthread_detach(thread)

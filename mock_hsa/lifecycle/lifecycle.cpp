@@ -7,6 +7,7 @@
 
 #include "core/base/messages.h"
 #include "mock_hsa/code/loader.h"
+#include "mock_hsa/device/scheduler.h"
 #include "mock_hsa/lifecycle/tools.h"
 #include "mock_hsa/queries/clock.h"
 #include "mock_hsa/queries/topology.h"
@@ -61,15 +62,20 @@ void tell_plugins(void (Plugin::*event)(Args&...), Args&... args) {
 
 void open_runtime(Tools& tools) {
   hold_launcher();
+  chooser::Chooser* const chooser = join_chooser();
   tell_plugins(&Plugin::opening);
   const Settings settings = Locked(kOpenOrNot)->settings();
   const ReleaseChoice choice(settings, [&] { return Tools::paths(settings.tools); });
   present(choice.release());
   Locked runtime(kOpenOrNot);
   runtime->open();
+  runtime->chooser = chooser;
   runtime->part<Topology>();
   runtime->part<Clock>();  // which a signal handler may be the first to read
   runtime->part<KernelEffects>().add_to = add_kernel_effects;
+  use_switch_points(chooser);
+  start_device(*runtime);
+  runtime.do_deferred();
   runtime.unlock();
   tell_plugins(&Plugin::opened);
   tools.load(settings.tools, choice);
@@ -85,6 +91,7 @@ void close_runtime(Lifecycle& state) {
   tell_plugins(&Plugin::closing);
   runtime.lock();
   runtime->close(runtime);
+  use_switch_points(nullptr);
   runtime.unlock();
   reset_live_tables();
   state.tools.close();

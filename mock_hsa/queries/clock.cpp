@@ -20,19 +20,27 @@ Clock::Clock(Runtime& runtime)
       frequency_(runtime.part<Topology>().machine().system.get<uint64_t>(
           HSA_SYSTEM_INFO_TIMESTAMP_FREQUENCY)) {
   if (frequency_ == 0) frequency_ = kSecond;
+  virtual_now_ -= time_of_turns();
 }
 
 uint64_t Clock::now() const {
-  if (is_virtual()) return virtual_now_;
+  if (is_virtual()) return virtual_now_ + time_of_turns();
   timespec time{};
   clock_gettime(CLOCK_BOOTTIME, &time);
   return time.tv_sec * kSecond + time.tv_nsec;
 }
 
-uint64_t Clock::read() { return is_virtual() ? virtual_now_++ : now(); }
+// Sleeps and timeouts move the chooser's clock, and this one goes with it.
+uint64_t Clock::time_of_turns() const { return runtime_.chooser ? runtime_.chooser->now().count() : 0; }
+
+uint64_t Clock::read() {
+  const uint64_t time = now();
+  advance_to(time + 1);
+  return time;
+}
 
 void Clock::advance_to(uint64_t time) {
-  if (is_virtual()) virtual_now_ = std::max(virtual_now_, time);
+  if (is_virtual()) virtual_now_ += time - std::min(time, now());
 }
 
 uint64_t Clock::to_ticks(uint64_t nanoseconds) const {

@@ -25,6 +25,8 @@ class Clock : public Part {
  private:
   static constexpr uint64_t kSecond = 1'000'000'000;
 
+  uint64_t time_of_turns() const;
+
   Runtime& runtime_;
   uint64_t frequency_;
   uint64_t virtual_now_ = kSecond;

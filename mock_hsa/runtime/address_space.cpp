@@ -8,7 +8,7 @@
 #include <algorithm>
 #include <tuple>
 
-#include "mock_hsa/runtime/sanitizer.h"
+#include "core/base/sanitizer.h"
 
 namespace hsarr::mock {
 namespace {

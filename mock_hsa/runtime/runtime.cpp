@@ -58,6 +58,7 @@ void Runtime::close(Locked& self) {
   }
   address_space.release_all();
   deferred = nullptr;
+  chooser = nullptr;
   phase_ = Phase::closed;
   ++generation_;
 }
@@ -88,6 +89,29 @@ void Locked::lock_in_signal_handler() {
                   "allows only for questions about the machine or the time, and for signals' "
                   "values. Block the signal around HSA "
                   "calls, or do this outside the handler.");
+}
+
+bool Locked::wait_for_turn(chooser::Wait wait) {
+  chooser::Chooser* const chooser = runtime_.chooser;
+  if (!chooser) return false;
+  const auto is_over = std::move(wait.is_over);
+  const auto describe = std::move(wait.describe);
+  wait.is_over = [&] { return with_runtime_for_chooser([&](Runtime&) { return is_over(); }); };
+  if (describe)
+    wait.describe = [&] { return with_runtime_for_chooser([&](Runtime&) { return describe(); }); };
+  unlock();
+  const bool takes_turns = chooser->takes_turns();
+  if (takes_turns) chooser->wait(wait);
+  lock();
+  return takes_turns;
+}
+
+void Locked::await(std::condition_variable& condition, const std::function<bool()>& is_over,
+                   const char* what, chooser::Manner manner) {
+  while (!is_over()) {
+    if (!wait_for_turn({.what = what, .is_over = is_over, .manner = manner}))
+      return condition.wait(*this, is_over);
+  }
 }
 
 Locked::Locked(OpenOrNot) : Locked(immortal<Runtime>()) {}

@@ -10,9 +10,12 @@
 #pragma once
 
 #include <atomic>
+#include <condition_variable>
 #include <mutex>
 #include <utility>
 
+#include "core/base/own_mutex.h"
+#include "core/chooser/chooser.h"
 #include "mock_hsa/runtime/address_space.h"
 #include "mock_hsa/runtime/misuse.h"
 #include "mock_hsa/runtime/objects.h"
@@ -49,6 +52,8 @@ class Runtime {
   AddressSpace address_space;
   std::vector<Misuse> misuse;
   std::vector<std::string> leaks_at_close;
+  // Null unless threads take turns while it is open.
+  chooser::Chooser* chooser = nullptr;
   // Something that needs to unlock, asked for by code that may not. Locked does it on leaving.
   void (*deferred)(Locked&) = nullptr;
 
@@ -93,7 +98,7 @@ class Runtime {
   template <class T>
   static constexpr char kPartKey = 0;
 
-  std::mutex mutex_;
+  OwnMutex mutex_;
   Phase phase_ = Phase::closed;
   uint64_t generation_ = 0;
   std::vector<std::pair<const char*, std::unique_ptr<Part>>> parts_;
@@ -141,6 +146,13 @@ class Locked : public std::unique_lock<std::mutex> {
     return generation == runtime_.generation();
   }
 
+  // As the condition's wait(), but threads that take turns go on doing so. `is_over` changes nothing.
+  void await(std::condition_variable& condition, const std::function<bool()>& is_over,
+             const char* what, chooser::Manner manner = chooser::Manner::plain);
+  // One wait for the turn. The wait's questions are asked with the lock held. False at once if this
+  // thread takes no turns.
+  bool wait_for_turn(chooser::Wait wait);
+
   Runtime& operator*() const { return runtime_; }
   Runtime* operator->() const { return &runtime_; }
 
@@ -157,6 +169,16 @@ class Locked : public std::unique_lock<std::mutex> {
   Runtime& runtime_;
   bool was_in_use_ = false;
 };
+
+// For the chooser, which must run none of the program's code: this leaves undone what is deferred.
+template <class Use>
+auto with_runtime_for_chooser(Use use) {
+  struct Bare : Locked {
+    using Locked::Locked;
+    ~Bare() { unlock(); }
+  } const runtime(kOpenOrNot);
+  return use(*runtime);
+}
 
 // For a function that needs nothing else of the runtime.
 inline void require_open() { const Locked runtime; }

@@ -5,7 +5,13 @@
 
 namespace hsarr::mock {
 
-enum class Policy : uint8_t { automatic, stepped, chosen, seeded };
+enum class Policy : uint8_t {
+  automatic,
+  stepped,
+  chosen,
+  seeded,
+  ordered,  // never set: it is what the automatic one becomes while the chooser follows a plan
+};
 
 struct AddedTool {
   std::string name;

@@ -15,7 +15,8 @@ using api::Function;
 using api::Word;
 
 constinit std::array<std::atomic<Plugin*>, 3> plugins{};
-constinit std::atomic<unsigned> attached_stages{0};  // a bit for each
+constinit std::atomic<unsigned> attached_stages{0};  // a bit for each, and this one
+constexpr unsigned kHasSwitchPoints = 1U << 3;
 
 [[noreturn]] void fail_unimplemented(Function function) {
   report_and_exit(kExitTrouble, "the program called " + std::string(api::info(function).name) +
@@ -58,10 +59,25 @@ constexpr bool guards_itself(Function function) {
 
 Word enter_stage(size_t stage, Function function, Word* args);
 
+Word enter_bottom(Function function, Word* args) {
+  chooser::Chooser* const chooser = chooser_of_calls.load(std::memory_order_relaxed);
+  if (!chooser) return enter_stage(0, function, args);
+  using enum api::Effect;
+  const api::FunctionInfo& called = api::info(function);
+  const bool polls = called.does(polls_signal) || called.does(polls_read_index);
+  chooser->wait({.what = called.name, .manner = polls ? chooser::Manner::poll : chooser::Manner::plain});
+  const Word result = enter_stage(0, function, args);
+  // What the caller does next may race with the work or the callback that such a call sets off.
+  const bool leaves_a_callback = called.find_param(api::Role::callback) && !called.does(iterates);
+  if (called.does(changes_signal) || called.does(copies) || leaves_a_callback)
+    chooser->wait({.what = called.name, .side = "returning"});
+  return result;
+}
+
 template <class Result, class... Args>
 [[gnu::noinline]] Result through_plugins(Args... args, Function function) {
   std::array<Word, sizeof...(Args) + 1> words{api::to_word(args)...};
-  return api::from_word<Result>(enter_stage(0, function, words.data()));
+  return api::from_word<Result>(enter_bottom(function, words.data()));
 }
 
 template <Function F, auto* Target, class = OwnSignature<F>>
@@ -217,6 +233,19 @@ void attach(Stage stage, Plugin* plugin) {
   const Locked runtime(kOpenOrNot);
   plugins.at(index) = plugin;
   attached_stages = (attached_stages & ~(1U << index)) | (plugin ? 1U << index : 0);
+}
+
+constinit std::atomic<chooser::Chooser*> chooser_of_calls = nullptr;
+
+void use_switch_points(chooser::Chooser* chooser) {
+  chooser_of_calls = chooser;
+  attached_stages = (attached_stages & ~kHasSwitchPoints) | (chooser ? kHasSwitchPoints : 0);
+}
+
+void pass_above_tools(Function function) {
+  chooser::Chooser* const chooser = chooser_of_calls.load(std::memory_order_relaxed);
+  if (chooser && is_wrapped(function))
+    chooser->wait({.what = api::info(function).name, .side = "above the tools"});
 }
 
 bool is_wrapped(Function function) {

@@ -14,6 +14,7 @@
 #include <atomic>
 #include <vector>
 
+#include "core/chooser/chooser.h"
 #include "mock_hsa/runtime/signatures.h"
 
 namespace hsarr::mock {
@@ -45,6 +46,11 @@ void reset_live_tables();
 
 // Points at `_amdgpu_r_debug`, the debuggers' list of code objects. Null without the drop-in.
 HSARR_MOCK_API extern r_debug* debugger_rendezvous;
+
+// While there is a chooser, each call is a switch point beneath the tools, and another above them.
+void use_switch_points(chooser::Chooser* chooser);
+HSARR_MOCK_API extern std::atomic<chooser::Chooser*> chooser_of_calls;
+HSARR_MOCK_API void pass_above_tools(api::Function function);
 
 // By Stage; null where none is attached.
 std::array<Plugin*, 3> attached_plugins();

@@ -8,6 +8,7 @@
 #include <atomic>
 #include <mutex>
 
+#include "core/base/own_mutex.h"
 #include "replayer/answers/answers.h"
 
 namespace hsarr::replayer {
@@ -53,7 +54,7 @@ class SteadyAnswers {
 
   std::array<uint8_t, api::kFunctionCount> input_counts_{};  // 0 for a function that is left alone
   std::vector<Memo> memos_;
-  std::mutex remembering_;
+  OwnMutex remembering_;
 };
 
 }  // namespace hsarr::replayer

@@ -3,6 +3,7 @@
 // the device wrote.
 #pragma once
 
+#include "core/base/own_mutex.h"
 #include "core/interpose/doorbells.h"
 #include "core/log/progress.h"
 #include "mock_hsa/setup.h"
@@ -92,7 +93,7 @@ class DeviceReplay final : private mock::WorkHolder {
   interpose::Doorbells doorbells_;
 
   // The simulator takes this while it holds its own lock, so nothing here calls it with this held.
-  std::mutex lock_;
+  OwnMutex lock_;
   interpose::DeviceMap map_;
   RegionPairs pairs_;
   WorkQueue queue_;

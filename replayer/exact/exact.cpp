@@ -13,7 +13,7 @@
 #include "core/log/family.h"
 #include "core/log/process_identity.h"
 #include "core/threads/turns_symbols.h"
-#include "core/threads/turns_watcher.h"
+#include "core/inspect/activity.h"
 #include "replayer/process.h"
 #include "replayer/session.h"
 
@@ -385,14 +385,14 @@ void ExactReplay::report_stall() {
                   log_->next() ? log_->describe(*log_->next()) : "none; it has ended");
   for (const ThreadSlot& slot : slots_) {
     const bool waits = std::find(runnable_.begin(), runnable_.end(), &slot) != runnable_.end();
-    const threads::ThreadActivity activity(slot.thread);
+    const inspect::SystemCall call(slot.thread);
     std::string state(threads::describe(slot.reason));
     if (waits) {
       state += ", and waits for its turn";
     } else if (&slot == running_) {
       state = unrecorded_wait_ ? threads::describe(*unrecorded_wait_)
               : slot.in_call   ? threads::describe(SwitchReason::in_call)
-                               : threads::describe(activity.is_asleep ? SwitchReason::asleep
+                               : threads::describe(call.may_be_asleep() ? SwitchReason::asleep
                                                                       : SwitchReason::computing);
       state += ", and has the turn";
     }
@@ -419,9 +419,8 @@ void ExactReplay::tick(const Lock& lock) {
   const bool is_in_program = running_ && !unrecorded_wait_ && !running_->in_call;
   const std::chrono::nanoseconds gap(is_in_program ? log_->gap() : 0);
   if (running_ && !unrecorded_wait_) {
-    const threads::ThreadActivity activity(running_->thread);
-    const uint64_t before = std::exchange(processor_time_, activity.processor_time);
-    if (!activity.is_asleep)
+    const uint64_t before = std::exchange(processor_time_, inspect::processor_time_of(running_->thread));
+    if (!inspect::SystemCall(running_->thread).may_be_asleep())
       passed = std::chrono::nanoseconds(before ? processor_time_ - before : 0);
   }
   stalled_for_ += passed;

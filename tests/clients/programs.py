@@ -57,7 +57,8 @@ def own_programs(build: Path) -> list[Program]:
                "double-buffer", "same-again", "fine-grained"]
     races = [name for name in names if name.startswith("racy-")]
     # "ordinary" needs a machine whose kernels reach ordinary memory, and is a gap there.
-    others = [*two_gpus, *shapes, *results, *flags, *races, "ordinary"]
+    # "lost-sum" has a planted race.
+    others = [*two_gpus, *shapes, *results, *flags, *races, "ordinary", "lost-sum"]
     rest = [name for name in names if name not in others]
     # ROCr 7 otherwise shares memory as a dma-buf that the CPU cannot read, which is a gap.
     legacy_ipc = ["env", "HSA_ENABLE_IPC_MODE_LEGACY=1"]

@@ -4,7 +4,7 @@
 #include <set>
 
 #include "core/log/reader.h"
-#include "core/threads/symbol_versions.h"
+#include "core/base/symbol_versions.h"
 #include "tests/support/recording.h"
 
 namespace hsarr::test {
@@ -137,9 +137,9 @@ TEST(ExactHooks, TakeTheCurrentConditionVariablesWhereDlsymGivesTheOld) {
     void* const old = dlvsym(RTLD_NEXT, name, "GLIBC_2.2.5");
     void* const current = dlvsym(RTLD_NEXT, name, "GLIBC_2.3.2");
     ASSERT_NE(old, current);
-    EXPECT_EQ(threads::current_version(old, name), current);
+    EXPECT_EQ(current_version(old, name), current);
     int wrapper = 0;
-    EXPECT_EQ(threads::current_version(&wrapper, name), &wrapper);
+    EXPECT_EQ(current_version(&wrapper, name), &wrapper);
   }
 }
 

@@ -7,7 +7,7 @@
 #include "core/machine/json.h"
 #include "core/machine/load.h"
 #include "core/machine/rocminfo.h"
-#include "fixtures/kit/schedule_text.h"
+#include "core/schedule/schedule.h"
 #include "tests/fuzz/targets.h"
 
 namespace hsarr::fuzz {
@@ -50,13 +50,13 @@ void read_and_use_faults(std::string_view text) {
 }
 
 void read_and_write_schedule(std::string_view text) {
-  kit::Schedule schedule;
+  schedule::Schedule read;
   try {
-    schedule = kit::parse_schedule(text);
+    read = schedule::parse(text);
   } catch (const std::invalid_argument& refusal) {
     return expect_plain_text(refusal);
   }
-  expect(kit::parse_schedule(kit::to_text(schedule)) == schedule,
+  expect(schedule::parse(schedule::to_text(read)) == read,
          "a schedule's text gives it back");
 }
 

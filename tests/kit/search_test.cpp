@@ -3,6 +3,7 @@
 
 #include <fstream>
 #include <set>
+#include <thread>
 
 #include "tests/kit/failures.h"
 #include "tests/support/process.h"
@@ -245,6 +246,77 @@ TEST_F(Searching, BadScheduleIsRefusedWithTheNearestEvent) {
     EXPECT_THAT(refusal(malformed), HasSubstr("STEP:EVENT")) << malformed;
   }
   EXPECT_EQ(refusal(" 1: handler#2 of signal#2\r\n"), "(nothing was thrown)");
+}
+
+TEST_F(Searching, BarrierMayReadItsSignalsUntilItRetires) {
+  const auto scenario = [&] {
+    runtime.init();
+    const Queue queue(runtime.gpu());
+    hsa_queue_t* const ring = queue.handle();
+    hsa_signal_t signal{};
+    check(hsa_signal_create(0, 0, nullptr, &signal));
+    const uint64_t index = hsa_queue_add_write_index_relaxed(ring, 1);
+    static_cast<hsa_barrier_and_packet_t*>(ring->base_address)[index] = {
+        .header = HSA_PACKET_TYPE_BARRIER_AND, .dep_signal = {signal}};
+    hsa_signal_store_screlease(ring->doorbell_signal, static_cast<hsa_signal_value_t>(index));
+    runtime.yield();
+    hsa_signal_destroy(signal);
+    runtime.settle();
+  };
+  EXPECT_THAT(failure_when(scenario), HasSubstr("(barrier) still refers to signal#"));
+}
+
+class SearchingThreads : public Searching {
+ protected:
+  // Each of two threads appends its letter twice, with a call between.
+  std::string interleave() {
+    runtime.init();
+    std::mutex mutex;
+    std::string order;
+    const auto append = [&](char letter) {
+      for (int time = 0; time < 2; ++time) std::lock_guard{mutex}, order += letter;
+    };
+    std::thread other(append, 'b');
+    append('a');
+    other.join();
+    return order;
+  }
+};
+
+TEST_F(SearchingThreads, ReachesEveryInterleavingBeforeItSaysExhaustive) {
+  const test::TemporaryFolder folder;
+  const auto scenario = [&] { std::ofstream(folder / "orders", std::ios::app) << interleave() << '\n'; };
+  EXPECT_TRUE(runtime.for_each_schedule(scenario, {.share_process = true, .max_preemptions = 99}).exhaustive);
+  const test::Words orders = test::lines_of(test::read_file(folder / "orders"));
+  EXPECT_THAT(std::set(orders.begin(), orders.end()), ElementsAre("aabb", "abab", "abba", "baab", "baba", "bbaa"));
+}
+
+TEST_F(SearchingThreads, SaysWhatItLeftUnordered) {
+  testing::internal::CaptureStderr();
+  EXPECT_FALSE(runtime.for_each_schedule([&] { interleave(); }, {.preempt = false}).exhaustive);
+  EXPECT_FALSE(runtime.for_each_schedule([&] { interleave(); }, {.max_schedules = 3}).exhaustive);
+  EXPECT_THAT(testing::internal::GetCapturedStderr(),
+              AllOf(HasSubstr("not ordered:\n  the scenario's threads"), HasSubstr("It tried 3 schedules")));
+}
+
+TEST_F(SearchingThreads, SeedsFromTheEnvironmentShareASearch) {
+  testing::internal::CaptureStderr();
+  with_variable("HSARR_SEEDS", "21-24", [&] { runtime.for_each_schedule([&] { interleave(); }); });
+  EXPECT_THAT(testing::internal::GetCapturedStderr(), HasSubstr("4 random, with the seeds 21-24"));
+}
+
+TEST_F(SearchingThreads, PrintedLineRepeatsTheFailure) {
+  const auto scenario = [&] { EXPECT_NE(interleave(), "abab") << "the very order"; };
+  if (std::getenv("HSARR_SCHEDULE")) {
+    runtime.for_each_schedule(scenario);
+    return;
+  }
+  test::Words lines = test::lines_of(failure_when(scenario));
+  std::erase(lines, "");
+  EXPECT_THAT(lines.front() + lines.at(1), HasSubstr("2 departures"));
+  const test::Outcome again = test::run({"sh", "-c", lines.back()});
+  EXPECT_EQ(again.status, 1) << again;
+  EXPECT_THAT(again.out, HasSubstr("the very order"));
 }
 
 TEST_F(Searching, SweepFailsEachCallInTurnAndNamesTheOneThatLeaks) {

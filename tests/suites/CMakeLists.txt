@@ -1,7 +1,7 @@
 # The suites, on the reference tool. A search forks a hundred times, which sanitizers make slow.
 set(except "")
 if(HSARR_SANITIZE)
-  set(except "-*Order*:*IsRecycled*")
+  set(except "-*Order*:*IsRecycled*:*AnotherThreadS*:*AnotherThreadF*:*OnTwoThreads*")
 endif()
 hsarr_test_everywhere(hsarr_suites layering ADAPTER hsarr_tracer_adapter FILTER "Layering*")
 hsarr_test_everywhere(hsarr_suites context ADAPTER hsarr_tracer_adapter FILTER "Contexts.*${except}")
@@ -26,9 +26,8 @@ function(run_broken name variant test)
     ENVIRONMENT_MODIFICATION "LD_LIBRARY_PATH=path_list_prepend:${HSARR_LIBRARY_DIR}/runtime")
 endfunction()
 
-# broken(NAME ORIGINAL REPLACEMENT TEST REASON [BY_SEARCH]). ORIGINAL is a statement or an
-# expression. TEST must fail and print REASON; BY_SEARCH also demands that the default order passes.
-function(broken name original replacement test reason)
+# also(NAME ORIGINAL REPLACEMENT). ORIGINAL is a statement or an expression.
+function(also name original replacement)
   string(FIND "${source}" "${original}" first)
   string(FIND "${source}" "${original}" last REVERSE)
   if(first EQUAL -1 OR NOT first EQUAL last)
@@ -40,22 +39,38 @@ function(broken name original replacement test reason)
   endif()
   string(REPLACE "${original}" "${either}" source "${source}")
   set(source "${source}" PARENT_SCOPE)
+endfunction()
 
+# broken(NAME ORIGINAL REPLACEMENT TEST REASON [BY_SEARCH | BY_THREADS]). TEST must fail and print
+# REASON. The last two also demand that the default order, of events or of threads, passes.
+function(broken name original replacement test reason)
+  also(${name} "${original}" "${replacement}")
+  set(source "${source}" PARENT_SCOPE)
   run_broken(${name} ${name} ${test})
   set_tests_properties(broken.${name} PROPERTIES PASS_REGULAR_EXPRESSION "${reason}.*\\[  FAILED  \\] ${test}")
   if(ARGV5 STREQUAL "BY_SEARCH")
     run_broken(${name}.PassesInTheDefaultOrder ${name} ${test} HSARR_SCHEDULE=default)
+  elseif(ARGV5 STREQUAL "BY_THREADS")
+    run_broken(${name}.PassesInTheDefaultOrder ${name} ${test} HSARR_SCHEDULE=threads)
+    file(APPEND "${thread_races}" "${name} ${test}\n")
   endif()
 endfunction()
 
+# For the benchmark.
+set(thread_races "${CMAKE_CURRENT_BINARY_DIR}/thread_races.txt")
+file(WRITE "${thread_races}" "")
 include(broken_tracers.cmake)
 run_broken(NoneIsCaughtWhenNoneIsChosen none "*" HSARR_SCHEDULE=default HSARR_SWEEP=none)
 
 file(CONFIGURE OUTPUT broken_tracer.cpp CONTENT [[
 // Generated from the tracer and tests/suites/broken_tracers.cmake.
+#include <hsarr/api/hsa.h>
 #include <cstdlib>
+#include <mutex>
 #include <string_view>
 static bool is_broken(std::string_view name) { return name == std::getenv("BROKEN_TRACER"); }
+static hsa_signal_t launches;
+static std::recursive_mutex another_mutex;
 @source@]] @ONLY)
 hsarr_example_tool(hsarr_broken_tracer "${CMAKE_CURRENT_BINARY_DIR}/broken_tracer.cpp"
                    $<TARGET_OBJECTS:hsarr_tracer_wrappers> $<TARGET_OBJECTS:hsarr_tracer_adapter_objects>)

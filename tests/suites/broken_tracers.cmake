@@ -75,3 +75,40 @@ broken(HidesLostSamples
 broken(StopsWithoutFlushing
   "if (found->sampler) found->sampler->stop();" ""
   Cid.SamplingRestartsAfterOddAndEvenNumbersOfBufferSwaps "a stop should deliver every sample")
+
+# Races between threads. The mended twin of each is the tracer itself.
+broken(AsksAgainAtExitWhetherItIsStarted
+  "tell(listeners_, &Services::on_exit);"
+  "if (listeners_[0]->started) tell({listeners_}, &Services::on_exit);"
+  Contexts.EachCallGetsItsExitWheneverAnotherThreadStops "reported to begin, and not to end" BY_THREADS)
+# It counts its launches in a signal, but only some time after it has seen that it is started.
+also(StopFreesWhatALaunchStillUses
+  "queues_[handle] = std::move(queue);"
+  "below_.call<Function::hsa_signal_create>(0, 0, nullptr, &launches); queues_[handle].swap(queue);")
+also(StopFreesWhatALaunchStillUses
+  "dispatch.done = done;"
+  "below_.call<Function::hsa_signal_add_relaxed>(launches, 1); dispatch.done = {done};
+   below_.call<Function::hsa_signal_subtract_relaxed>(launches, 1);")
+broken(StopFreesWhatALaunchStillUses
+  "if (found->sampler) found->sampler->stop();"
+  "session().below.call<Function::hsa_signal_wait_scacquire>(launches, HSA_SIGNAL_CONDITION_EQ, 0, UINT64_MAX, HSA_WAIT_STATE_BLOCKED);
+   session().below.call<Function::hsa_signal_destroy>(launches);"
+  Contexts.LaunchIsUnharmedWheneverAnotherThreadStops "misuse: hsa_signal_[a-z]*_relaxed[^\n]*destroyed" BY_THREADS)
+broken(HandlerTakesItsLocksInTheOtherOrder
+  "self.ending_"
+  "self.mutex_.lock(), (self).ending_.lock(), (self).ending_.unlock(), self.mutex_.unlock(), (self).ending_"
+  Contexts.QueueCanBeDestroyedWhileItsKernelIsReported "deadlock: threads wait for one another" BY_THREADS)
+broken(NumbersALaunchInTwoSteps
+  "++last_number_"
+  "[&] { const uint64_t next = last_number_ + 1; create_signal(); return last_number_ = next; }()"
+  Contexts.LaunchesOnTwoThreadsEachGetARecord "a finished kernel has no record" BY_THREADS)
+broken(FlushReleasesWhatRetiredMeanwhile
+  "release_all(finished);"
+  "{ const std::lock_guard late(mutex_); move_all(two_to_go_, (finished)); } release_all({finished});"
+  Cid.NoSampleOutlivesItsIdWheneverAnotherThreadFlushes "a sample arrived after its id, [0-9]+, had retired" BY_THREADS)
+broken(LaunchOverlooksAFinalization
+  "if (finalized_) return false;" ""
+  Cid.NothingIsReportedOnceAnotherThreadHasFinalized "a record came after the finalisation" BY_THREADS)
+broken(FinalizationOverlooksAHandler
+  "self.ending_" "another_mutex"
+  Cid.NothingIsReportedOnceAnotherThreadHasFinalized "a record came after the finalisation" BY_THREADS)

@@ -6,15 +6,14 @@
 
 #include <string_view>
 
-namespace hsarr::threads {
+namespace hsarr {
 
 // `found` is what dlsym gave for `name`. Anything but an old function stands, because it may be
 // another library's wrapper, such as a sanitizer's, which dlvsym would pass over.
 inline void* current_version(void* found, const char* name) {
-  const bool has_two = std::string_view(name) == "pthread_cond_wait" ||
-                       std::string_view(name) == "pthread_cond_timedwait";
-  const bool is_old = has_two && found == dlvsym(RTLD_NEXT, name, "GLIBC_2.2.5");
+  const bool has_two = std::string_view(name).starts_with("pthread_cond_");
+  const bool is_old = has_two && found && found == dlvsym(RTLD_NEXT, name, "GLIBC_2.2.5");
   return is_old ? dlvsym(RTLD_NEXT, name, "GLIBC_2.3.2") : found;
 }
 
-}  // namespace hsarr::threads
+}  // namespace hsarr

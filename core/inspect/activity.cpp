@@ -1,0 +1,68 @@
+#include "core/inspect/activity.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <linux/futex.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <cstdio>
+#include <cstdlib>
+#include <ctime>
+
+#include "core/base/sanitizer.h"
+
+namespace hsarr::inspect {
+
+std::vector<pid_t> list_threads() {
+  std::vector<pid_t> threads;
+  DIR* folder = opendir("/proc/self/task");
+  if (!folder) return threads;
+  while (const dirent* entry = readdir(folder)) {
+    const auto thread = static_cast<pid_t>(std::strtol(entry->d_name, nullptr, 10));
+    // The sanitizer sleeps by a system call that the C library no longer uses.
+    if (thread > 0 && !(under_thread_sanitizer() && SystemCall(thread).number == SYS_nanosleep))
+      threads.push_back(thread);
+  }
+  closedir(folder);
+  return threads;
+}
+
+uint64_t processor_time_of(pid_t thread) {
+  // The kernel's encoding of a thread's clock, which pthread_getcpuclockid gives only by pthread_t.
+  const auto clock = static_cast<clockid_t>(~static_cast<unsigned>(thread) << 3 | 6);
+  timespec time{};
+  clock_gettime(clock, &time);
+  return time.tv_sec * uint64_t{1'000'000'000} + time.tv_nsec;
+}
+
+// It allocates nothing, so that looking at a thread leaves the heap as it was.
+SystemCall::SystemCall(pid_t thread) {
+  std::array<char, 64> path{};
+  std::snprintf(path.data(), path.size(), "/proc/self/task/%d/syscall", thread);
+  std::array<char, 256> text{};
+  const int file = open(path.data(), O_RDONLY | O_CLOEXEC);
+  if (file < 0) return;
+  is_known = read(file, text.data(), text.size() - 1) > 0;
+  close(file);
+  if (text[0] < '0' || text[0] > '9') return;
+  char* at = text.data();
+  number = std::strtol(at, &at, 10);
+  for (uint64_t& arg : args) arg = std::strtoull(at, &at, 0);
+  std::strtoull(at, &at, 0);  // the stack pointer
+  code = std::strtoull(at, &at, 0);
+}
+
+bool SystemCall::is_endless_futex_wait() const {
+  const int command = static_cast<int>(args[1]) & FUTEX_CMD_MASK;
+  return number == SYS_futex && (command == FUTEX_WAIT || command == FUTEX_WAIT_BITSET) &&
+         args[3] == 0;
+}
+
+Activity activity_of(pid_t thread) {
+  const SystemCall call(thread);
+  if (call.number < 0) return Activity::running;
+  return call.is_endless_futex_wait() ? Activity::parked : Activity::asleep;
+}
+
+}  // namespace hsarr::inspect

@@ -1,0 +1,103 @@
+#include "core/schedule/child.h"
+
+#include <fmt/format.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstring>
+#include <ctime>
+#include <system_error>
+
+namespace hsarr::schedule {
+namespace {
+
+// The child's status is this plus its verdict, so that a tool's exit(0) does not look like a pass.
+constexpr int kVerdictStatus = 70;
+constexpr off_t kMostOutput = 1 << 20;
+
+// No handler or mask of the program's can keep this one off.
+constinit timer_t limit_timer{};
+constinit itimerspec time_limit{};
+
+template <class Result>
+Result checked(Result result, const char* call) {
+  if (result < 0) throw std::system_error(errno, std::generic_category(), call);
+  return result;
+}
+
+std::string end_of_output(int descriptor) {
+  const off_t size = checked(lseek(descriptor, 0, SEEK_END), "lseek");
+  std::string text(std::min(size, kMostOutput), '\0');
+  const off_t start = size - std::ssize(text);
+  text.resize(checked(pread(descriptor, text.data(), text.size(), start), "pread"));
+  if (!text.empty() && !text.ends_with('\n')) text += '\n';
+  return start == 0 ? text : fmt::format("({} bytes are left out here)\n{}", start, text);
+}
+
+}  // namespace
+
+Child::Child(const Plan& plan, const Run& run, std::chrono::seconds limit)
+    : file_(plan),
+      output_(checked(memfd_create("hsarr-output", MFD_CLOEXEC), "memfd_create")),
+      limit_(limit) {
+  std::fflush(nullptr);
+  process_ = checked(fork(), "fork");
+  if (process_ != 0) return;
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  dup2(output_, STDOUT_FILENO);
+  dup2(output_, STDERR_FILENO);
+  sigevent kill_it{};
+  kill_it.sigev_notify = SIGEV_SIGNAL;
+  kill_it.sigev_signo = SIGKILL;
+  timer_create(CLOCK_MONOTONIC, &kill_it, &limit_timer);
+  time_limit.it_value.tv_sec = limit.count();
+  restart_limit();
+  // An exception must not carry the child back into its parent's code.
+  const Verdict verdict = [&]() noexcept { return run(file_); }();
+  std::fflush(nullptr);
+  _exit(kVerdictStatus + static_cast<int>(verdict));
+}
+
+Child::~Child() {
+  if (process_ > 0) {
+    kill(process_, SIGKILL);
+    collect();
+  }
+  close(output_);
+}
+
+void Child::restart_limit() { timer_settime(limit_timer, 0, &time_limit, nullptr); }
+
+// Until it is collected, no other group can get its number.
+int Child::collect() {
+  siginfo_t info{};
+  TEMP_FAILURE_RETRY(waitid(P_PID, process_, &info, WEXITED | WNOWAIT));
+  kill(-process_, SIGKILL);
+  int status = 0;
+  const pid_t ended = TEMP_FAILURE_RETRY(waitpid(process_, &status, 0));
+  process_ = 0;
+  return ended < 0 ? -1 : status;
+}
+
+Outcome Child::finish() {
+  const int status = checked(collect(), "waitpid");
+  Outcome outcome{Verdict::failed, end_of_output(output_), file_.trace()};
+  const int verdict = WEXITSTATUS(status) - kVerdictStatus;
+  if (WIFSIGNALED(status)) {
+    outcome.has_hung =
+        WTERMSIG(status) == SIGKILL && std::chrono::steady_clock::now() - start_ >= limit_;
+    outcome.output += outcome.has_hung
+                          ? fmt::format("It hung for {} second{}.\n", limit_.count(), limit_.count() == 1 ? "" : "s")
+                          : fmt::format("It crashed: {}.\n", strsignal(WTERMSIG(status)));
+  } else if (verdict < 0 || verdict > static_cast<int>(Verdict::skipped)) {
+    outcome.output += fmt::format("It exited with status {}.\n", WEXITSTATUS(status));
+  } else {
+    outcome.verdict = static_cast<Verdict>(verdict);
+  }
+  return outcome;
+}
+
+}  // namespace hsarr::schedule

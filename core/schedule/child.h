@@ -1,0 +1,53 @@
+// One run, in a process of its own.
+//
+// A tool that meets an order or a failure that its author did not foresee tends to crash or hang,
+// and may not be able to start twice. A forked child for each run makes all that harmless.
+#pragma once
+
+#include <sys/types.h>
+
+#include <chrono>
+#include <functional>
+
+#include "core/schedule/run_file.h"
+
+namespace hsarr::schedule {
+
+enum class Verdict : uint8_t { passed, failed, skipped };
+
+struct Outcome {
+  Verdict verdict = Verdict::passed;
+  std::string output;  // what it printed, and how it died if it did
+  Trace trace;         // as far as it got
+  bool has_hung = false;
+
+  bool failed() const { return verdict == Verdict::failed; }
+};
+
+using Run = std::function<Verdict(RunFile& file)>;
+
+class Child {
+ public:
+  // Throws std::system_error.
+  Child(const Plan& plan, const Run& run, std::chrono::seconds limit);
+  // Kills it if it still runs, with its process group if it has made one.
+  ~Child();
+  Child(const Child&) = delete;
+  Child& operator=(const Child&) = delete;
+
+  Outcome finish();
+
+  // In a child that does many runs, gives the next the whole time limit.
+  static void restart_limit();
+
+ private:
+  int collect();
+
+  RunFile file_;
+  int output_;  // unlike a pipe it never fills, so the parent has nothing to do meanwhile
+  std::chrono::seconds limit_;
+  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+  pid_t process_ = 0;
+};
+
+}  // namespace hsarr::schedule

@@ -1,0 +1,6 @@
+hsarr_test(search_command_test SOURCES command_test.cpp LABELS search)
+add_dependencies(search_command_test hsarr hsarr_standin hsa_scenarios hsarr_test_kernels counting_tool)
+target_compile_definitions(search_command_test PRIVATE HAS_HIP=$<TARGET_EXISTS:hip_scenarios>)
+if(TARGET hip_scenarios)
+  add_dependencies(search_command_test hip_scenarios)
+endif()
