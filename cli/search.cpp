@@ -78,7 +78,7 @@ std::string command_to_repeat(const SearchOptions& search, const SimulatorOption
   words.insert(words.end(), options.program.begin(), options.program.end());
   for (std::string& word : words) word = schedule::shell_word(word);
   std::error_code unknown;
-  if (std::filesystem::is_regular_file("/proc/self/fd/0", unknown))
+  if (std::filesystem::is_regular_file("/proc/self/fd/0", unknown) && !std::filesystem::is_empty("/proc/self/fd/0", unknown))
     words.push_back("<" + schedule::shell_word(std::filesystem::read_symlink("/proc/self/fd/0").string()));
   return fmt::format("{}", fmt::join(words, " "));
 }

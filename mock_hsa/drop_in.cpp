@@ -20,7 +20,7 @@ template <hsarr::api::Function F>
 hsarr::api::Signature<F>* target_of() {
   namespace api = hsarr::api;
   namespace mock = hsarr::mock;
-  if (mock::chooser_of_calls.load(std::memory_order_relaxed)) mock::pass_above_tools(F);
+  if (mock::has_switch_points_above.load(std::memory_order_relaxed)) mock::pass_above_tools(F);
   void** const slot = mock::exported_slots[api::index_of(F)].load(std::memory_order_acquire);
   return reinterpret_cast<api::Signature<F>*>(slot ? *slot : mock::kBottomEntries[F]);
 }

@@ -89,6 +89,7 @@ class Chooser {
     return kFound;
   }
 
+  virtual bool can_order_threads() const = 0;
   // From here to end(), this thread and those that it starts take turns, by the file's plan.
   virtual void begin(schedule::RunFile& file) = 0;
   virtual void end() = 0;
@@ -104,6 +105,7 @@ class Chooser {
   virtual bool wait(const Wait& wait) = 0;
   // Since begin().
   virtual Nanoseconds now() const = 0;
+  virtual void pass_time(Nanoseconds length) = 0;
 
   // The next thread that this one starts is the simulator's.
   virtual void starting_runtimes_thread() = 0;

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "core/base/libraries.h"
+#include "core/base/own_mutex.h"
 #include "core/base/sanitizer.h"
 #include "core/base/variables.h"
 #include "core/chooser/real.h"
@@ -45,6 +46,17 @@ void await_vanishing(pid_t thread) {
   if (thread == 0 || thread == process) return;
   for (int looks = 0; looks < kMostLooks && raw_call(SYS_tgkill, process, thread, 0) == 0; ++looks)
     raw_call(SYS_sched_yield, 0, 0, 0);
+}
+
+// They are not if the kit is only a dependency of another library, and so comes after the C library.
+bool are_hooks_in_use() {
+  OwnMutex mutex;
+  const int depth = this_thread.depth;
+  reinterpret_cast<decltype(&pthread_mutex_lock)>(dlsym(RTLD_DEFAULT, "pthread_mutex_lock"))(mutex.native_handle());
+  const bool is_hooked = std::exchange(this_thread.depth, depth + 1) != depth;
+  mutex.unlock();
+  this_thread.depth = depth;
+  return is_hooked;
 }
 
 [[gnu::constructor]] void begin_at_load() {
@@ -206,6 +218,11 @@ Thread* ThreadChooser::enlist() {
   take_in(thread);
   note_unordered("a thread whose start was not seen");
   return &thread;
+}
+
+bool ThreadChooser::can_order_threads() const {
+  static const bool kCan = are_hooks_in_use();
+  return kCan;
 }
 
 bool ThreadChooser::takes_turns() { return caller() != nullptr; }

@@ -28,9 +28,11 @@ class ThreadChooser final : public Chooser {
   bool attach(Device& device) override;
   bool is_on() const override { return is_anywhere_on(); }
   bool follows_a_plan() const override { return is_on() && !is_seeded_; }
+  bool can_order_threads() const override;
   bool takes_turns() override;
   bool wait(const Wait& wait) override;
   Nanoseconds now() const override { return Nanoseconds(__atomic_load_n(&now_, __ATOMIC_RELAXED)); }
+  void pass_time(Nanoseconds length) override { __atomic_add_fetch(&now_, length.count(), __ATOMIC_RELAXED); }
   void starting_runtimes_thread() override { this_thread.starts_runtimes_thread = true; }
   void note_sightings_in(schedule::RunFile* file) override;
 
@@ -95,7 +97,6 @@ class ThreadChooser final : public Chooser {
   Thread* carry_out(size_t event);
   void resume(Thread& thread, bool is_early_timeout);
   void note_progress(bool is_real);
-  void pass_time(Nanoseconds length) { __atomic_add_fetch(&now_, length.count(), __ATOMIC_RELAXED); }
 
   // ---- deadlock.cpp ----
 

@@ -51,14 +51,16 @@ const std::string& Names::of(const Place& place) {
 
 std::string Names::of_calls(std::span<const Place> calls) {
   std::vector<std::string> names;
+  size_t named = 0;
   for (const Place& call : calls) {
-    if (names.size() == 2 || !is_users(call)) continue;
+    if (named == 2 || !is_users(call)) continue;
     const std::string& name = of(call);
     const std::string_view file = call.library.substr(call.library.rfind('/') + 1);
-    if (name.empty()) {
+    if (name.empty() && names.empty()) {
       names.push_back(fmt::format("{}+{:#x}", api::printable(file), call.address));
-    } else if (!is_plumbing(name) && (names.empty() || names.back() != name)) {
+    } else if (!name.empty() && !is_plumbing(name) && (names.empty() || names.back() != name)) {
       names.push_back(name);
+      ++named;
     }
   }
   return names.empty() ? "" : fmt::format("in {}", fmt::join(names, ", from "));

@@ -18,7 +18,7 @@ struct Place {
 };
 
 // The innermost calls, as addresses within the calling instructions. Zeros follow them.
-using Stack = std::array<uintptr_t, 32>;
+using Stack = std::array<uintptr_t, 48>;
 void capture(Stack& stack);
 
 // By a file's name, without its folder.

@@ -9,6 +9,7 @@
 #include <filesystem>
 #include <fstream>
 #include <system_error>
+#include <utility>
 
 #include "core/base/text.h"
 
@@ -170,13 +171,12 @@ void RunFile::add_whereabouts(size_t option, size_t lock, const inspect::Stack& 
   auto line = file_->steps.line('W');
   line.add(option);
   line.add(lock);
-  int room = 10;
+  std::string_view library;
   for (const uintptr_t code : stack) {
-    const inspect::Place place = code != 0 && room > 0 ? inspect::Place::of(code) : inspect::Place{};
+    const inspect::Place place = code != 0 ? inspect::Place::of(code) : inspect::Place{};
     if (!is_users(place)) continue;
-    line.add(place.library);
+    line.add(std::exchange(library, place.library) == place.library ? "" : place.library);
     line.add(place.address);
-    --room;
   }
 }
 
@@ -224,7 +224,7 @@ std::vector<Step> Trace::steps() const {
     if (const uint64_t lock = take_number(line)) where.lock = fmt::format("lock#{}", lock);
     while (!line.empty()) {
       const std::string_view library = take_until(line, '\t');
-      where.calls.emplace_back(library, take_number(line));
+      where.calls.emplace_back(library.empty() ? where.calls.back().first : std::string(library), take_number(line));
     }
   }
   return steps;

@@ -84,7 +84,7 @@ bool Engine::retire() {
   auto& clock = runtime_.part<Clock>();
   free_at_ = job.end();
   clock.advance_to(job.end());
-  while (job.end() - clock.now() - 1 < kLongestSpin) {
+  while (!runtime_.chooser && job.end() - clock.now() - 1 < kLongestSpin) {
   }
   if (job.task.completion.handle != 0) signal_completion(job);
   return true;

@@ -78,7 +78,7 @@ void open_runtime(Tools& tools) {
   runtime.do_deferred();
   runtime.unlock();
   tell_plugins(&Plugin::opened);
-  tools.load(settings.tools, choice);
+  has_switch_points_above = tools.load(settings.tools, choice) && chooser;
   tell_plugins(&Plugin::tools_loaded, live_table());
 }
 

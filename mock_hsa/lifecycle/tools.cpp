@@ -133,8 +133,9 @@ std::vector<std::string> Tools::paths(const std::vector<AddedTool>& added) {
   return found;
 }
 
-void Tools::load(const std::vector<AddedTool>& added, const ReleaseChoice& choice) {
-  const bool classic = !hand_over_to_profiler(hand_overs_) || classic_tools_wanted_too();
+bool Tools::load(const std::vector<AddedTool>& added, const ReleaseChoice& choice) {
+  const bool has_profiler = hand_over_to_profiler(hand_overs_);
+  const bool classic = !has_profiler || classic_tools_wanted_too();
   // As in ROCr, a library that only a listed tool brings in is not searched for a priority.
   std::vector<Tool> ranked = classic ? by_priority() : std::vector<Tool>();
   std::vector<std::string> failed;
@@ -191,6 +192,7 @@ void Tools::load(const std::vector<AddedTool>& added, const ReleaseChoice& choic
       if (tool.library) dlclose(tool.library);
     }
   }
+  return has_profiler || !loaded_.empty();
 }
 
 void Tools::unload() {

@@ -10,7 +10,8 @@ class Tools {
   // Those files of the tools that can be found before they are loaded.
   static std::vector<std::string> paths(const std::vector<AddedTool>& added);
 
-  void load(const std::vector<AddedTool>& added, const ReleaseChoice& choice);
+  // False if no tool has been given the table.
+  bool load(const std::vector<AddedTool>& added, const ReleaseChoice& choice);
   // Calls each OnUnload, last loaded first.
   void unload();
   // Closes the libraries, once no handler of theirs can be running.

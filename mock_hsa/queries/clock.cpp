@@ -40,7 +40,11 @@ uint64_t Clock::read() {
 }
 
 void Clock::advance_to(uint64_t time) {
-  if (is_virtual()) virtual_now_ += time - std::min(time, now());
+  if (is_virtual()) {
+    virtual_now_ += time - std::min(time, now());
+  } else if (runtime_.chooser) {
+    runtime_.chooser->pass_time(chooser::Nanoseconds(time - std::min(time, now())));
+  }
 }
 
 uint64_t Clock::to_ticks(uint64_t nanoseconds) const {

@@ -13,7 +13,7 @@ class Clock : public Part {
   uint64_t now() const;
   // For the program, which may loop until the answer changes.
   uint64_t read();
-  // Moves virtual time only.
+  // Moves virtual time only: its own, or else the chooser's.
   void advance_to(uint64_t time);
 
   uint64_t to_ticks(uint64_t nanoseconds) const;

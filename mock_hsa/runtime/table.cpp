@@ -17,6 +17,7 @@ using api::Word;
 constinit std::array<std::atomic<Plugin*>, 3> plugins{};
 constinit std::atomic<unsigned> attached_stages{0};  // a bit for each, and this one
 constexpr unsigned kHasSwitchPoints = 1U << 3;
+constinit std::atomic<chooser::Chooser*> chooser_of_calls = nullptr;
 
 [[noreturn]] void fail_unimplemented(Function function) {
   report_and_exit(kExitTrouble, "the program called " + std::string(api::info(function).name) +
@@ -235,10 +236,11 @@ void attach(Stage stage, Plugin* plugin) {
   attached_stages = (attached_stages & ~(1U << index)) | (plugin ? 1U << index : 0);
 }
 
-constinit std::atomic<chooser::Chooser*> chooser_of_calls = nullptr;
+constinit std::atomic<bool> has_switch_points_above = false;
 
 void use_switch_points(chooser::Chooser* chooser) {
   chooser_of_calls = chooser;
+  has_switch_points_above = false;
   attached_stages = (attached_stages & ~kHasSwitchPoints) | (chooser ? kHasSwitchPoints : 0);
 }
 

@@ -49,7 +49,7 @@ HSARR_MOCK_API extern r_debug* debugger_rendezvous;
 
 // While there is a chooser, each call is a switch point beneath the tools, and another above them.
 void use_switch_points(chooser::Chooser* chooser);
-HSARR_MOCK_API extern std::atomic<chooser::Chooser*> chooser_of_calls;
+HSARR_MOCK_API extern std::atomic<bool> has_switch_points_above;
 HSARR_MOCK_API void pass_above_tools(api::Function function);
 
 // By Stage; null where none is attached.
