@@ -118,7 +118,8 @@ class CommandLine {
   }
 
   void add_schedule(CLI::App& command) {
-    command.add_option("--schedule", simulator_.schedule, "Repeat a schedule that a search has found")
+    command
+        .add_option("--schedule", simulator_.schedule, "Repeat a schedule that a search has found")
         ->type_name("S")
         ->excludes("--seed", "--paced");
     add_environment(command);
@@ -213,25 +214,36 @@ class CommandLine {
   }
 
   void add_search() {
-    CLI::App& command = add_launcher("search", "Run a program under many schedules, to find a race",
-                                     "search -- PROGRAM...", [this] { return search(search_, simulator_); });
+    CLI::App& command =
+        add_launcher("search", "Run a program under many schedules, to find a race",
+                     "search -- PROGRAM...", [this] { return search(search_, simulator_); });
     const auto add_number = [&](const char* name, auto& value, const char* help) {
       return command.add_option(name, value, help)->type_name("N")->transform(whole_number());
     };
-    CLI::Option* const log = command.add_option("--log", search_.replay.log, "Answer from this log")->type_name("LOG");
+    CLI::Option* const log =
+        command.add_option("--log", search_.replay.log, "Answer from this log")->type_name("LOG");
     command.add_option("--machine", search_.machine, kMachineHelp)->type_name("M")->excludes(log);
     command.add_flag("--execute", simulator_.execute, "Really execute kernels")->excludes(log);
-    command.add_flag("--strict", search_.replay.strict, "Make every doubt about the results a divergence")->needs(log);
+    command
+        .add_flag("--strict", search_.replay.strict,
+                  "Make every doubt about the results a divergence")
+        ->needs(log);
     add_suppressions(command, search_.replay.suppressions);
-    CLI::Option* const runs = add_number("--runs", search_.runs, "Try at most so many schedules (default 1000)")
-        ->check(CLI::Range(1, 1'000'000'000));
-    add_number("--jobs", search_.jobs, "Run so many at a time (default 1)")->check(CLI::Range(1, 256));
-    add_number("--preemptions", search_.preemptions, "The most in one systematic schedule (default 2)");
+    CLI::Option* const runs =
+        add_number("--runs", search_.runs, "Try at most so many schedules (default 1000)")
+            ->check(CLI::Range(1, 1'000'000'000));
+    add_number("--jobs", search_.jobs, "Run so many at a time (default 1)")
+        ->check(CLI::Range(1, 256));
+    add_number("--preemptions", search_.preemptions,
+               "The most in one systematic schedule (default 2)");
     CLI::Option* const strategy =
-        command.add_option("--strategy", search_.strategy, "Systematic, by random priorities, or both (the default)")
-        ->type_name("HOW")
-        ->transform(CLI::IsMember({"both", "systematic", "random"}, CLI::ignore_case));
-    command.add_option("--seeds", search_.seeds, "Try only random priorities, with these seeds: 1-500")
+        command
+            .add_option("--strategy", search_.strategy,
+                        "Systematic, by random priorities, or both (the default)")
+            ->type_name("HOW")
+            ->transform(CLI::IsMember({"both", "systematic", "random"}, CLI::ignore_case));
+    command
+        .add_option("--seeds", search_.seeds, "Try only random priorities, with these seeds: 1-500")
         ->type_name("RANGE")
         ->excludes(runs, strategy);
     add_number("--timeout", search_.timeout, "A run that takes so many seconds has hung")

@@ -43,7 +43,8 @@ Verdict run_once(const SearchOptions& search, SimulatorOptions options, schedule
   options.run_of_search = &file;
   int status = kExitTrouble;
   try {
-    status = search.replay.log.empty() ? run(search.machine, options) : replay(search.replay, options);
+    status =
+        search.replay.log.empty() ? run(search.machine, options) : replay(search.replay, options);
   } catch (const std::exception& error) {
     report(error.what());
   }
@@ -60,7 +61,8 @@ Verdict run_once(const SearchOptions& search, SimulatorOptions options, schedule
 
 std::string command_to_repeat(const SearchOptions& search, const SimulatorOptions& options,
                               const schedule::Schedule& found) {
-  Words words{program_invocation_name, search.replay.log.empty() ? "run" : "replay", "--schedule", to_text(found)};
+  Words words{program_invocation_name, search.replay.log.empty() ? "run" : "replay", "--schedule",
+              to_text(found)};
   const auto add = [&](const char* option, const Words& values) {
     for (const std::string& value : values) words.insert(words.end(), {option, value});
   };
@@ -78,15 +80,19 @@ std::string command_to_repeat(const SearchOptions& search, const SimulatorOption
   words.insert(words.end(), options.program.begin(), options.program.end());
   for (std::string& word : words) word = schedule::shell_word(word);
   std::error_code unknown;
-  if (std::filesystem::is_regular_file("/proc/self/fd/0", unknown) && !std::filesystem::is_empty("/proc/self/fd/0", unknown))
-    words.push_back("<" + schedule::shell_word(std::filesystem::read_symlink("/proc/self/fd/0").string()));
+  if (std::filesystem::is_regular_file("/proc/self/fd/0", unknown) &&
+      !std::filesystem::is_empty("/proc/self/fd/0", unknown))
+    words.push_back(
+        "<" + schedule::shell_word(std::filesystem::read_symlink("/proc/self/fd/0").string()));
   return fmt::format("{}", fmt::join(words, " "));
 }
 
 schedule::Bounds bounds_of(const SearchOptions& search) {
   using enum schedule::Strategy;
   schedule::Bounds bounds{.has_threads = true,
-                          .strategy = search.strategy == "random" ? random : search.strategy == "both" ? both : systematic,
+                          .strategy = search.strategy == "random" ? random
+                                      : search.strategy == "both" ? both
+                                                                  : systematic,
                           .runs = search.runs,
                           .preemptions = search.preemptions,
                           .jobs = search.jobs};
@@ -118,27 +124,32 @@ int search(const SearchOptions& search, const SimulatorOptions& options) {
     for_runs.machine = machine->path();
   }
   std::signal(SIGCHLD, SIG_DFL);
-  std::chrono::seconds limit = search.timeout ? std::chrono::seconds(*search.timeout) : kLimitOfFirstRun;
+  std::chrono::seconds limit =
+      search.timeout ? std::chrono::seconds(*search.timeout) : kLimitOfFirstRun;
   const schedule::Runner runner = [&](const schedule::Plan& plan) {
-    return schedule::in_children([&](schedule::RunFile& file) { return run_once(for_runs, options, file); }, limit)(plan);
+    return schedule::in_children(
+        [&](schedule::RunFile& file) { return run_once(for_runs, options, file); }, limit)(plan);
   };
 
   schedule::Findings findings;
   {
     ProgressBar bar;
     const auto start = std::chrono::steady_clock::now();
-    findings = schedule::search(bounds, runner, [&, show = bar.callback()](const schedule::Findings& so_far, const auto&) {
-      if (limit == kLimitOfFirstRun && !search.timeout) {
-        const auto took = std::chrono::steady_clock::now() - start;
-        limit = kShortestLimit + std::chrono::duration_cast<std::chrono::seconds>(kSlownessOfAHang * took);
-      }
-      if (show) show(static_cast<double>(so_far.runs) / static_cast<double>(bounds.runs));
-      return true;
-    });
+    findings = schedule::search(
+        bounds, runner, [&, show = bar.callback()](const schedule::Findings& so_far, const auto&) {
+          if (limit == kLimitOfFirstRun && !search.timeout) {
+            const auto took = std::chrono::steady_clock::now() - start;
+            limit = kShortestLimit +
+                    std::chrono::duration_cast<std::chrono::seconds>(kSlownessOfAHang * took);
+          }
+          if (show) show(static_cast<double>(so_far.runs) / static_cast<double>(bounds.runs));
+          return true;
+        });
   }
   if (!findings.was_followed) {
     // Whatever kept it from starting has said so.
-    if (findings.failure) std::fputs(printable_lines(findings.failure->outcome.output).c_str(), stderr);
+    if (findings.failure)
+      std::fputs(printable_lines(findings.failure->outcome.output).c_str(), stderr);
     const Words notes = findings.failure ? findings.failure->outcome.trace.notes : Words();
     const int status = notes.empty() ? 0 : std::stoi(notes.back());
     if (status >= kExitTrouble && status <= 127) return status;
@@ -155,7 +166,8 @@ int search(const SearchOptions& search, const SimulatorOptions& options) {
     return kExitTrouble;
   }
   shorten(failure, runner);
-  print(printable_lines(explain(failure)) + "To repeat it:\n" + command_to_repeat(search, options, failure.schedule) + "\n");
+  print(printable_lines(explain(failure)) + "To repeat it:\n" +
+        command_to_repeat(search, options, failure.schedule) + "\n");
   finish_output();
   return kExitFindings;
 }

@@ -99,11 +99,13 @@ class Turns {
             "that test in HSARR_SCHEDULE.");
       }
       wanted.has_threads = true;
-      file_.emplace(schedule::Plan{.schedule = wanted, .stops_at_misfit = true, .detail = schedule::Detail::whereabouts});
+      file_.emplace(schedule::Plan{
+          .schedule = wanted, .stops_at_misfit = true, .detail = schedule::Detail::whereabouts});
     }
     const schedule::RunFile* const file = file_ ? &*file_ : options.run_of_search;
     if (file && wants_turns())
-      throw std::runtime_error("an exact replay has only the recorded schedule. Leave out --exact.");
+      throw std::runtime_error(
+          "an exact replay has only the recorded schedule. Leave out --exact.");
     if (!file && (!options.seed || options.paced || wants_turns())) return;
     launcher.preload("libhsarr-chooser.so");
     // A thread that spins before it sleeps only wastes its turn.
@@ -126,7 +128,10 @@ class Turns {
     const schedule::Trace trace = file_->trace();
     for (const std::string& what : trace.unordered) report("this was not ordered: " + what);
     if (trace.misfit.empty()) return ending.status;
-    report(fmt::format("the schedule does not fit: {}. If the program, its input or its tools have changed, search again.", trace.misfit));
+    report(
+        fmt::format("the schedule does not fit: {}. If the program, its input or its tools have "
+                    "changed, search again.",
+                    trace.misfit));
     return kExitTrouble;
   }
 

@@ -9,8 +9,8 @@
 #include <string>
 #include <vector>
 
-#include "core/base/own_mutex.h"
 #include "core/analysis/work/work_suppressions.h"
+#include "core/base/own_mutex.h"
 
 namespace hsarr::replayer {
 

@@ -16,7 +16,9 @@ class OwnMutex : public std::mutex {
   OwnMutex() { mark(native_handle()); }
 
   static void mark(pthread_mutex_t* mutex) { mutex->__data.__list.__next = tag(); }
-  static bool is_marked(const pthread_mutex_t* mutex) { return mutex->__data.__list.__next == tag(); }
+  static bool is_marked(const pthread_mutex_t* mutex) {
+    return mutex->__data.__list.__next == tag();
+  }
 
  private:
   // "hsarr", which is no address.

@@ -55,11 +55,13 @@ void ThreadChooser::list_options() {
   view_.events.clear();
   view_.next_due.reset();
   const bool may_go_on = latest_ && !device_acted_last_ && !latest_->is_idle;
-  latest_goes_on_ = may_go_on && latest_->state == Thread::State::paused && only_passes(*latest_->wait);
+  latest_goes_on_ =
+      may_go_on && latest_->state == Thread::State::paused && only_passes(*latest_->wait);
   if (latest_goes_on_ && !follower_) return options_.push_back({latest_});
   if (device_) device_->look(view_);
   const auto add_events = [&] {
-    for (size_t event = 0; event < view_.events.size(); ++event) options_.push_back({nullptr, event});
+    for (size_t event = 0; event < view_.events.size(); ++event)
+      options_.push_back({nullptr, event});
   };
   latest_goes_on_ = may_go_on && can_go_on(*latest_);
   if (latest_goes_on_) options_.push_back({latest_});
@@ -108,7 +110,8 @@ bool ThreadChooser::list_options_when_idle() {
   const bool spins = idle && idle->wait->manner == Manner::spin;
   const Nanoseconds length =
       idle && !(spins && deadline)
-          ? std::min({kTimeOfAnIdleRound * static_cast<int64_t>(++idle_rounds_), kLongestIdleRound, to_deadline})
+          ? std::min({kTimeOfAnIdleRound * static_cast<int64_t>(++idle_rounds_), kLongestIdleRound,
+                      to_deadline})
           : to_deadline;
   if (device_ && device_->notice_idleness(now() - idle_since_ + (spins ? to_deadline : length))) {
     note_progress(true);
@@ -120,7 +123,9 @@ bool ThreadChooser::list_options_when_idle() {
     count_idle_round(*idle, spins ? kWeightOfASpin : 1);
     return true;
   }
-  const auto is_detached = [](const Thread& thread) { return thread.state == Thread::State::detached; };
+  const auto is_detached = [](const Thread& thread) {
+    return thread.state == Thread::State::detached;
+  };
   if ((is_seeded_ && deadline) || std::ranges::any_of(threads_, is_detached)) return false;
   if (const std::string others = outsiders(!deadline); !others.empty()) {
     note_unordered(others);

@@ -1,11 +1,11 @@
 // One chooser over the runnable threads and the device's events.
 //
 // Only one thread has the turn. It keeps it until it comes to a *switch point*: an HSA call, or one
-// of the C library's waits, which this library hides (hooks_*.cpp). There it says what it waits for,
-// as a question that any thread can ask, so "runnable" is computed and never guessed from how long
-// something took. It then lists the options, lets the schedule choose, carries out device events
-// itself, and hands the turn to the thread that was chosen. Time is a number that moves at switch
-// points, and jumps when everybody waits for it.
+// of the C library's waits, which this library hides (hooks_*.cpp). There it says what it waits
+// for, as a question that any thread can ask, so "runnable" is computed and never guessed from how
+// long something took. It then lists the options, lets the schedule choose, carries out device
+// events itself, and hands the turn to the thread that was chosen. Time is a number that moves at
+// switch points, and jumps when everybody waits for it.
 //
 // A thread that reaches no switch point is left to the watcher (watcher.cpp).
 //
@@ -34,7 +34,7 @@ using Nanoseconds = std::chrono::nanoseconds;
 class Device {
  public:
   struct View {
-    std::vector<std::string> events;     // those that are ready
+    std::vector<std::string> events;      // those that are ready
     std::optional<Nanoseconds> next_due;  // when more will be, from now
   };
   enum class Aftermath : uint8_t { none, kernel_goes_on, callback_starts };

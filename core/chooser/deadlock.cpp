@@ -76,7 +76,8 @@ void ThreadChooser::count_idle_round(const Thread& thread, uint64_t weight) {
   const bool says_that_it_waits =
       wait.timeout || wait.manner == Manner::yield || wait.manner == Manner::spin;
   const bool has_stuck_work = device_ && !device_->stuck_work().empty();
-  const bool has_detached = std::ranges::count(threads_, Thread::State::detached, &Thread::state) != 0;
+  const bool has_detached =
+      std::ranges::count(threads_, Thread::State::detached, &Thread::state) != 0;
   if (reports_stalls_ && !has_detached && ((says_that_it_waits && !is_seeded_) || has_stuck_work) &&
       outsiders(true).empty()) {
     report_stall("deadlock: threads only wait in loops, and nothing else happens");
@@ -92,7 +93,8 @@ void ThreadChooser::report_stall(const std::string& headline) {
   const auto name_of = [&](const void* lock) {
     const inspect::Place place = inspect::Place::of(reinterpret_cast<uintptr_t>(lock));
     const std::string symbol = inspect::is_users(place) ? names.of(place) : "";
-    return fmt::format(fmt::runtime(symbol.empty() ? "lock#{}" : "lock#{} ({})"), number_of(lock), symbol);
+    return fmt::format(fmt::runtime(symbol.empty() ? "lock#{}" : "lock#{} ({})"), number_of(lock),
+                       symbol);
   };
   std::string message = headline;
   for (Thread& thread : threads_) {
@@ -102,14 +104,16 @@ void ThreadChooser::report_stall(const std::string& headline) {
     std::vector<std::string> awaited;
     for (const Thread* const other : awaited_by(thread)) awaited.push_back(other->name);
     const bool is_blocked = wait.is_over && !wait.is_over();
-    message += fmt::format("\n  {} {} {}", thread.is_runtimes ? "the runtime's thread" : thread.name,
-                           is_blocked ? "waits in" : "is at", wait.what);
+    message +=
+        fmt::format("\n  {} {} {}", thread.is_runtimes ? "the runtime's thread" : thread.name,
+                    is_blocked ? "waits in" : "is at", wait.what);
     if (is_blocked && wait.describe) message += " for " + wait.describe();
     if (is_blocked && wait.joined) message += fmt::format(" for {}", fmt::join(awaited, ""));
     if (is_blocked && wait.lock) {
-      message += awaited.empty()
-                     ? fmt::format(" for {}, which no living thread holds", name_of(wait.lock))
-                     : fmt::format(" for {}, held by {}", name_of(wait.lock), fmt::join(awaited, " and "));
+      message +=
+          awaited.empty()
+              ? fmt::format(" for {}, which no living thread holds", name_of(wait.lock))
+              : fmt::format(" for {}, held by {}", name_of(wait.lock), fmt::join(awaited, " and "));
     }
     if (const std::string calls = names.of_calls(thread.stack); !calls.empty())
       message += "\n    " + calls;

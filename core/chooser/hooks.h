@@ -1,7 +1,7 @@
 // What the hooks share.
 //
-// Each asks the chooser to wait until the real function would not block, and then calls it. So locks
-// and semaphores keep their true state, and work as before for a thread that takes no turns.
+// Each asks the chooser to wait until the real function would not block, and then calls it. So
+// locks and semaphores keep their true state, and work as before for a thread that takes no turns.
 #pragma once
 
 #include "core/chooser/real.h"
@@ -37,7 +37,8 @@ class Deadline {
   Deadline() = default;
   // Null is never.
   Deadline(clockid_t clock, const timespec* time) : is_bad_(time && !is_valid(*time)) {
-    if (time && ThreadChooser::is_anywhere_on()) at_ = length_of(*time) - the_chooser().origin_of(clock);
+    if (time && ThreadChooser::is_anywhere_on())
+      at_ = length_of(*time) - the_chooser().origin_of(clock);
   }
   static Deadline after(Nanoseconds length) {
     Deadline deadline;

@@ -16,8 +16,12 @@ constexpr int kSharedMutex = 128;
 constexpr unsigned kWriteLocked = 2;
 constexpr unsigned kOneReader = 8;
 
-bool is_free(const pthread_mutex_t* mutex) { return (peek(mutex->__data.__lock) & FUTEX_TID_MASK) == 0; }
-bool can_read(const pthread_rwlock_t* lock) { return (peek(lock->__data.__readers) & kWriteLocked) == 0; }
+bool is_free(const pthread_mutex_t* mutex) {
+  return (peek(mutex->__data.__lock) & FUTEX_TID_MASK) == 0;
+}
+bool can_read(const pthread_rwlock_t* lock) {
+  return (peek(lock->__data.__readers) & kWriteLocked) == 0;
+}
 bool can_write(const pthread_rwlock_t* lock) {
   return can_read(lock) && peek(lock->__data.__readers) < kOneReader;
 }
@@ -34,14 +38,17 @@ bool answers_holder(const pthread_rwlock_t* lock, pid_t thread) {
 }
 bool answers_holder(const pthread_spinlock_t* /*lock*/, pid_t /*thread*/) { return false; }
 
-bool is_shared(const pthread_mutex_t* mutex) { return (peek(mutex->__data.__kind) & kSharedMutex) != 0; }
+bool is_shared(const pthread_mutex_t* mutex) {
+  return (peek(mutex->__data.__kind) & kSharedMutex) != 0;
+}
 bool is_shared(const pthread_rwlock_t* lock) { return lock->__data.__shared != 0; }
 bool is_shared(const pthread_spinlock_t* /*lock*/) { return false; }
 
 const void* address_of(const volatile void* lock) { return const_cast<const void*>(lock); }
 
 int noting(Thread* thread, const volatile void* lock, int result) {
-  if (thread && (result == 0 || result == EOWNERDEAD)) the_chooser().note_locked(*thread, address_of(lock));
+  if (thread && (result == 0 || result == EOWNERDEAD))
+    the_chooser().note_locked(*thread, address_of(lock));
   return result;
 }
 
@@ -79,7 +86,8 @@ int release(const char* what, Lock* lock, int (*unlock)(Lock*)) {
 
 // The chooser itself allocates, so an allocator's locks are treated as its own.
 bool is_own(const pthread_mutex_t* mutex, void* caller) {
-  return OwnMutex::is_marked(mutex) || inspect::is_in_allocator(reinterpret_cast<uintptr_t>(caller));
+  return OwnMutex::is_marked(mutex) ||
+         inspect::is_in_allocator(reinterpret_cast<uintptr_t>(caller));
 }
 
 int take_own(pthread_mutex_t* mutex, int (*lock)(pthread_mutex_t*)) {
@@ -105,7 +113,8 @@ HOOK int pthread_mutex_lock(pthread_mutex_t* mutex) noexcept {
 }
 
 HOOK int pthread_mutex_trylock(pthread_mutex_t* mutex) noexcept {
-  if (is_own(mutex, __builtin_return_address(0))) return take_own(mutex, REAL(pthread_mutex_trylock));
+  if (is_own(mutex, __builtin_return_address(0)))
+    return take_own(mutex, REAL(pthread_mutex_trylock));
   return try_once(__func__, mutex, REAL(pthread_mutex_trylock));
 }
 
@@ -116,25 +125,29 @@ HOOK int pthread_mutex_unlock(pthread_mutex_t* mutex) noexcept {
   return result;
 }
 
-#define TIMED_HOOKS(Lock, timed, clocked, attempt, is_ready)                          \
-  HOOK int timed(Lock* lock, const timespec* time) noexcept {                         \
-    return acquire(__func__, lock, is_ready, REAL(attempt), {CLOCK_REALTIME, time},   \
-                   [&] { return REAL(timed)(lock, time); });                          \
-  }                                                                                   \
-  HOOK int clocked(Lock* lock, clockid_t clock, const timespec* time) noexcept {      \
-    return acquire(__func__, lock, is_ready, REAL(attempt), {clock, time},            \
-                   [&] { return REAL(clocked)(lock, clock, time); });                 \
+#define TIMED_HOOKS(Lock, timed, clocked, attempt, is_ready)                        \
+  HOOK int timed(Lock* lock, const timespec* time) noexcept {                       \
+    return acquire(__func__, lock, is_ready, REAL(attempt), {CLOCK_REALTIME, time}, \
+                   [&] { return REAL(timed)(lock, time); });                        \
+  }                                                                                 \
+  HOOK int clocked(Lock* lock, clockid_t clock, const timespec* time) noexcept {    \
+    return acquire(__func__, lock, is_ready, REAL(attempt), {clock, time},          \
+                   [&] { return REAL(clocked)(lock, clock, time); });               \
   }
-#define LOCK_HOOKS(Lock, plain, attempt, is_ready)                                                 \
-  HOOK int plain(Lock* lock) noexcept {                                                            \
-    return acquire(__func__, lock, is_ready, REAL(attempt), {}, [&] { return REAL(plain)(lock); }); \
-  }                                                                                                \
+#define LOCK_HOOKS(Lock, plain, attempt, is_ready)              \
+  HOOK int plain(Lock* lock) noexcept {                         \
+    return acquire(__func__, lock, is_ready, REAL(attempt), {}, \
+                   [&] { return REAL(plain)(lock); });          \
+  }                                                             \
   HOOK int attempt(Lock* lock) noexcept { return try_once(__func__, lock, REAL(attempt)); }
 
 // NOLINTBEGIN(bugprone-macro-parentheses)
-TIMED_HOOKS(pthread_mutex_t, pthread_mutex_timedlock, pthread_mutex_clocklock, pthread_mutex_trylock, is_free)
-TIMED_HOOKS(pthread_rwlock_t, pthread_rwlock_timedrdlock, pthread_rwlock_clockrdlock, pthread_rwlock_tryrdlock, can_read)
-TIMED_HOOKS(pthread_rwlock_t, pthread_rwlock_timedwrlock, pthread_rwlock_clockwrlock, pthread_rwlock_trywrlock, can_write)
+TIMED_HOOKS(pthread_mutex_t, pthread_mutex_timedlock, pthread_mutex_clocklock,
+            pthread_mutex_trylock, is_free)
+TIMED_HOOKS(pthread_rwlock_t, pthread_rwlock_timedrdlock, pthread_rwlock_clockrdlock,
+            pthread_rwlock_tryrdlock, can_read)
+TIMED_HOOKS(pthread_rwlock_t, pthread_rwlock_timedwrlock, pthread_rwlock_clockwrlock,
+            pthread_rwlock_trywrlock, can_write)
 LOCK_HOOKS(pthread_rwlock_t, pthread_rwlock_rdlock, pthread_rwlock_tryrdlock, can_read)
 LOCK_HOOKS(pthread_rwlock_t, pthread_rwlock_wrlock, pthread_rwlock_trywrlock, can_write)
 LOCK_HOOKS(pthread_spinlock_t, pthread_spin_lock, pthread_spin_trylock, is_free)
@@ -151,7 +164,8 @@ HOOK int pthread_spin_unlock(pthread_spinlock_t* lock) noexcept {
 HOOK int pthread_once(pthread_once_t* once, void (*routine)()) {
   constexpr int kRunning = 1;
   if ((peek(*once) & kRunning) != 0 && at_switch_point()) {
-    the_chooser().wait({.what = __func__, .is_over = [once] { return (peek(*once) & kRunning) == 0; }});
+    the_chooser().wait(
+        {.what = __func__, .is_over = [once] { return (peek(*once) & kRunning) == 0; }});
   }
   return REAL(pthread_once)(once, routine);
 }

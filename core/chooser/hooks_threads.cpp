@@ -77,7 +77,8 @@ HOOK int pthread_create(pthread_t* handle, const pthread_attr_t* attributes,
   const bool can_wait = parent && !is_wrapped_by_sanitizer();
   Word arrived;
   Thread* const thread = parent ? &chooser.prepare_thread(*parent, is_runtimes) : nullptr;
-  auto* const start = new Start{{function, argument}, thread, is_runtimes, can_wait ? &arrived : nullptr};
+  auto* const start =
+      new Start{{function, argument}, thread, is_runtimes, can_wait ? &arrived : nullptr};
   Routine outer{run_started_thread, start};
   if (under_thread_sanitizer() && is_wrapped_by_sanitizer() &&
       library_holding(reinterpret_cast<void*>(function)) ==

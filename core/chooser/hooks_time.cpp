@@ -4,7 +4,8 @@
 namespace hsarr::chooser {
 namespace {
 
-// Also inside the simulator, whose clock is the system's. Threads outside the schedule keep real time.
+// Also inside the simulator, whose clock is the system's. Threads outside the schedule keep real
+// time.
 std::optional<Nanoseconds> virtual_time(clockid_t clock) {
   const bool is_of_time = clock >= CLOCK_REALTIME && clock <= CLOCK_TAI;
   if (!is_of_time || !ThreadChooser::is_anywhere_on()) return {};
@@ -43,11 +44,15 @@ HOOK int sched_yield() noexcept {
 }
 
 HOOK unsigned sleep(unsigned seconds) {
-  return sleep_until(__func__, Deadline::after(std::chrono::seconds(seconds))) ? 0 : REAL(sleep)(seconds);
+  return sleep_until(__func__, Deadline::after(std::chrono::seconds(seconds)))
+             ? 0
+             : REAL(sleep)(seconds);
 }
 
 HOOK int usleep(useconds_t length) {
-  return sleep_until(__func__, Deadline::after(std::chrono::microseconds(length))) ? 0 : REAL(usleep)(length);
+  return sleep_until(__func__, Deadline::after(std::chrono::microseconds(length)))
+             ? 0
+             : REAL(usleep)(length);
 }
 
 HOOK int nanosleep(const timespec* length, timespec* left) {

@@ -73,10 +73,11 @@ int wait_on_semaphore(const char* what, sem_t* semaphore, const Deadline& deadli
   const auto* const layout = reinterpret_cast<const SemaphoreLayout*>(semaphore);
   while (Thread* const thread = deadline.is_bad() ? nullptr : at_switch_point()) {
     if (layout->is_shared != 0) the_chooser().note_sharing();
-    the_chooser().wait({.what = what,
-                        .is_over = [layout] { return __atomic_load_n(&layout->value, __ATOMIC_RELAXED) != 0; },
-                        .timeout = deadline.left(),
-                        .is_cancellable = true});
+    the_chooser().wait(
+        {.what = what,
+         .is_over = [layout] { return __atomic_load_n(&layout->value, __ATOMIC_RELAXED) != 0; },
+         .timeout = deadline.left(),
+         .is_cancellable = true});
     heed_cancellation(*thread);
     const int saved_errno = errno;
     if (REAL(sem_trywait)(semaphore) == 0) return 0;
@@ -97,11 +98,13 @@ std::optional<long> use_futex(Thread& thread, const std::array<long, 6>& args) {
   ThreadChooser& chooser = the_chooser();
   if (command == FUTEX_WAKE || command == FUTEX_WAKE_BITSET) {
     pass("futex");
-    const int woken = chooser.wake(word, static_cast<int>(std::min<uint32_t>(value, INT32_MAX)), mask);
+    const int woken =
+        chooser.wake(word, static_cast<int>(std::min<uint32_t>(value, INT32_MAX)), mask);
     const long others = REAL(syscall)(SYS_futex, word, args[1], value, nullptr, nullptr, mask);
     return others < 0 ? others : woken + others;
   }
-  if ((command != FUTEX_WAIT && command != FUTEX_WAIT_BITSET) || !word || (time && !is_valid(*time)))
+  if ((command != FUTEX_WAIT && command != FUTEX_WAIT_BITSET) || !word ||
+      (time && !is_valid(*time)))
     return {};
   const clockid_t clock = (args[1] & FUTEX_CLOCK_REALTIME) != 0 ? CLOCK_REALTIME : CLOCK_MONOTONIC;
   const Deadline deadline =

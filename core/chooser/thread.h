@@ -29,7 +29,9 @@ inline long raw_call(long number, long first, long second, long third, const voi
 class Word {
  public:
   uint32_t load() const { return __atomic_load_n(&value_, __ATOMIC_ACQUIRE); }
-  uint32_t exchange(uint32_t value) { return __atomic_exchange_n(&value_, value, __ATOMIC_ACQ_REL); }
+  uint32_t exchange(uint32_t value) {
+    return __atomic_exchange_n(&value_, value, __ATOMIC_ACQ_REL);
+  }
   void sleep_while(uint32_t value) { futex(FUTEX_WAIT_PRIVATE, value); }
   void wake() { futex(FUTEX_WAKE_PRIVATE, 1); }
 

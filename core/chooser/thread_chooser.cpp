@@ -48,11 +48,13 @@ void await_vanishing(pid_t thread) {
     raw_call(SYS_sched_yield, 0, 0, 0);
 }
 
-// They are not if the kit is only a dependency of another library, and so comes after the C library.
+// They are not if the kit is only a dependency of another library, and so comes after the C
+// library.
 bool are_hooks_in_use() {
   OwnMutex mutex;
   const int depth = this_thread.depth;
-  reinterpret_cast<decltype(&pthread_mutex_lock)>(dlsym(RTLD_DEFAULT, "pthread_mutex_lock"))(mutex.native_handle());
+  reinterpret_cast<decltype(&pthread_mutex_lock)>(dlsym(RTLD_DEFAULT, "pthread_mutex_lock"))(
+      mutex.native_handle());
   const bool is_hooked = std::exchange(this_thread.depth, depth + 1) != depth;
   mutex.unlock();
   this_thread.depth = depth;
@@ -99,7 +101,8 @@ ThreadChooser::ThreadChooser() = default;
 void ThreadChooser::begin_if_asked(bool must, bool is_at_load) {
   static constinit bool has_begun = false;
   const char* const path = std::getenv(schedule::kRunFileVariable);
-  if (has_begun || is_on() || this_thread.depth != 0 || !(path || hsarr::is_switched_on(kSeededTurnsVariable)))
+  if (has_begun || is_on() || this_thread.depth != 0 ||
+      !(path || hsarr::is_switched_on(kSeededTurnsVariable)))
     return;
   const Aside aside;
   const auto uses_hsa = [](const dl_phdr_info& library) {

@@ -32,7 +32,9 @@ class ThreadChooser final : public Chooser {
   bool takes_turns() override;
   bool wait(const Wait& wait) override;
   Nanoseconds now() const override { return Nanoseconds(__atomic_load_n(&now_, __ATOMIC_RELAXED)); }
-  void pass_time(Nanoseconds length) override { __atomic_add_fetch(&now_, length.count(), __ATOMIC_RELAXED); }
+  void pass_time(Nanoseconds length) override {
+    __atomic_add_fetch(&now_, length.count(), __ATOMIC_RELAXED);
+  }
   void starting_runtimes_thread() override { this_thread.starts_runtimes_thread = true; }
   void note_sightings_in(schedule::RunFile* file) override;
 

@@ -31,9 +31,10 @@ Nanoseconds real_now() {
 }
 
 bool waits_for_input(long call) {
-  const auto calls = {SYS_poll,     SYS_ppoll,   SYS_select,  SYS_pselect6,      SYS_epoll_wait,
-                      SYS_accept,   SYS_accept4, SYS_recvmsg, SYS_epoll_pwait,   SYS_recvfrom,
-                      SYS_pause,    SYS_rt_sigsuspend,        SYS_rt_sigtimedwait};
+  const auto calls = {SYS_poll,           SYS_ppoll,    SYS_select,  SYS_pselect6,
+                      SYS_epoll_wait,     SYS_accept,   SYS_accept4, SYS_recvmsg,
+                      SYS_epoll_pwait,    SYS_recvfrom, SYS_pause,   SYS_rt_sigsuspend,
+                      SYS_rt_sigtimedwait};
   return std::ranges::count(calls, call) != 0;
 }
 
@@ -54,7 +55,8 @@ pid_t Watcher::start(ThreadChooser& chooser) {
     pthread_setname_np(pthread_self(), "hsarr-chooser");
     id.exchange(gettid());
     id.wake();
-    for (Watcher watcher(*static_cast<ThreadChooser*>(watched)); must_stop.load() == 0; watcher.look())
+    for (Watcher watcher(*static_cast<ThreadChooser*>(watched)); must_stop.load() == 0;
+         watcher.look())
       raw_call(SYS_clock_nanosleep, CLOCK_MONOTONIC, 0, reinterpret_cast<long>(&kBetweenLooks));
     return nullptr;
   };
@@ -71,7 +73,8 @@ pid_t Watcher::start(ThreadChooser& chooser) {
   pthread_t thread{};
   const int error = create(&thread, nullptr, run, &chooser);
   pthread_sigmask(SIG_SETMASK, &before, nullptr);
-  if (error != 0) report_and_exit(kExitTrouble, std::string("cannot start a thread: ") + strerror(error));
+  if (error != 0)
+    report_and_exit(kExitTrouble, std::string("cannot start a thread: ") + strerror(error));
   pthread_detach(thread);
   while (id.load() == 0) id.sleep_while(0);
   return static_cast<pid_t>(id.load());

@@ -1,10 +1,10 @@
 // The one thread that takes no turns. It looks at a thread that reaches no switch point.
 //
-// Two such threads can be stopped at a place that is the same in every run, by a signal whose handler
-// is a switch point: one that sleeps in a futex call of its own, as libgomp and the loader do, and one
-// that spins. Any other is *detached*: it loses the turn but runs on, and the run says that this was
-// not ordered. The watcher counts looks and processor time, never the wall clock, so neither a busy
-// machine nor a debugger changes what it does.
+// Two such threads can be stopped at a place that is the same in every run, by a signal whose
+// handler is a switch point: one that sleeps in a futex call of its own, as libgomp and the loader
+// do, and one that spins. Any other is *detached*: it loses the turn but runs on, and the run says
+// that this was not ordered. The watcher counts looks and processor time, never the wall clock, so
+// neither a busy machine nor a debugger changes what it does.
 //
 // While every thread waits for something outside the process, it also lets real time pass.
 #pragma once

@@ -12,7 +12,8 @@
 namespace hsarr::inspect {
 namespace {
 
-// Without its result, parameters and template arguments. All of a function's lambdas are `{lambda}`.
+// Without its result, parameters and template arguments. All of a function's lambdas are
+// `{lambda}`.
 std::string bare_name(std::string_view declaration) {
   std::string name;
   int depth = 0;
@@ -25,7 +26,8 @@ std::string bare_name(std::string_view declaration) {
   for (const std::string_view noise : {" const", "::_FUN", "[abi:cxx11]"}) {
     for (size_t at = 0; (at = name.find(noise)) != std::string::npos;) name.erase(at, noise.size());
   }
-  if (const size_t lambda = name.find("{lambda}"); lambda != std::string::npos) name = name.substr(0, lambda) + "{lambda}";
+  if (const size_t lambda = name.find("{lambda}"); lambda != std::string::npos)
+    name = name.substr(0, lambda) + "{lambda}";
   name.erase(0, name.rfind(' ', name.find("operator")) + 1);
   for (size_t at = 0; (at = name.find("::::")) != std::string::npos;) name.erase(at, 2);
   return name.starts_with("::") ? name.substr(2) : name;

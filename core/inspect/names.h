@@ -14,7 +14,8 @@ class Names {
   // Without parameters. Empty if it has no symbol.
   const std::string& of(const Place& place);
 
-  // `in Tracer::stop, from main`: the innermost two that a user wrote, after an offset if the very innermost has no name. Empty if there is none.
+  // `in Tracer::stop, from main`: the innermost two that a user wrote, after an offset if the very
+  // innermost has no name. Empty if there is none.
   std::string of_calls(std::span<const Place> calls);
   std::string of_calls(const Stack& stack);
 

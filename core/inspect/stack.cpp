@@ -58,8 +58,9 @@ void capture(Stack& stack) {
 bool is_hsarrs_library(std::string_view name) {
   constexpr std::string_view kStart = "libhsarr-";
   return name.starts_with(kStart) &&
-         starts_with_any(name.substr(kStart.size()), {"chooser", "kit", "layer", "recorder", "replayer",
-                                                      "simulator", "standin", "system", "turns"});
+         starts_with_any(name.substr(kStart.size()),
+                         {"chooser", "kit", "layer", "recorder", "replayer", "simulator", "standin",
+                          "system", "turns"});
 }
 
 bool is_sanitizer(std::string_view name) {

@@ -14,8 +14,8 @@
 #include <mutex>
 #include <set>
 
-#include "core/base/own_mutex.h"
 #include "core/base/handle_map.h"
+#include "core/base/own_mutex.h"
 #include "core/interpose/function_table.h"
 #include "core/log/record.h"
 

@@ -90,7 +90,8 @@ Outcome Child::finish() {
     outcome.has_hung =
         WTERMSIG(status) == SIGKILL && std::chrono::steady_clock::now() - start_ >= limit_;
     outcome.output += outcome.has_hung
-                          ? fmt::format("It hung for {} second{}.\n", limit_.count(), limit_.count() == 1 ? "" : "s")
+                          ? fmt::format("It hung for {} second{}.\n", limit_.count(),
+                                        limit_.count() == 1 ? "" : "s")
                           : fmt::format("It crashed: {}.\n", strsignal(WTERMSIG(status)));
   } else if (verdict < 0 || verdict > static_cast<int>(Verdict::skipped)) {
     outcome.output += fmt::format("It exited with status {}.\n", WEXITSTATUS(status));

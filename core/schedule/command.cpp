@@ -12,7 +12,8 @@ namespace {
 
 using Environment = std::map<std::string, std::string>;
 
-constexpr std::string_view kNameLetters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_";
+constexpr std::string_view kNameLetters =
+    "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_";
 
 // As it was when the process started.
 Environment environment_of(pid_t process) {
@@ -48,10 +49,18 @@ bool always_matters(std::string_view name) {
 
 bool is_left_out(const std::string& name) {
   const auto secrets = {"token", "secret", "passw", "credential", "_key", "auth"};
-  // The shell's own, those that choose tests, and those that name the files of a command that has ended.
-  const auto starts = {"GTEST_", "CTEST_", "HSARR_SEEDS", "HSARR_RUN_FILE", "HSARR_VERDICT_FILE", "HSARR_MESSAGE_FILE"};
+  // The shell's own, those that choose tests, and those that name the files of a command that has
+  // ended.
+  const auto starts = {"GTEST_",
+                       "CTEST_",
+                       "HSARR_SEEDS",
+                       "HSARR_RUN_FILE",
+                       "HSARR_VERDICT_FILE",
+                       "HSARR_MESSAGE_FILE"};
   const auto shells = {"_", "PWD", "OLDPWD", "SHLVL", "LS_COLORS", "LINES", "COLUMNS"};
-  return std::ranges::any_of(secrets, [&](const char* part) { return lower_case(name).find(part) != std::string::npos; }) ||
+  return std::ranges::any_of(
+             secrets,
+             [&](const char* part) { return lower_case(name).find(part) != std::string::npos; }) ||
          std::ranges::any_of(starts, [&](const char* start) { return name.starts_with(start); }) ||
          std::ranges::count(shells, name) != 0;
 }
@@ -70,7 +79,8 @@ std::string shell_word(std::string_view text) {
     if (is_printable) {
       word += letter == '\'' ? "'\\''" : std::string(1, letter);
     } else {
-      word += is_plain(letter) ? std::string(1, letter) : fmt::format("\\{:03o}", static_cast<uint8_t>(letter));
+      word += is_plain(letter) ? std::string(1, letter)
+                               : fmt::format("\\{:03o}", static_cast<uint8_t>(letter));
     }
   }
   return word + "'";

@@ -28,7 +28,8 @@ std::string option_text(const Step& step, size_t option, inspect::Names& names) 
   std::vector<inspect::Place> calls;
   for (const auto& [library, address] : where->calls) calls.push_back({library, address});
   const std::string functions = names.of_calls(calls);
-  if (!where->lock.empty()) text.insert(std::min(text.find(" ("), text.size()), " of " + where->lock);
+  if (!where->lock.empty())
+    text.insert(std::min(text.find(" ("), text.size()), " of " + where->lock);
   return text + (functions.empty() ? "" : ", " + functions);
 }
 

@@ -2,8 +2,8 @@
 //
 // A seed with threads means PCT (Burckhardt and others, 2010): every actor gets a random priority,
 // the highest that can act does, and at a few random steps it drops below all others. A race that
-// needs d things in a certain order is then met with a chance that does not shrink with the number of
-// possible schedules, only with the length of the run.
+// needs d things in a certain order is then met with a chance that does not shrink with the number
+// of possible schedules, only with the length of the run.
 #pragma once
 
 #include <random>

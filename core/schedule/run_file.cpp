@@ -156,7 +156,8 @@ bool RunFile::claim() {
 
 size_t RunFile::step_count() const { return file_->step_count; }
 
-void RunFile::add_step(size_t chosen, std::string_view anchor, uint64_t site, std::span<const Option> options) {
+void RunFile::add_step(size_t chosen, std::string_view anchor, uint64_t site,
+                       std::span<const Option> options) {
   ++file_->step_count;
   if (file_->steps.is_full) return;
   auto line = file_->steps.line('S');
@@ -199,7 +200,8 @@ Trace RunFile::trace() const {
   const Schedule planned = plan().schedule;
   const auto unreached = planned.departures.upper_bound(trace.step_count);
   if (trace.misfit.empty() && unreached != planned.departures.end()) {
-    trace.misfit = fmt::format("the run has only {} steps, not {}", trace.step_count, unreached->first);
+    trace.misfit =
+        fmt::format("the run has only {} steps, not {}", trace.step_count, unreached->first);
   }
   return trace;
 }
@@ -224,7 +226,8 @@ std::vector<Step> Trace::steps() const {
     if (const uint64_t lock = take_number(line)) where.lock = fmt::format("lock#{}", lock);
     while (!line.empty()) {
       const std::string_view library = take_until(line, '\t');
-      where.calls.emplace_back(library.empty() ? where.calls.back().first : std::string(library), take_number(line));
+      where.calls.emplace_back(library.empty() ? where.calls.back().first : std::string(library),
+                               take_number(line));
     }
   }
   return steps;

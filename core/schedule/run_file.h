@@ -92,7 +92,8 @@ class RunFile {
   bool claim();
 
   size_t step_count() const;
-  void add_step(size_t chosen, std::string_view anchor, uint64_t site, std::span<const Option> options);
+  void add_step(size_t chosen, std::string_view anchor, uint64_t site,
+                std::span<const Option> options);
   // For the latest step. `lock` is a number, or 0.
   void add_whereabouts(size_t option, size_t lock, const inspect::Stack& stack);
   void add_misfit(std::string_view text) { add_remark('M', text); }

@@ -49,10 +49,10 @@ Schedule parse(std::string_view text, std::string_view source) {
       schedule.has_threads = true;
     } else if (!(word.starts_with("seed=") ? add_seed(schedule, part.substr(5))
                                            : add_departure(schedule, part))) {
-      throw std::invalid_argument(
-          fmt::format("bad {} at {}: write 'default', or STEP:EVENT;STEP:EVENT with each step once, "
-                      "counted from 1, after 'threads;' if the search ordered threads",
-                      source, in_quotes(part)));
+      throw std::invalid_argument(fmt::format(
+          "bad {} at {}: write 'default', or STEP:EVENT;STEP:EVENT with each step once, "
+          "counted from 1, after 'threads;' if the search ordered threads",
+          source, in_quotes(part)));
     }
   }
   return schedule;

@@ -1,7 +1,7 @@
 // A schedule, and its text.
 //
-// A run is a sequence of *steps*. Each has some *options*, of which one is chosen, and the default is
-// the first. A schedule lists only its *departures* from the default:
+// A run is a sequence of *steps*. Each has some *options*, of which one is chosen, and the default
+// is the first. A schedule lists only its *departures* from the default:
 //
 //   default
 //   3:queue#2 packet 0 (dispatch);5:handler#1 of signal#2     only device events are options

@@ -55,7 +55,8 @@ class Level {
   size_t worst_rank_ = 0;
 };
 
-// Of a departure: where it is, and what it puts before what, without the numbers of packets, signals and threads.
+// Of a departure: where it is, and what it puts before what, without the numbers of packets,
+// signals and threads.
 size_t kind_of(size_t parents_kind, const Step& step, size_t option) {
   std::string text = step.options[0].text + step.options[option].text;
   std::erase_if(text, [](char letter) { return letter >= '0' && letter <= '9'; });
@@ -134,13 +135,15 @@ class Searcher {
   void start(Schedule schedule) {
     ++started_;
     const bool is_default = schedule == Schedule{true};
-    auto finish = runner_({.schedule = schedule, .detail = is_default ? Detail::sites : Detail::none});
+    auto finish =
+        runner_({.schedule = schedule, .detail = is_default ? Detail::sites : Detail::none});
     running_.push_back({std::move(schedule), std::move(finish)});
   }
 
   void start_random() {
-    const Seed seed = bounds_.has_threads ? Seed{bounds_.first_seed + seeds_used_++, findings_.steps}
-                                          : Seed{seeds_(), bounds_.departures};
+    const Seed seed = bounds_.has_threads
+                          ? Seed{bounds_.first_seed + seeds_used_++, findings_.steps}
+                          : Seed{seeds_(), bounds_.departures};
     start({bounds_.has_threads, {}, seed});
   }
 
@@ -162,7 +165,8 @@ class Searcher {
     if (!trace.is_whole) findings_.unordered.insert("a run had more steps than can be kept");
     if (!trace.misfit.empty()) {
       if (!findings_.unrepeatable) findings_.unrepeatable = run.schedule;
-      findings_.unordered.insert("runs under one schedule differed, so some input of theirs varies");
+      findings_.unordered.insert(
+          "runs under one schedule differed, so some input of theirs varies");
     } else if (bounds_.strategy != Strategy::random && !run.schedule.seed && !findings_.ran_out) {
       add_successors(run.schedule, trace.steps());
     }
@@ -190,7 +194,8 @@ class Searcher {
             (steps[at].options[option].preempts && preemptions >= bounds_.preemptions)) {
           findings_.hit_limit = true;
         } else {
-          next_.add(parent, at + 1, steps[at].options[option].text, kind_of(kind, steps[at], option));
+          next_.add(parent, at + 1, steps[at].options[option].text,
+                    kind_of(kind, steps[at], option));
         }
       }
     }
@@ -224,8 +229,9 @@ void use_seeds(Bounds& bounds, std::string_view range, std::string_view source) 
   const auto first = parse_number(trimmed(take_until(rest, '-')));
   const auto last = range.find('-') == std::string_view::npos ? first : parse_number(trimmed(rest));
   if (!first || !last || *last < *first || *last - *first == UINT64_MAX) {
-    throw std::invalid_argument(fmt::format(
-        "bad {} {}: write one seed, or the first and the last, as in 1-500", source, in_quotes(range)));
+    throw std::invalid_argument(
+        fmt::format("bad {} {}: write one seed, or the first and the last, as in 1-500", source,
+                    in_quotes(range)));
   }
   bounds.strategy = Strategy::random;
   bounds.first_seed = *first;

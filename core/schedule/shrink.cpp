@@ -36,7 +36,8 @@ Trace shrunk(Trace failing, const Runner& runner) {
         if (at < start || at >= end) plan.loose.insert(departures[at]);
       }
       Outcome outcome = runner(plan)();
-      Loose taken = outcome.failed() && !outcome.has_hung ? loose_departures(outcome.trace) : departures;
+      Loose taken =
+          outcome.failed() && !outcome.has_hung ? loose_departures(outcome.trace) : departures;
       if (taken.size() < departures.size()) {
         departures = std::move(taken);
         failing = std::move(outcome.trace);
@@ -57,8 +58,8 @@ void shorten(Failure& failure, const Runner& runner) {
   // One that the systematic search found has no shorter kin, and each hang costs the time limit.
   const bool shrinks = found.seed && trace.is_whole && !failure.outcome.has_hung;
   const Schedule shortest = shrinks ? shrunk(trace, runner).departures() : trace.departures();
-  const bool is_short =
-      trace.is_whole && (!found.has_threads || shortest.departures.size() <= kMostDeparturesWritten);
+  const bool is_short = trace.is_whole && (!found.has_threads ||
+                                           shortest.departures.size() <= kMostDeparturesWritten);
   failure.schedule = is_short ? shortest : found;
   if (!found.has_threads && !found.seed) return;
   if (failure.outcome.has_hung) return;

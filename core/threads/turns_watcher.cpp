@@ -31,10 +31,10 @@ void on_probe(int /*signal*/, siginfo_t* /*info*/, void* raw_context) {
   const auto code = static_cast<uintptr_t>(context.gregs[REG_RIP]);
   const SwitchReason probe = slot->probe.wanted;
   // An interrupted system call is about to be made again, so it stands two bytes back.
-  const bool stops =
-      probe == SwitchReason::raw_futex
-          ? code == slot->probe.futex_code - 2
-          : probe == SwitchReason::spin && inspect::can_stop_at(code) && slot->probe.spin.is_spinning(context, slot->locks_held);
+  const bool stops = probe == SwitchReason::raw_futex
+                         ? code == slot->probe.futex_code - 2
+                         : probe == SwitchReason::spin && inspect::can_stop_at(code) &&
+                               slot->probe.spin.is_spinning(context, slot->locks_held);
   if (!stops) return;
   const int saved_errno = errno;
   thread_state.in_hsarr = true;
@@ -111,8 +111,7 @@ void Watcher::look_at(const Turns::Lock& lock, ThreadSlot& running, int factor) 
     running.probe.futex_value = call.args[2];
     running.probe.wanted = SwitchReason::raw_futex;
     tgkill(getpid(), running.thread, probe_signal());
-  } else if (!in_call && !call.may_be_asleep() &&
-             time - sampled_time_ >= kSampleEvery) {
+  } else if (!in_call && !call.may_be_asleep() && time - sampled_time_ >= kSampleEvery) {
     sampled_time_ = time;
     running.probe.wanted = SwitchReason::spin;
     tgkill(getpid(), running.thread, probe_signal());

@@ -145,7 +145,9 @@ void Callbacks::fire(Locked& runtime, const Handler& handler) {
 bool Callbacks::serve(Locked& runtime, const std::function<void()>& finished) {
   const uint64_t generation = runtime->generation();
   while (true) {
-    runtime.await(started_, [&] { return busy() || stopping_; }, "its next callback", chooser::Manner::at_rest);
+    runtime.await(
+        started_, [&] { return busy() || stopping_; }, "its next callback",
+        chooser::Manner::at_rest);
     if (!busy()) return true;
     std::exchange(current_, {})(runtime);
     if (runtime->generation() != generation) return false;

@@ -33,7 +33,8 @@ std::vector<std::string> describe_lock_waits(const std::vector<inspect::LockWait
   std::vector<std::string> lines;
   for (const auto& [thread, awaited, mutex] : waits) {
     const std::string who = name_of_thread(thread, callback_thread);
-    const std::string other = awaited == callback_thread ? "the runtime's thread" : fmt::format("thread {}", awaited);
+    const std::string other =
+        awaited == callback_thread ? "the runtime's thread" : fmt::format("thread {}", awaited);
     if (mutex == 0) {
       lines.push_back(fmt::format("{} waits for {} to end", who, other));
       continue;
@@ -41,8 +42,9 @@ std::vector<std::string> describe_lock_waits(const std::vector<inspect::LockWait
     const inspect::Place place = inspect::Place::of(mutex);
     const std::string symbol = place.library.empty() ? "" : names.of(place);
     const std::string holder = awaited == thread ? "it holds itself"
-                               : std::ranges::count(threads, awaited) == 0 ? other + " held as it ended"
-                                                                           : other + " holds";
+                               : std::ranges::count(threads, awaited) == 0
+                                   ? other + " held as it ended"
+                                   : other + " holds";
     lines.push_back(fmt::format("{} waits for the mutex at {:#x}{}, which {}", who, mutex,
                                 symbol.empty() ? "" : " (" + symbol + ")", holder));
   }
@@ -50,9 +52,11 @@ std::vector<std::string> describe_lock_waits(const std::vector<inspect::LockWait
 }
 
 void report_deadlock(std::string_view headline, const std::vector<std::string>& lines) {
-  report_and_exit(kExitDiverged,
-                  fmt::format("deadlock: {}\n  {}\nHSARR_WATCHDOG sets the seconds to wait, and 0 waits for ever.",
-                              headline, fmt::join(lines, "\n  ")));
+  report_and_exit(
+      kExitDiverged,
+      fmt::format(
+          "deadlock: {}\n  {}\nHSARR_WATCHDOG sets the seconds to wait, and 0 waits for ever.",
+          headline, fmt::join(lines, "\n  ")));
 }
 
 }  // namespace hsarr::mock

@@ -77,7 +77,8 @@ bool Monitor::stand_in_for_waiters() {
   constexpr int kLooksAsleep = 3;
   const std::vector<pid_t> threads = inspect::list_threads();
   const bool awake = std::any_of(threads.begin(), threads.end(), [&](pid_t thread) {
-    return thread != scheduler_.monitor_thread_ && inspect::activity_of(thread) == inspect::Activity::running;
+    return thread != scheduler_.monitor_thread_ &&
+           inspect::activity_of(thread) == inspect::Activity::running;
   });
   looks_asleep_ = awake ? 0 : std::min(looks_asleep_ + 1, kLooksAsleep);
   if (looks_asleep_ < kLooksAsleep) {
@@ -155,7 +156,8 @@ void Monitor::watch() {
   const bool moved = std::exchange(progress_, scheduler_.progress_) != scheduler_.progress_;
   const bool still = !moved && !scheduler_.work_in_flight() && !scheduler_.has_held_work_ &&
                      !Segment::any_is_shared();
-  const std::vector<std::string> stuck_work = still ? scheduler_.stuck_work() : std::vector<std::string>();
+  const std::vector<std::string> stuck_work =
+      still ? scheduler_.stuck_work() : std::vector<std::string>();
   // Counting polls slows loads down, so it waits until there is stuck work to poll.
   scheduler_.stalled_ = !stuck_work.empty();
   scheduler_.update_polls_matter();

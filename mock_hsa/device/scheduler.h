@@ -3,9 +3,10 @@
 //
 // There is no device thread. Work is done by whichever thread makes it possible (the automatic
 // policy), waits for it (chosen and seeded), or asks for it (stepped), so with one calling thread
-// nothing depends on timing. There are two threads: one runs the program's callbacks, and the monitor
-// looks for what no call announces. Kernels that execute have more (running_kernel.h). Where threads
-// take turns, the chooser looks at every switch point, and there is no monitor (turns.cpp).
+// nothing depends on timing. There are two threads: one runs the program's callbacks, and the
+// monitor looks for what no call announces. Kernels that execute have more (running_kernel.h).
+// Where threads take turns, the chooser looks at every switch point, and there is no monitor
+// (turns.cpp).
 #pragma once
 
 #include <pthread.h>
@@ -47,7 +48,7 @@ class Scheduler : public Part {
     std::function<bool()> done;
     std::function<std::string()> describe;  // "signal#1 == 0 (it is 1)"
     std::optional<Nanoseconds> timeout;
-    api::Word polled = 0;     // a wait that times out is a poll of this signal
+    api::Word polled = 0;  // a wait that times out is a poll of this signal
     // It carries out events, under a policy that leaves them to waiters. If not, `done` may.
     bool drives = true;
     bool is_progress = true;  // when it ends well, to the watchdog

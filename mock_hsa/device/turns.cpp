@@ -19,7 +19,8 @@ class ChoosersDevice final : public chooser::Device {
       if (picks_for_itself(scheduler)) {
         if (!choices_.empty()) view.events.emplace_back("a device event");
       } else {
-        for (const auto& choice : choices_) view.events.push_back(scheduler.describe(choice).description);
+        for (const auto& choice : choices_)
+          view.events.push_back(scheduler.describe(choice).description);
       }
       if (const std::optional<uint64_t> due = scheduler.next_due_)
         view.next_due.emplace(static_cast<int64_t>(*due - scheduler.runtime_.part<Clock>().now()));
@@ -32,7 +33,8 @@ class ChoosersDevice final : public chooser::Device {
       // A thread that has lost its turn may have changed things since the look.
       const std::vector<Scheduler::Choice> ready = scheduler.ready();
       if (ready.size() != choices_.size()) return;
-      const Scheduler::Choice choice = picks_for_itself(scheduler) ? scheduler.choose(ready) : ready[event];
+      const Scheduler::Choice choice =
+          picks_for_itself(scheduler) ? scheduler.choose(ready) : ready[event];
       scheduler.carry_out(choice);
       if (scheduler.is_within_a_kernel()) aftermath = Aftermath::kernel_goes_on;
       if (!choice.engine) aftermath = Aftermath::callback_starts;
@@ -79,8 +81,8 @@ chooser::Chooser* join_chooser() {
   return chooser && chooser->attach(immortal<ChoosersDevice>()) ? chooser : nullptr;
 }
 
-// The watchdog looks from now on, since a deadlock on locks needs no queue. A search of device events
-// starts thousands of runtimes, and has a time limit of its own.
+// The watchdog looks from now on, since a deadlock on locks needs no queue. A search of device
+// events starts thousands of runtimes, and has a time limit of its own.
 void start_device(Runtime& runtime) {
   if (runtime.chooser || runtime.settings().policy != Policy::chosen)
     runtime.part<Scheduler>().want_threads();
@@ -94,8 +96,9 @@ std::optional<bool> Scheduler::wait_in_turns(Locked& runtime, const Wait& wait) 
   const auto is_given_up = [&, before = abandonments_] {
     return stopping_ || (wait.polled != 0 && abandonments_ != before);
   };
-  const char* const what =
-      current_call == api::Function::count ? "a call of the test's" : api::info(current_call).name.data();
+  const char* const what = current_call == api::Function::count
+                               ? "a call of the test's"
+                               : api::info(current_call).name.data();
   for (bool has_waited = false; !is_given_up(); has_waited = true) {
     advance();
     runtime.do_deferred();
@@ -104,8 +107,14 @@ std::optional<bool> Scheduler::wait_in_turns(Locked& runtime, const Wait& wait) 
     std::optional<Nanoseconds> left = wait.timeout;
     if (left) *left -= chooser->now() - began;
     if (has_waited && left && left->count() <= 0) break;
-    const auto is_over = [&] { return is_given_up() || (wait.drives ? wait.done() : progress_ != progress); };
-    if (!runtime.wait_for_turn({.what = what, .is_over = is_over, .timeout = left, .describe = wait.describe, .side = "waiting"}))
+    const auto is_over = [&] {
+      return is_given_up() || (wait.drives ? wait.done() : progress_ != progress);
+    };
+    if (!runtime.wait_for_turn({.what = what,
+                                .is_over = is_over,
+                                .timeout = left,
+                                .describe = wait.describe,
+                                .side = "waiting"}))
       return {};
   }
   return false;

@@ -197,9 +197,11 @@ void Scheduler::start_threads(Locked& runtime) {
     self.threads_ = std::move(threads);
     // Until it has come to rest, the thread would be an option at every step.
     const auto is_at_rest = [&runtime, &self, generation] {
-      return runtime->generation() != api::to_word(generation) || self.stopping_ || self.threads_at_work_ != 0;
+      return runtime->generation() != api::to_word(generation) || self.stopping_ ||
+             self.threads_at_work_ != 0;
     };
-    if (!has_monitor) runtime.wait_for_turn({.what = "hsa_init", .is_over = is_at_rest, .side = "waiting"});
+    if (!has_monitor)
+      runtime.wait_for_turn({.what = "hsa_init", .is_over = is_at_rest, .side = "waiting"});
   } else {
     for (const pthread_t thread : threads) pthread_detach(thread);
   }
@@ -208,7 +210,9 @@ void Scheduler::start_threads(Locked& runtime) {
 // The monitor has gone, and a callback may wait for a lock that this thread holds.
 void Scheduler::await_threads(Locked& runtime) {
   const bool in_callback = callback_thread_ == gettid();
-  const auto have_left = [&] { return waiters_.empty() && threads_at_work_ == (in_callback ? 1 : 0); };
+  const auto have_left = [&] {
+    return waiters_.empty() && threads_at_work_ == (in_callback ? 1 : 0);
+  };
   const auto patience = runtime->settings().watchdog;
   while (!runtime->chooser && patience != 0ms && !changed_.wait_for(runtime, patience, have_left)) {
     std::vector<inspect::LockWait> waits = inspect::lock_waits();
@@ -216,7 +220,8 @@ void Scheduler::await_threads(Locked& runtime) {
     std::vector<inspect::LockWait> circle = inspect::circle_in(waits);
     if (std::erase(circle, waits.back()) == 0) continue;
     std::vector<std::string> lines = describe_lock_waits(circle, callback_thread_);
-    lines.push_back(fmt::format("thread {} waits in hsa_shut_down for the callback to return", gettid()));
+    lines.push_back(
+        fmt::format("thread {} waits in hsa_shut_down for the callback to return", gettid()));
     report_deadlock(kCircleOfWaits, lines);
   }
   runtime.await(changed_, have_left, "hsa_shut_down");

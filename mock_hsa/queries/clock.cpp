@@ -31,7 +31,9 @@ uint64_t Clock::now() const {
 }
 
 // Sleeps and timeouts move the chooser's clock, and this one goes with it.
-uint64_t Clock::time_of_turns() const { return runtime_.chooser ? runtime_.chooser->now().count() : 0; }
+uint64_t Clock::time_of_turns() const {
+  return runtime_.chooser ? runtime_.chooser->now().count() : 0;
+}
 
 uint64_t Clock::read() {
   const uint64_t time = now();

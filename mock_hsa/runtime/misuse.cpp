@@ -23,7 +23,8 @@ void note_refusal(api::Function function, const Refusal& refusal) {
 }
 
 void note_misuse(Runtime& runtime, Misuse misuse, bool rocr_survives) {
-  const bool fails_search = misuse.kind != Misuse::Kind::refused && runtime.chooser && runtime.chooser->follows_a_plan();
+  const bool fails_search =
+      misuse.kind != Misuse::Kind::refused && runtime.chooser && runtime.chooser->follows_a_plan();
   if (runtime.settings().collect_misuse) {
     runtime.misuse.push_back(std::move(misuse));
   } else if (!rocr_survives || fails_search) {

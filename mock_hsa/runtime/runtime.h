@@ -146,7 +146,8 @@ class Locked : public std::unique_lock<std::mutex> {
     return generation == runtime_.generation();
   }
 
-  // As the condition's wait(), but threads that take turns go on doing so. `is_over` changes nothing.
+  // As the condition's wait(), but threads that take turns go on doing so. `is_over` changes
+  // nothing.
   void await(std::condition_variable& condition, const std::function<bool()>& is_over,
              const char* what, chooser::Manner manner = chooser::Manner::plain);
   // One wait for the turn. The wait's questions are asked with the lock held. False at once if this

@@ -66,7 +66,8 @@ Word enter_bottom(Function function, Word* args) {
   using enum api::Effect;
   const api::FunctionInfo& called = api::info(function);
   const bool polls = called.does(polls_signal) || called.does(polls_read_index);
-  chooser->wait({.what = called.name, .manner = polls ? chooser::Manner::poll : chooser::Manner::plain});
+  chooser->wait(
+      {.what = called.name, .manner = polls ? chooser::Manner::poll : chooser::Manner::plain});
   const Word result = enter_stage(0, function, args);
   // What the caller does next may race with the work or the callback that such a call sets off.
   const bool leaves_a_callback = called.find_param(api::Role::callback) && !called.does(iterates);

@@ -10,10 +10,10 @@
 #include <cmath>
 #include <thread>
 
+#include "core/inspect/activity.h"
 #include "core/log/family.h"
 #include "core/log/process_identity.h"
 #include "core/threads/turns_symbols.h"
-#include "core/inspect/activity.h"
 #include "replayer/process.h"
 #include "replayer/session.h"
 
@@ -393,7 +393,7 @@ void ExactReplay::report_stall() {
       state = unrecorded_wait_ ? threads::describe(*unrecorded_wait_)
               : slot.in_call   ? threads::describe(SwitchReason::in_call)
                                : threads::describe(call.may_be_asleep() ? SwitchReason::asleep
-                                                                      : SwitchReason::computing);
+                                                                        : SwitchReason::computing);
       state += ", and has the turn";
     }
     text += fmt::format("  thread {} is {}\n", slot.name, state);
@@ -419,7 +419,8 @@ void ExactReplay::tick(const Lock& lock) {
   const bool is_in_program = running_ && !unrecorded_wait_ && !running_->in_call;
   const std::chrono::nanoseconds gap(is_in_program ? log_->gap() : 0);
   if (running_ && !unrecorded_wait_) {
-    const uint64_t before = std::exchange(processor_time_, inspect::processor_time_of(running_->thread));
+    const uint64_t before =
+        std::exchange(processor_time_, inspect::processor_time_of(running_->thread));
     if (!inspect::SystemCall(running_->thread).may_be_asleep())
       passed = std::chrono::nanoseconds(before ? processor_time_ - before : 0);
   }

@@ -3,8 +3,8 @@
 
 #include <set>
 
-#include "core/log/reader.h"
 #include "core/base/symbol_versions.h"
+#include "core/log/reader.h"
 #include "tests/support/recording.h"
 
 namespace hsarr::test {

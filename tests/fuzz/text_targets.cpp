@@ -56,8 +56,7 @@ void read_and_write_schedule(std::string_view text) {
   } catch (const std::invalid_argument& refusal) {
     return expect_plain_text(refusal);
   }
-  expect(schedule::parse(schedule::to_text(read)) == read,
-         "a schedule's text gives it back");
+  expect(schedule::parse(schedule::to_text(read)) == read, "a schedule's text gives it back");
 }
 
 }  // namespace

@@ -285,10 +285,14 @@ class SearchingThreads : public Searching {
 
 TEST_F(SearchingThreads, ReachesEveryInterleavingBeforeItSaysExhaustive) {
   const test::TemporaryFolder folder;
-  const auto scenario = [&] { std::ofstream(folder / "orders", std::ios::app) << interleave() << '\n'; };
-  EXPECT_TRUE(runtime.for_each_schedule(scenario, {.share_process = true, .max_preemptions = 99}).exhaustive);
+  const auto scenario = [&] {
+    std::ofstream(folder / "orders", std::ios::app) << interleave() << '\n';
+  };
+  EXPECT_TRUE(runtime.for_each_schedule(scenario, {.share_process = true, .max_preemptions = 99})
+                  .exhaustive);
   const test::Words orders = test::lines_of(test::read_file(folder / "orders"));
-  EXPECT_THAT(std::set(orders.begin(), orders.end()), ElementsAre("aabb", "abab", "abba", "baab", "baba", "bbaa"));
+  EXPECT_THAT(std::set(orders.begin(), orders.end()),
+              ElementsAre("aabb", "abab", "abba", "baab", "baba", "bbaa"));
 }
 
 TEST_F(SearchingThreads, SaysWhatItLeftUnordered) {
@@ -296,7 +300,8 @@ TEST_F(SearchingThreads, SaysWhatItLeftUnordered) {
   EXPECT_FALSE(runtime.for_each_schedule([&] { interleave(); }, {.preempt = false}).exhaustive);
   EXPECT_FALSE(runtime.for_each_schedule([&] { interleave(); }, {.max_schedules = 3}).exhaustive);
   EXPECT_THAT(testing::internal::GetCapturedStderr(),
-              AllOf(HasSubstr("not ordered:\n  the scenario's threads"), HasSubstr("It tried 3 schedules")));
+              AllOf(HasSubstr("not ordered:\n  the scenario's threads"),
+                    HasSubstr("It tried 3 schedules")));
 }
 
 TEST_F(SearchingThreads, SeedsFromTheEnvironmentShareASearch) {

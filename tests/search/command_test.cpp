@@ -65,15 +65,18 @@ TEST_F(Search, FindsAnInversionWithTheHandlerThread) {
                     HasSubstr("(scenario::books), held by main")));
 }
 
-TEST_F(Search, FindsALostWakeUp) { expect_race("lost-wake-up", 120, "main waits in pthread_cond_wait"); }
+TEST_F(Search, FindsALostWakeUp) {
+  expect_race("lost-wake-up", 120, "main waits in pthread_cond_wait");
+}
 
 TEST_F(Search, MisuseFailsARunEvenIfRocrSurvivesIt) {
   expect_race("early-destroy", 120, "(barrier) still refers to signal#1");
 }
 
 TEST_F(Search, RandomPrioritiesFindItAndTheScheduleIsShortened) {
-  EXPECT_THAT(expect_found(search(hsa_scenario({"lost-update"}), {"--seeds", "11-200"}), 3, "is lost"),
-              ContainsRegex("It has [12] departure"));
+  EXPECT_THAT(
+      expect_found(search(hsa_scenario({"lost-update"}), {"--seeds", "11-200"}), 3, "is lost"),
+      ContainsRegex("It has [12] departure"));
   EXPECT_THAT(search(hsa_scenario({"lost-update", "mended"}), {"--seeds", "11-15"}).out,
               HasSubstr("5 random, with the seeds 11-15"));
 }
@@ -85,13 +88,15 @@ TEST_F(Search, JobsDoNotChangeTheResult) {
 
 TEST_F(Search, ClearsEveryKindOfLockAndWait) {
   for (const char* name : {"every-lock", "every-wait", "long-waits", "spins"}) {
-    expect_cleared(search(hsa_scenario({name}), {"--runs", "30", "--tool", test_tool("counting_tool")}));
+    expect_cleared(
+        search(hsa_scenario({name}), {"--runs", "30", "--tool", test_tool("counting_tool")}));
   }
 }
 
 TEST_F(Search, SaysWhetherItWasExhaustive) {
   const Words program = hsa_scenario({"lost-update", "mended"});
-  EXPECT_THAT(search(program, {"--preemptions", "99"}).out, ContainsRegex("all [0-9]+ schedules pass"));
+  EXPECT_THAT(search(program, {"--preemptions", "99"}).out,
+              ContainsRegex("all [0-9]+ schedules pass"));
   EXPECT_THAT(search(program, {"--preemptions", "1", "--strategy", "systematic"}).out,
               AllOf(HasSubstr("not exhaustive"), HasSubstr("all with at most 1 preemption.")));
   EXPECT_THAT(search(hsa_scenario({"waits-on-a-pipe"}), {"--runs", "5"}).out,
@@ -112,21 +117,24 @@ TEST_F(Search, DeadlocksNeedNoWaiting) {
 
 TEST_F(Search, WatchdogReportsThemWithoutASearch) {
   const auto deadlock = [](const std::string& name) {
-    const Outcome stuck = run(Words{"env", "HSARR_WATCHDOG=0.2", hsarr(), "run", "--"} + hsa_scenario({name}));
+    const Outcome stuck =
+        run(Words{"env", "HSARR_WATCHDOG=0.2", hsarr(), "run", "--"} + hsa_scenario({name}));
     EXPECT_EQ(stuck.status, 120) << stuck;
     return stuck.err;
   };
   EXPECT_THAT(deadlock("exit-with-lock"), HasSubstr("(scenario::books), which it holds itself"));
-  EXPECT_THAT(deadlock("shut-down-with-lock"),
-              AllOf(HasSubstr("in a callback, waits for the mutex"), HasSubstr("waits in hsa_shut_down")));
+  EXPECT_THAT(
+      deadlock("shut-down-with-lock"),
+      AllOf(HasSubstr("in a callback, waits for the mutex"), HasSubstr("waits in hsa_shut_down")));
   EXPECT_THAT(deadlock("embrace"), AllOf(HasSubstr("(scenario::books), which thread"),
                                          HasSubstr("(scenario::ledger), which thread")));
 }
 
 TEST_F(Search, RefusesAScheduleAtItsFirstStepThatDoesNotFit) {
   const Words scenario{"lost-update"};
-  EXPECT_THAT(under("threads;4:main.1@strat;5:nobody", scenario),
-              is_refusal(125, "'main.1@strat' is not ready at step 4", "did you mean 'main.1@start'"));
+  EXPECT_THAT(
+      under("threads;4:main.1@strat;5:nobody", scenario),
+      is_refusal(125, "'main.1@strat' is not ready at step 4", "did you mean 'main.1@start'"));
   EXPECT_THAT(under("threads;999:main@x", scenario), is_refusal(125, "steps, not 999"));
   EXPECT_THAT(under("threads;x", scenario), is_refusal(125, "bad --schedule at 'x'"));
   EXPECT_THAT(under("", scenario), is_refusal(125, "bad --schedule"));
@@ -143,13 +151,16 @@ TEST_F(Search, RefusesWhatItCannotSearch) {
 }
 
 TEST_F(Search, LastLineCarriesTheEnvironmentThroughAScript) {
-  const Words script{"sh", "-c", "[ \"$MY_MODE\" = \"it's\non\" ] && \"$0\" lost-update", hsa_scenario({})[0]};
-  const Outcome found = run(Words{"env", "MY_MODE=it's\non", "MY_TOKEN=hush", hsarr(), "search", "--"} + script);
+  const Words script{"sh", "-c", "[ \"$MY_MODE\" = \"it's\non\" ] && \"$0\" lost-update",
+                     hsa_scenario({})[0]};
+  const Outcome found =
+      run(Words{"env", "MY_MODE=it's\non", "MY_TOKEN=hush", hsarr(), "search", "--"} + script);
   EXPECT_THAT(expect_found(found, 3, "a deposit is lost"), Not(HasSubstr("hush")));
 }
 
 TEST_F(Search, AHangIsAFailure) {
-  const Outcome hung = search({"sh", "-c", "\"$0\" lost-update; sleep 100", hsa_scenario({})[0]}, {"--timeout", "1"});
+  const Outcome hung = search({"sh", "-c", "\"$0\" lost-update; sleep 100", hsa_scenario({})[0]},
+                              {"--timeout", "1"});
   EXPECT_EQ(hung.status, 1) << hung;
   EXPECT_THAT(hung.out, HasSubstr("It hung for 1 second"));
 }
@@ -158,7 +169,8 @@ TEST_F(Search, FindsARaceInAHipProgramOnALog) {
   if (!HAS_HIP) GTEST_SKIP() << "there is no HIP";
   const std::string program = build_path("fixtures/programs/hip/hip_scenarios");
   ASSERT_EQ(record({program, "lost-sum-mended"}).status, 0);
-  EXPECT_THAT(expect_found(search({program, "lost-sum"}, {"--log", log}), 1, "total"), HasSubstr(" replay --schedule "));
+  EXPECT_THAT(expect_found(search({program, "lost-sum"}, {"--log", log}), 1, "total"),
+              HasSubstr(" replay --schedule "));
   expect_cleared(search({program, "lost-sum-mended"}, {"--log", log, "--runs", "10"}));
 }
 
