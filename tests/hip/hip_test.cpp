@@ -48,9 +48,8 @@ TEST(Hip, RunsOnTwoGpus) {
   expect_simulated(simulator({"--machine", "mi250x"}), kLaunches + kTwoGpus);
 }
 
-// The other scenarios pass too, but slowly: HIP spins outside HSA while it waits for an event.
 TEST(Hip, RunsInASeededOrder) {
-  expect_simulated(simulator({"--seed", "7"}), {"launches", "variables", "graph", "stream-values"});
+  expect_simulated(simulator({"--seed", "7"}), kLaunches + Words{"stream-values"});
 }
 
 TEST(Hip, RunsWithItsWorkerThreads) {
