@@ -20,7 +20,7 @@ add_executable(search_benchmark search.cpp)
 target_link_libraries(search_benchmark PRIVATE benchmark::benchmark_main hsarr_kit GTest::gmock ${CMAKE_DL_LIBS})
 target_compile_definitions(search_benchmark PRIVATE REAL_RUNTIME="${HSARR_HSA_LIBRARY}")
 
-add_executable(programs_benchmark cost.cpp memory.cpp recording.cpp replay.cpp scaling.cpp)
+add_executable(programs_benchmark cost.cpp memory.cpp races.cpp recording.cpp replay.cpp scaling.cpp)
 target_link_libraries(programs_benchmark PRIVATE benchmark::benchmark_main hsarr_log hsarr_test_support)
 add_dependencies(programs_benchmark hsarr hsa_scenarios)
 

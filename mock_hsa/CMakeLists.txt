@@ -66,6 +66,8 @@ target_include_directories(hsarr_simulator PUBLIC
   "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/core/base/include>")
 target_link_libraries(hsarr_simulator PRIVATE hsarr_model hsarr_module hsarr_names hsarr_interpreter Threads::Threads ${CMAKE_DL_LIBS})
 target_link_libraries(hsarr_simulator PUBLIC "$<BUILD_INTERFACE:hsarr_rocm_headers>")
+# Each forked run of a search would otherwise look the same symbols up again.
+target_link_options(hsarr_simulator PRIVATE LINKER:-z,now)
 
 hsarr_shared_library(hsarr_runtime OUTPUT_NAME hsa-runtime64 EXPORTS drop_in.map SUBDIR runtime
   SOURCES drop_in.cpp)

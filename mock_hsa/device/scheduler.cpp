@@ -61,8 +61,9 @@ void Scheduler::add_copy(const std::string& engine, Job job) {
 }
 
 Callbacks::Id Scheduler::post(std::string description, Callbacks::Action task, Event::Kind kind) {
+  const Callbacks::Id id = callbacks.post(kind, std::move(description), std::move(task));
   want_threads();
-  return callbacks.post(kind, std::move(description), std::move(task));
+  return id;
 }
 
 void submit_copy(Runtime& runtime, const std::string& engine, Task task) {

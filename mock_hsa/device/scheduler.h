@@ -141,6 +141,8 @@ class Scheduler : public Part {
   void record_poll(api::Word handle);
   void update_polls_matter() const;
   std::vector<pid_t> program_threads() const;
+  bool lacks_callback_thread() const;
+  bool lacks_monitor() const { return !has_monitor_ && !runtime_.chooser; }
   void want_threads();
   static void start_threads(Locked& runtime);
   template <bool ForCallbacks>
@@ -183,7 +185,8 @@ class Scheduler : public Part {
   pid_t callback_thread_ = 0;
   pid_t monitor_thread_ = 0;
   int threads_at_work_ = 0;
-  bool threads_wanted_ = false;
+  bool has_callback_thread_ = false;  // or it is being started
+  bool has_monitor_ = false;
   bool stopping_ = false;
 };
 

@@ -149,8 +149,15 @@ void note_poll(Locked& runtime, api::Word handle) {
                              .is_progress = false});
 }
 
+// A search of device events starts thousands of runtimes, and most never call back.
+bool Scheduler::lacks_callback_thread() const {
+  return !has_callback_thread_ &&
+         (runtime_.chooser || policy() != Policy::chosen || !callbacks.empty() || callbacks.busy());
+}
+
 void Scheduler::want_threads() {
-  if (!stopping_ && !std::exchange(threads_wanted_, true)) runtime_.deferred = &start_threads;
+  if (!stopping_ && (lacks_monitor() || lacks_callback_thread()))
+    runtime_.deferred = &start_threads;
 }
 
 template <bool ForCallbacks>
@@ -182,25 +189,28 @@ void* Scheduler::run_thread(void* generation) {
 void Scheduler::start_threads(Locked& runtime) {
   void* generation = api::from_word<void*>(runtime->generation());
   std::vector<pthread_t> threads;
-  const bool has_monitor = !runtime->chooser;
+  auto& self = runtime->part<Scheduler>();
+  std::vector<void* (*)(void*)> bodies;
+  if (self.lacks_callback_thread()) bodies.push_back(&run_thread<true>);
+  if (self.lacks_monitor()) bodies.push_back(&run_thread<false>);
+  self.has_callback_thread_ |= self.lacks_callback_thread();
+  self.has_monitor_ |= self.lacks_monitor();
   const bool still_open = runtime.while_unlocked([&] {
-    for (auto* body : {&run_thread<true>, &run_thread<false>}) {
-      if (body == &run_thread<false> && !has_monitor) continue;
+    for (auto* body : bodies) {
       if (auto* chooser = chooser::Chooser::find()) chooser->starting_runtimes_thread();
       if (const int error = pthread_create(&threads.emplace_back(), nullptr, body, generation)) {
         report_and_exit(kExitTrouble, std::string("cannot start a thread: ") + strerror(error));
       }
     }
   });
-  if (still_open && !runtime->part<Scheduler>().stopping_) {
-    auto& self = runtime->part<Scheduler>();
-    self.threads_ = std::move(threads);
+  if (still_open && !self.stopping_) {
+    self.threads_.insert(self.threads_.end(), threads.begin(), threads.end());
     // Until it has come to rest, the thread would be an option at every step.
     const auto is_at_rest = [&runtime, &self, generation] {
       return runtime->generation() != api::to_word(generation) || self.stopping_ ||
              self.threads_at_work_ != 0;
     };
-    if (!has_monitor)
+    if (runtime->chooser)
       runtime.wait_for_turn({.what = "hsa_init", .is_over = is_at_rest, .side = "waiting"});
   } else {
     for (const pthread_t thread : threads) pthread_detach(thread);
@@ -251,7 +261,7 @@ void Scheduler::forked() {
   threads_.clear();
   threads_at_work_ = 0;
   callback_thread_ = monitor_thread_ = 0;
-  threads_wanted_ = false;
+  has_callback_thread_ = has_monitor_ = false;
 }
 
 }  // namespace hsarr::mock

@@ -18,13 +18,13 @@ constexpr int kFlags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
 
 void* pointer(uintptr_t address) { return reinterpret_cast<void*>(address); }
 
-// Pages that cannot be accessed, at `wanted` if possible. 0 if there is no room.
-uintptr_t map_near(uintptr_t wanted, size_t size, size_t alignment) {
-  void* base = mmap(pointer(wanted), size, PROT_NONE, kFlags, -1, 0);
+// Pages at `wanted` if possible. 0 if there is no room.
+uintptr_t map_near(uintptr_t wanted, size_t size, size_t alignment, int access) {
+  void* base = mmap(pointer(wanted), size, access, kFlags, -1, 0);
   if (base == MAP_FAILED) return 0;
   if (const auto given = reinterpret_cast<uintptr_t>(base); given % alignment == 0) return given;
   munmap(base, size);
-  base = mmap(nullptr, size + alignment, PROT_NONE, kFlags, -1, 0);
+  base = mmap(nullptr, size + alignment, access, kFlags, -1, 0);
   if (base == MAP_FAILED) return 0;
   const auto start = reinterpret_cast<uintptr_t>(base);
   const uintptr_t aligned = round_up(start, alignment);
@@ -47,7 +47,7 @@ void AddressSpace::choose_range() {
   const uintptr_t start = under_thread_sanitizer() ? 64 * kGiB : 0x2000'0000'0000;
   next_ = begin_ = start + kSignalBytes;
   end_ = start + (under_thread_sanitizer() ? 448 : 32768) * kGiB;
-  signals_ = static_cast<std::byte*>(pointer(map_near(start, kSignalBytes, kPageSize)));
+  signals_ = static_cast<std::byte*>(pointer(map_near(start, kSignalBytes, kPageSize, PROT_NONE)));
   if (!signals_) {
     report_and_exit(kExitTrouble, "the simulator needs 1 GiB of address space; raise `ulimit -v`");
   }
@@ -67,27 +67,26 @@ uintptr_t AddressSpace::find_gap(uintptr_t from, size_t size, size_t alignment) 
   return at + size <= end_ ? at : 0;
 }
 
-void* AddressSpace::reserve(size_t size, size_t alignment) {
+void* AddressSpace::map(size_t size, size_t alignment, int access) {
   choose_range();
   if (size == 0 || size > end_ - begin_ || alignment > end_ - begin_) return nullptr;
   size = round_up(size, kPageSize);
   alignment = std::max(alignment, kPageSize);
   uintptr_t at = find_gap(next_, size, alignment);
   if (!at) at = find_gap(begin_, size, alignment);
-  const uintptr_t base = at ? map_near(at, size, alignment) : 0;
+  const uintptr_t base = at ? map_near(at, size, alignment, access) : 0;
   if (!base) return nullptr;
   used_[base] = size;
   next_ = at + size;
   return pointer(base);
 }
 
+void* AddressSpace::reserve(size_t size, size_t alignment) {
+  return map(size, alignment, PROT_NONE);
+}
+
 void* AddressSpace::allocate(size_t size, size_t alignment) {
-  void* base = reserve(size, alignment);
-  if (base && mprotect(base, size, PROT_READ | PROT_WRITE) != 0) {
-    release(base);
-    return nullptr;
-  }
-  return base;
+  return map(size, alignment, PROT_READ | PROT_WRITE);
 }
 
 void* AddressSpace::allocate_at(uintptr_t address, size_t size) {

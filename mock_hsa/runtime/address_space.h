@@ -45,6 +45,7 @@ class AddressSpace {
 
  private:
   void choose_range();
+  void* map(size_t size, size_t alignment, int access);
   uintptr_t find_gap(uintptr_t from, size_t size, size_t alignment) const;
 
   std::byte* signals_ = nullptr;
