@@ -1,4 +1,5 @@
-// How soon a search finds each planted race, beside how often chance does; and what a second job gains.
+// How soon a search finds each planted race, beside how often chance does; and what a second job
+// gains.
 #include <filesystem>
 #include <sstream>
 
@@ -26,7 +27,8 @@ double failures_of(const Words& plain) {
 void broken_tracers(const TemporaryFolder& /*folder*/, Counters& counters) {
   std::istringstream races(read_file(build_path("tests/suites/thread_races.txt")));
   for (std::string name, test; races >> name >> test;) {
-    const Words setting{"env", "BROKEN_TRACER=" + name, "HSARR_ADAPTER=" + build_path("tests/suites/libhsarr-broken-tracer.so"),
+    const Words setting{"env", "BROKEN_TRACER=" + name,
+                        "HSARR_ADAPTER=" + build_path("tests/suites/libhsarr-broken-tracer.so"),
                         "LD_LIBRARY_PATH=" + build_path("lib/hsarr/runtime")};
     const Words suite{build_path("lib/hsarr/hsarr-suites"), "--gtest_filter=" + test};
     counters[name + ".search"] = runs_needed(setting + suite);

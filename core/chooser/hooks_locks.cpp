@@ -7,7 +7,7 @@ namespace hsarr::chooser {
 namespace {
 
 template <class Number>
-Number peek(const Number& number) {
+auto peek(const Number& number) {
   return __atomic_load_n(&number, __ATOMIC_RELAXED);
 }
 

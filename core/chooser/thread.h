@@ -96,8 +96,9 @@ struct Thread {
   bool is_cancelled = false;
 
   // What the watcher asks of its signal handler.
+  enum class Probing : uint8_t { none, spin, futex };
   struct {
-    enum class Kind : uint8_t { none, spin, futex } kind = Kind::none;
+    Probing kind = Probing::none;
     uintptr_t code = 0;
     const uint32_t* word = nullptr;
     uint32_t value = 0;

@@ -14,6 +14,7 @@
 
 namespace hsarr::chooser {
 
+// NOLINTNEXTLINE(cppcoreguidelines-virtual-class-destructor): it is final, and never destroyed.
 class ThreadChooser final : public Chooser {
  public:
   static ThreadChooser& get();

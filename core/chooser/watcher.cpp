@@ -86,16 +86,16 @@ void Watcher::on_probe(int /*signal*/, siginfo_t* /*info*/, void* raw_context) {
   ThreadChooser& chooser = ThreadChooser::get();
   if (this_thread.depth != 0 || !this_thread.thread || this_thread.era != chooser.era_) return;
   auto& probe = this_thread.thread->probe;
-  using enum decltype(probe.kind);
   const mcontext_t& context = static_cast<ucontext_t*>(raw_context)->uc_mcontext;
   const auto code = static_cast<uintptr_t>(context.gregs[REG_RIP]);
   // An interrupted system call is about to be made again, so it stands two bytes back.
-  if (probe.kind == futex && code == probe.code - 2) {
+  if (probe.kind == Thread::Probing::futex && code == probe.code - 2) {
     const auto has_changed = [word = probe.word, value = probe.value] {
       return __atomic_load_n(word, __ATOMIC_RELAXED) != value;
     };
     chooser.wait({.what = "futex", .is_over = has_changed});
-  } else if (probe.kind == spin && inspect::can_stop_at(code) && probe.spin.is_spinning(context)) {
+  } else if (probe.kind == Thread::Probing::spin && inspect::can_stop_at(code) &&
+             probe.spin.is_spinning(context)) {
     chooser.wait({.what = "a spin loop", .manner = Manner::spin});
   }
 }
@@ -140,7 +140,7 @@ void Watcher::look_at(Thread& running) {
   // Less and less often, so that real work is hardly slowed.
   if (time - sampled_time_ < std::max(kSampleEvery, length / 16)) return;
   sampled_time_ = time;
-  running.probe.kind = decltype(running.probe.kind)::spin;
+  running.probe.kind = Thread::Probing::spin;
   struct sigaction action {};
   sigaction(kProbeSignal, nullptr, &action);
   if (action.sa_sigaction == on_probe) tgkill(getpid(), running.id, kProbeSignal);
@@ -160,7 +160,7 @@ void Watcher::look_at_sleeper(Thread& running, const inspect::SystemCall& call) 
   running.probe.code = call.code;
   running.probe.word = reinterpret_cast<const uint32_t*>(call.args[0]);
   running.probe.value = call.args[2];
-  running.probe.kind = decltype(running.probe.kind)::futex;
+  running.probe.kind = Thread::Probing::futex;
   struct sigaction action {};
   sigaction(kProbeSignal, nullptr, &action);
   if (action.sa_sigaction == on_probe) tgkill(getpid(), running.id, kProbeSignal);

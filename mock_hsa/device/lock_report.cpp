@@ -41,12 +41,12 @@ std::vector<std::string> describe_lock_waits(const std::vector<inspect::LockWait
     }
     const inspect::Place place = inspect::Place::of(mutex);
     const std::string symbol = place.library.empty() ? "" : names.of(place);
-    const std::string holder = awaited == thread ? "it holds itself"
-                               : std::ranges::count(threads, awaited) == 0
-                                   ? other + " held as it ended"
-                                   : other + " holds";
+    const std::string held_by = awaited == thread ? "it holds itself"
+                                : std::ranges::count(threads, awaited) == 0
+                                    ? other + " held as it ended"
+                                    : other + " holds";
     lines.push_back(fmt::format("{} waits for the mutex at {:#x}{}, which {}", who, mutex,
-                                symbol.empty() ? "" : " (" + symbol + ")", holder));
+                                symbol.empty() ? "" : " (" + symbol + ")", held_by));
   }
   return lines;
 }

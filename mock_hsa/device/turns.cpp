@@ -7,6 +7,7 @@
 
 namespace hsarr::mock {
 
+// NOLINTNEXTLINE(cppcoreguidelines-virtual-class-destructor): it is final, and never destroyed.
 class ChoosersDevice final : public chooser::Device {
  public:
   void look(View& view) override {

@@ -169,8 +169,9 @@ TEST_F(Search, FindsARaceInAHipProgramOnALog) {
   if (!HAS_HIP) GTEST_SKIP() << "there is no HIP";
   const std::string program = build_path("fixtures/programs/hip/hip_scenarios");
   ASSERT_EQ(record({program, "lost-sum-mended"}).status, 0);
-  EXPECT_THAT(expect_found(search({program, "lost-sum"}, {"--log", log, "--jobs", "2"}), 1, "total"),
-              HasSubstr(" replay --schedule "));
+  EXPECT_THAT(
+      expect_found(search({program, "lost-sum"}, {"--log", log, "--jobs", "2"}), 1, "total"),
+      HasSubstr(" replay --schedule "));
   expect_cleared(search({program, "lost-sum-mended"}, {"--log", log, "--runs", "4"}));
 }
 
