@@ -4,3 +4,14 @@ target_compile_definitions(search_command_test PRIVATE HAS_HIP=$<TARGET_EXISTS:h
 if(TARGET hip_scenarios)
   add_dependencies(search_command_test hip_scenarios)
 endif()
+
+# Debian's Clang comes without the sanitizers' runtimes.
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND NOT HSARR_SANITIZE)
+  target_compile_definitions(search_command_test PRIVATE HAS_SANITIZERS)
+  foreach(sanitizer address thread)
+    add_executable(under_${sanitizer}_sanitizer sanitized.cpp)
+    target_compile_options(under_${sanitizer}_sanitizer PRIVATE -O0 -fsanitize=${sanitizer})
+    target_link_libraries(under_${sanitizer}_sanitizer PRIVATE hsarr_rocm_headers "${HSARR_HSA_LIBRARY}" -fsanitize=${sanitizer})
+    add_dependencies(search_command_test under_${sanitizer}_sanitizer)
+  endforeach()
+endif()

@@ -81,6 +81,17 @@ TEST_F(Search, RandomPrioritiesFindItAndTheScheduleIsShortened) {
               HasSubstr("5 random, with the seeds 11-15"));
 }
 
+#ifdef HAS_SANITIZERS
+TEST_F(Search, ASanitizersReportFailsARun) {
+  const std::string address = build_path("tests/search/under_address_sanitizer");
+  expect_found(search({address}), 1, "heap-use-after-free");
+  expect_cleared(search({address, "mended"}));
+  const std::string thread = build_path("tests/search/under_thread_sanitizer");
+  expect_found(search({thread}), 66, "ThreadSanitizer: data race");
+  expect_cleared(search({thread, "mended"}));
+}
+#endif
+
 TEST_F(Search, JobsDoNotChangeTheResult) {
   const Words program = hsa_scenario({"handler-inversion"});
   EXPECT_EQ(search(program, {"--jobs", "3"}).out, search(program).out);
