@@ -77,8 +77,8 @@ HOOK int pthread_create(pthread_t* handle, const pthread_attr_t* attributes,
   const bool can_wait = parent && !is_wrapped_by_sanitizer();
   Word arrived;
   Thread* const thread = parent ? &chooser.prepare_thread(*parent, is_runtimes) : nullptr;
-  // NOLINTNEXTLINE(bugprone-unhandled-exception-at-new): the chooser cannot go on without memory.
   auto* const start =
+      // NOLINTNEXTLINE(bugprone-unhandled-exception-at-new): there is no going on without memory.
       new Start{{function, argument}, thread, is_runtimes, can_wait ? &arrived : nullptr};
   Routine outer{run_started_thread, start};
   if (under_thread_sanitizer() && is_wrapped_by_sanitizer() &&
