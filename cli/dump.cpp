@@ -24,12 +24,14 @@ class Dump {
  public:
   Dump(analysis::Input& input, const DumpOptions& options, analysis::Filter filter)
       : header_(input.header()), context_(input), options_(options), filter_(std::move(filter)) {
+    input.include_calls_beneath_tools();
     for (const log::Entry& entry : header_.entries) {
       const bool is_shown =
           entry.kind == EntryKind::call ||
-          (options.json ? options.callbacks && entry.kind == EntryKind::callback
-                        : entry.kind == EntryKind::callback || entry.event <= log::Event::gap ||
-                              entry.event == log::Event::plain_ring);
+          (options.json
+               ? options.callbacks && entry.kind == EntryKind::callback
+               : entry.kind == EntryKind::callback || entry.event <= log::Event::gap ||
+                     entry.event == log::Event::plain_ring || entry.event == log::Event::samples);
       is_wanted_.push_back(is_shown && filter_.takes_function(entry));
     }
   }
@@ -110,14 +112,21 @@ void Dump::print_text(const Record& record) {
   const bool is_event = record.entry->kind == EntryKind::event;
   const std::string indent(2 * size_t{record.depth}, ' ');
   const std::string columns = fmt::format(
-      "{:>7} {:>6} {:>11} {:>10}", record.is_call() ? fmt::to_string(record.number) : "",
+      "{:>7} {:>6} {:>11} {:>10}",
+      record.is_call() && !record.is_beneath_tools() ? fmt::to_string(record.number) : "",
       record.thread, microseconds(record.start),
       record.returned() && !is_event ? microseconds(record.end - record.start) : "");
   const auto ring = record.as<log::event::PlainRing>();
+  const auto samples = record.as<log::event::Samples>();
   const std::string call =
-      ring ? fmt::format("plain_ring(queue={})",
-                         context_.names().input_name(api::Type::queue, ring->queue))
-           : analysis::describe_call(record, context_.names());
+      samples ? fmt::format("samples(gpu={}, count={}, lost={}, {})", api::printable(samples->gpu),
+                            samples->count(), samples->lost,
+                            samples->is_continued  ? "continued"
+                            : samples->was_flushed ? "flushed"
+                                                   : "implicit")
+      : ring  ? fmt::format("plain_ring(queue={})",
+                            context_.names().input_name(api::Type::queue, ring->queue))
+              : analysis::describe_call(record, context_.names());
   const size_t name_size = call.find('(');
   const bool stands_out =
       analysis::has_failed(record) || !record.returned() || record.entry->event == log::Event::gap;
@@ -129,7 +138,9 @@ void Dump::print_text(const Record& record) {
       styled(stands_out ? Style::red : Style::bold, std::string_view(call).substr(0, name_size)),
       std::string_view(call).substr(name_size),
       record.repeat > 1 ? fmt::format("  [{} times]", record.repeat) : "",
-      record.by_tool() ? "  [tool]" : ""));
+      record.is_beneath_tools() ? "  [tool, to the runtime]"
+      : record.by_tool()        ? "  [tool]"
+                                : ""));
   for (const api::Value& packet : describe_packets(record).items) {
     print(fmt::format("{:41}{}packet {}\n", "", indent, api::to_text(packet)));
   }
@@ -163,6 +174,7 @@ Json Dump::record_json(const Record& record) {
   line["thread"] = record.thread;
   line["lineage"] = json_text(record.lineage);
   line["owner"] = record.by_tool() ? "tool" : "program";
+  if (record.is_beneath_tools()) line["beneath_tools"] = true;
   line["depth"] = record.depth;
   line["start"] = record.start;
   line["end"] = has_ended ? Json(record.end) : Json();

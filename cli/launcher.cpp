@@ -212,6 +212,8 @@ void Launcher::add_tools(const Words& inner, const Words& outer) {
   add(variable_or_empty("HSA_TOOLS_LIB"));
   for (const std::string& tool : outer) add(escaped_tool(tool));
   if (!list.empty()) set("HSA_TOOLS_LIB", list);
+  // Without this, ROCr skips every classic tool once rocprofiler-register has taken the table.
+  if (!inner.empty()) set("HSA_TOOLS_ROCPROFILER_V1_TOOLS", "1");
 }
 
 Ending Launcher::run(const Words& program, const std::function<bool()>& expects_more) {

@@ -118,8 +118,6 @@ int record(const RecordOptions& options) {
   Launcher::set(kOutputVariable, raw);
   Launcher::set(kPublishVariable, log);
   if (options.memory) Launcher::set(kMemoryVariable, *options.memory);
-  // Without this, ROCr skips every classic tool once rocprofiler-register has taken the table.
-  Launcher::set("HSA_TOOLS_ROCPROFILER_V1_TOOLS", "1");
   if (options.emulation.is_wanted) use_standin(launcher, options.emulation);
   if (options.exact || wants_turns()) launcher.take_turns();
   launcher.preload("libhsarr-recorder.so");

@@ -16,7 +16,7 @@
 #include "cli/machines.h"
 #include "cli/output.h"
 #include "core/base/text.h"
-#include "core/machine/json.h"
+#include "core/machine/load.h"
 #include "core/schedule/command.h"
 
 namespace hsarr::cli {

@@ -79,6 +79,14 @@ void print_tables(const log::Header& header, const Statistics& all) {
         "These times leave out {} of work: never seen to end, or with {} more in flight.\n",
         count_text(untimed, "piece"), analysis::kMostUntimed));
   }
+  print_table({"PC samples", "Lost", "Deliveries", "Flushed", "GPU"}, all.sampling,
+              [](const analysis::SampleUse& use) {
+                return Words{std::to_string(use.samples), std::to_string(use.lost),
+                             std::to_string(use.deliveries), std::to_string(use.flushed), use.gpu};
+              });
+  if (all.calls_beneath_tools != 0)
+    print(fmt::format("\nBesides, tools made {} to the runtime.\n",
+                      count_text(all.calls_beneath_tools, "call")));
   print_table({"Allocations", "Peak", "At the end", "Memory"}, all.memory,
               [](const MemoryUse& use) {
                 return Words{std::to_string(use.allocations), size_text(use.peak),
@@ -130,6 +138,13 @@ void print_statistics_json(const log::Header& header, const Statistics& all) {
   const auto share = [](const Tally& tally) -> Json {
     return {{"name", tally.name}, {"bytes", tally.bytes}};
   };
+  const auto sampling = [](const analysis::SampleUse& use) -> Json {
+    return {{"gpu", json_text(use.gpu)},
+            {"samples", use.samples},
+            {"lost", use.lost},
+            {"deliveries", use.deliveries},
+            {"flushed", use.flushed}};
+  };
   print_json({{"program", json_text(header.program)},
               {"emulated", header.emulated},
               {"calls", all.calls},
@@ -145,7 +160,9 @@ void print_statistics_json(const log::Header& header, const Statistics& all) {
               {"space", list_json(all.space, share)},
               {"file_size", all.file_size},
               {"gaps", list_json(all.gaps, json_text)},
-              {"probes", all.probes}});
+              {"probes", all.probes},
+              {"sampling", list_json(all.sampling, sampling)},
+              {"calls_beneath_tools", all.calls_beneath_tools}});
 }
 
 }  // namespace

@@ -22,8 +22,11 @@ hsarr_shared_library(hsarr_simulator OUTPUT_NAME hsarr-simulator EXPORTS simulat
   device/queue.cpp
   device/queue_functions.cpp
   device/running_kernel.cpp
+  device/sample_replay.cpp
   device/sampling.cpp
+  device/sampling_functions.cpp
   device/scheduler.cpp
+  device/scratch.cpp
   device/signal.cpp
   device/signal_functions.cpp
   device/system_events.cpp

@@ -7,6 +7,8 @@
 #include <memory>
 
 #include "core/machine/machine.h"
+#include "core/model/samples.h"
+#include "mock_hsa/sampling_sessions.h"
 
 namespace hsarr::mock {
 
@@ -48,6 +50,22 @@ class WorkHolder {
 HSARR_MOCK_API void hold_work_for(WorkHolder* wanted);
 // Asks the holder again, and carries out what it allows.
 HSARR_MOCK_API void look_at_held_work();
+
+// A log's PC samples. Both run with the simulator's lock held.
+class SampleSource {
+ public:
+  virtual ~SampleSource() = default;
+  // They last as long as the runtime. Null if nobody sampled that GPU.
+  virtual const std::vector<model::RecordedDelivery>* deliveries(const std::string& gpu) = 0;
+  // Of a dispatch that has started, by its DeviceWork::id. 0 if the log does not have it.
+  virtual uint64_t recorded_number(uint64_t work) = 0;
+};
+
+// Null for none.
+HSARR_MOCK_API void take_samples_from(SampleSource* wanted);
+
+// /dev/kfd's request, for a GPU that can sample. Returns 0 or an errno value.
+HSARR_MOCK_API int answer_sampling_request(kfd::SamplingRequest& request);
 
 // Whether anything has replaced the simulator's own entry in the table.
 HSARR_MOCK_API bool is_wrapped(api::Function function);

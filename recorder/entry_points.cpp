@@ -7,6 +7,8 @@
 #include "core/interpose/owners.h"
 #include "recorder/calls/call_recorder.h"
 #include "recorder/calls/late_calls.h"
+#include "recorder/calls/tool_calls.h"
+#include "recorder/device/sample_recorder.h"
 #include "recorder/recording.h"
 
 namespace hsarr::recorder {
@@ -14,7 +16,7 @@ namespace {
 
 // ROCr loads and unloads tools under a lock of its own.
 struct Attachment {
-  std::optional<interpose::FunctionTable> unpatched;
+  bool is_tapped = false;
   bool is_attached = false;
   bool has_refused = false;
 };
@@ -39,17 +41,36 @@ bool can_record(const HsaApiTable& table) {
   return true;
 }
 
+// Beneath whatever is not in the table yet.
+bool tap(HsaApiTable& table) {
+  auto& attachment = immortal<Attachment>();
+  if (attachment.is_tapped) return true;
+  if (!can_record(table)) return false;
+  const interpose::Nested inside_init(interpose::Owner::tool);
+  try {
+    process().open_log(table, interpose::FunctionTable(table));
+  } catch (const log::Error& error) {
+    return refuse(error.what());
+  }
+  plan_calls();
+  record_samples_through(table, process().facts.unpatched());
+  record_calls_beneath_tools(table);
+  return attachment.is_tapped = true;
+}
+
 bool attach(HsaApiTable& table) {
   auto& attachment = immortal<Attachment>();
   // ROCm 5.2 calls OnLoad once for each time that the library is listed.
   if (attachment.is_attached) return true;
-  if (!can_record(table)) return false;
+  if (attachment.has_refused || !tap(table)) return false;
   const interpose::Nested inside_init(interpose::Owner::tool);
+  bypass_layer_beneath_tools(table);
   try {
-    process().open_runtime(table, attachment.unpatched.value_or(interpose::FunctionTable(table)));
+    process().open_runtime(table);
   } catch (const log::Error& error) {
     return refuse(error.what());
   }
+  log_samplers();
   record_calls_through(table);
   watch_for_late_calls(table);
   attachment.is_attached = true;
@@ -58,7 +79,8 @@ bool attach(HsaApiTable& table) {
 
 void detach() {
   auto& attachment = immortal<Attachment>();
-  attachment.unpatched.reset();
+  attachment.is_tapped = false;
+  forget_layer_beneath_tools();
   if (!std::exchange(attachment.is_attached, false)) return;
   process().close_runtime();
   expect_late_calls();
@@ -87,10 +109,7 @@ HSARR_EXPORT int pthread_create(pthread_t* thread, const pthread_attr_t* attribu
 
 // NOLINTEND(readability-identifier-naming)
 
-void hsarr_recorder_tap(const HsaApiTable* unpatched) {
-  using hsarr::recorder::Attachment, hsarr::recorder::can_record;
-  if (can_record(*unpatched)) hsarr::immortal<Attachment>().unpatched.emplace(*unpatched);
-}
+void hsarr_recorder_tap(HsaApiTable* unpatched) { hsarr::recorder::tap(*unpatched); }
 
 bool hsarr_recorder_top(HsaApiTable* table) {
   return !hsarr::api::has(hsarr::api::release_of(*table),

@@ -89,18 +89,25 @@ void Process::note_runtime_opened(log::ThreadWriter& writer) const {
   }
 }
 
-void Process::open_runtime(const HsaApiTable& table, const interpose::FunctionTable& unpatched) {
+void Process::open_log(const HsaApiTable& table, const interpose::FunctionTable& unpatched) {
   facts.open(unpatched);
-  std::string snapshot_failure;
   if (!header_) {
+    memory_mode();  // a bad one leaves no log
     output_ = absolute_path_in(kOutputVariable);
     published_ = absolute_path_in(kPublishVariable);
-    header_ = describe_process(table, unpatched, output_, snapshot_failure);
+    header_ = describe_process(table, unpatched, output_, snapshot_failure_);
   }
+  // An exact log begins with its first turn, and the tools load before that.
+  const Lock lock(own_->mutex);
+  if (!own_->file && !exact) create_log(lock);
+}
+
+void Process::open_runtime(const HsaApiTable& table) {
+  const std::string snapshot_failure = std::exchange(snapshot_failure_, {});
   if (!own_->devices) own_->devices = new DeviceRecorder(facts, doorbells, memory_mode());
   if (exact) exact->runtime_opening();
-  const bool is_first = !own_->file;
-  if (is_first) create_log(Lock(own_->mutex));
+  if (!own_->file) create_log(Lock(own_->mutex));
+  const bool is_first = !std::exchange(own_->was_opened, true);
   own_->devices->open();
   ThreadRecording* const thread = this_thread_recording();
   HSARR_CHECK(thread);
@@ -155,7 +162,7 @@ void Process::mark_exit() {
 
 ThreadRecording* Process::start_thread() {
   const Lock lock(own_->mutex);
-  if (own_->has_failed || !header_) return nullptr;
+  if (own_->has_failed || !header_ || (!own_->file && !own_->inherited)) return nullptr;
   const bool is_forked_child = !own_->file;
   try {
     if (is_forked_child) create_log(lock);

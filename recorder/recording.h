@@ -28,6 +28,7 @@ struct ThreadRecording {
   log::ThreadWriter writer;
   std::vector<model::RungPacket> packets;  // kept for its capacity
   uint64_t exact_entries = 0;              // as of its latest poll
+  bool is_polling = false;
 };
 
 [[gnu::tls_model("initial-exec")]] inline constinit thread_local ThreadRecording* current_thread =
@@ -37,8 +38,10 @@ class Process {
  public:
   Process();
 
+  // Before the tools load, so that their calls have a log. Throws log::Error.
+  void open_log(const HsaApiTable& table, const interpose::FunctionTable& unpatched);
   // From OnLoad, which throws log::Error if the log cannot be made, and from OnUnload.
-  void open_runtime(const HsaApiTable& table, const interpose::FunctionTable& unpatched);
+  void open_runtime(const HsaApiTable& table);
   void close_runtime();
   // From the last exit handler.
   void finish();
@@ -70,6 +73,7 @@ class Process {
 
     std::mutex mutex;  // for making the file, and for these:
     bool has_failed = false;
+    bool was_opened = false;
     uint32_t threads = 0;
     std::set<std::string> gaps;
 
@@ -89,6 +93,7 @@ class Process {
   std::optional<log::Header> header_;
   std::string output_;
   std::string published_;
+  std::string snapshot_failure_;  // until it has been reported
 };
 
 // It is made as the library loads, and never destroyed, since exit handlers call HSA.

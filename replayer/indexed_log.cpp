@@ -59,6 +59,7 @@ IndexedLog::IndexedLog(const std::string& log_path)
   read_with_keys(reader, device, [&](const log::Record& record, std::optional<CallKey> key) {
     calls = record.number + record.repeat - 1;
     if (const auto gap = record.as<log::event::Gap>()) gaps.push_back(api::printable(gap->reason));
+    samples.add(record, device);
     if (!key) return;
     if (record.info().kind == Kind::action) return failures.survey(*key, record);
     answers.add(*key, record);

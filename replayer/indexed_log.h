@@ -8,6 +8,7 @@
 #include "core/log/reader.h"
 #include "replayer/answers/answers.h"
 #include "replayer/answers/failures.h"
+#include "replayer/device/recorded_samples.h"
 #include "replayer/device/recorded_work.h"
 
 namespace hsarr::replayer {
@@ -32,6 +33,7 @@ struct IndexedLog {
   log::BlobStore blobs{path, blob_positions};
   DeviceLog device{DeviceLog::History::kept,
                    [this](std::string_view piece) { return blobs.joined(piece); }};
+  RecordedSamples samples;
   std::vector<std::string> gaps;
   std::vector<std::string> problems;  // of the file
   uint64_t calls = 0;

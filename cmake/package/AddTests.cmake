@@ -1,11 +1,12 @@
 # hsarr_add_tests(TARGET [MACHINE machine | LOG file-or-folder | REAL | RECORD folder]
 #                 [TOOLS tool...] [ADAPTER adapter] [FILTER gtest-filter] [PREFIX text]
-#                 [LABELS label...] [ENVIRONMENT VAR=value...] [LAUNCHER command...])
+#                 [LABELS label...] [ENVIRONMENT VAR=value...] [LAUNCHER command...]
+#                 [TIMEOUT seconds])
 #
 # Adds each GoogleTest test of TARGET to CTest, to run in a process of its own. A tool or an adapter
 # is a target or a path. docs/kit.md has the details.
 function(hsarr_add_tests target)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "REAL" "MACHINE;LOG;RECORD;ADAPTER;FILTER;PREFIX"
+  cmake_parse_arguments(PARSE_ARGV 1 arg "REAL" "MACHINE;LOG;RECORD;ADAPTER;FILTER;PREFIX;TIMEOUT"
                         "TOOLS;LABELS;ENVIRONMENT;LAUNCHER")
   set(backends "")
   foreach(backend MACHINE LOG REAL RECORD)
@@ -88,11 +89,11 @@ function(hsarr_add_tests target)
   endif()
   add_dependencies(hsarr_test_needs ${needed})
 
-  # CTest lists the tests when it starts, without any of the above, so no tool is loaded for that.
+  # CTest lists the tests when it starts.
   set(script "")
   set(program "$<TARGET_FILE:${target}>")
   foreach(name program recorder environment modifications arg_TOOLS arg_LOG arg_RECORD arg_FILTER
-          arg_PREFIX arg_LABELS arg_LAUNCHER)
+          arg_PREFIX arg_LABELS arg_LAUNCHER arg_TIMEOUT)
     string(APPEND script "set(${name} [==[${${name}}]==])\n")
   endforeach()
   string(APPEND script "include([==[${CMAKE_CURRENT_FUNCTION_LIST_DIR}/DiscoverTests.cmake]==])\n")

@@ -41,6 +41,8 @@ enum class Event : uint16_t {
   digest,
   final_digest,
   cpu_copy,
+  sampler,
+  samples,
   count,
 };
 
@@ -318,10 +320,34 @@ struct CpuCopy {
   static constexpr auto kLayout = layout(Event::cpu_copy, "cpu_copy");
 };
 
+// Somebody has made a PC sampler for that agent, so no Samples means that it took none.
+struct SamplerMade {
+  Bytes gpu;
+  static constexpr auto kLayout =
+      layout(Event::sampler, "sampler", field("gpu", &SamplerMade::gpu, Type::character));
+};
+
+// A delivery of PC samples, just before its client has it.
+struct Samples {
+  Bytes gpu;
+  uint64_t lost;
+  bool was_flushed;
+  bool is_continued;  // it has more samples of the delivery before
+  Bytes samples;      // model::Samples
+  Bytes works;        // a word for each: the work that it is of, or 0
+  uint64_t count() const { return works.size() / sizeof(uint64_t); }
+  static constexpr auto kLayout = layout(
+      Event::samples, "samples", field("gpu", &Samples::gpu, Type::character),
+      field("lost", &Samples::lost, Type::u64),
+      field("was_flushed", &Samples::was_flushed, Type::boolean),
+      field("is_continued", &Samples::is_continued, Type::boolean),
+      field("samples", &Samples::samples, Type::byte), field("works", &Samples::works, Type::u64));
+};
+
 using All = std::tuple<RuntimeOpened, RuntimeClosed, LateCall, Gap, ObjectName, RegionStart,
                        RegionEnd, KernelName, Submission, WorkTime, Writers, Write, Turn, Pause,
                        ClockReading, ThreadOrigin, PlainRing, LateSource, Claim, Changes, Flipped,
-                       Digest, FinalDigest, CpuCopy>;
+                       Digest, FinalDigest, CpuCopy, SamplerMade, Samples>;
 
 }  // namespace event
 }  // namespace hsarr::log

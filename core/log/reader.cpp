@@ -120,6 +120,13 @@ Reader::Reader(const std::string& path)
 Reader::~Reader() = default;
 
 const Record* Reader::next() {
+  while (true) {
+    const Record* const record = next_of_all();
+    if (!record || includes_all_ || !record->is_beneath_tools()) return record;
+  }
+}
+
+inline const Record* Reader::next_of_all() {
   if (current_ && !step(*current_)) {
     held_bytes_ -= current_->bytes();
     spare_ = std::move(current_);
@@ -150,7 +157,7 @@ const Record* Reader::next() {
   if (!current_) return nullptr;
   Record& record = current_->record;
   record.number = calls_;
-  if (record.is_call()) {
+  if (record.is_call() && !record.is_beneath_tools()) {
     ++record.number;
     calls_ += record.repeat;
   }

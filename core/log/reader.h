@@ -22,6 +22,9 @@ class Reader {
 
   // Null at the end. Throws Error past a limit of the format.
   const Record* next();
+  // Calls that were made beneath the tools are left out unless this asks for them. Many are the
+  // program's over again, and none has a number of its own.
+  void include_calls_beneath_tools() { includes_all_ = true; }
   double fraction_read() const { return double(stream_.offset()) / double(stream_.file_size()); }
 
   // These are complete once next() has returned null.
@@ -33,6 +36,7 @@ class Reader {
   struct Cursor;
   struct StartsLater;
 
+  const Record* next_of_all();
   std::unique_ptr<Cursor> read_records();
   bool open_cursor(Cursor& cursor);
   bool step(Cursor& cursor);
@@ -50,6 +54,7 @@ class Reader {
   size_t held_bytes_ = 0;
   uint64_t blob_bytes_ = 0;
   uint64_t calls_ = 0;
+  bool includes_all_ = false;
   bool saw_end_chunk_ = false;
   bool cut_ = false;
   bool at_end_ = false;

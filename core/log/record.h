@@ -25,7 +25,15 @@ struct Error : std::runtime_error {
 // The data section of the schema's Record. Both hot paths use it in place of the generated
 // accessors; a test holds the two together.
 struct RawRecord {
-  enum Flag : uint8_t { kEntered = 1, kReturned = 2, kThrew = 4, kByTool = 8, kFolded = 16 };
+  enum Flag : uint8_t {
+    kEntered = 1,
+    kReturned = 2,
+    kThrew = 4,
+    kByTool = 8,
+    kFolded = 16,
+    kBeneathTools = 32
+  };
+  static constexpr uint8_t kThroughSavedPointer = kByTool | kBeneathTools;
 
   uint8_t flags;
   uint8_t depth;
@@ -109,6 +117,7 @@ struct Record {
   bool returned() const { return (flags & RawRecord::kReturned) != 0; }
   bool threw() const { return (flags & RawRecord::kThrew) != 0; }
   bool by_tool() const { return (flags & RawRecord::kByTool) != 0; }
+  bool is_beneath_tools() const { return (flags & RawRecord::kBeneathTools) != 0; }
   bool succeeded() const { return returned() && info().succeeded(result); }
 
   std::optional<std::string_view> find(Piece piece) const;

@@ -78,7 +78,7 @@ void ThreadWriter::add_parts(const EventParts& parts) {
   for (size_t i = 0; i < count; ++i) {
     if (parts.pieces[i]) draft.add(input_of(i), *parts.pieces[i]);
   }
-  enter(draft, 0, false);
+  enter(draft, 0, 0);
   leave(draft, draft.start, RawRecord::kReturned, 0);
 }
 

@@ -71,12 +71,12 @@ class ThreadWriter {
   }
 
   // No other record may begin between a record's begin() and its enter().
-  void enter(Draft& draft, size_t depth, bool by_tool) {
+  void enter(Draft& draft, size_t depth, uint8_t owner_flags) {
     draft.start = std::max(file_.now(), previous_start_);
     draft.record->since_previous = draft.start - previous_start_;
     previous_start_ = draft.start;
     draft.record->depth = depth < UINT8_MAX ? depth : UINT8_MAX;
-    set_flags(draft, RawRecord::kEntered | (by_tool ? RawRecord::kByTool : 0));
+    set_flags(draft, RawRecord::kEntered | owner_flags);
   }
 
   // `how` is kReturned or kThrew.

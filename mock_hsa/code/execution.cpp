@@ -9,6 +9,7 @@
 #include "core/code/transfer.h"
 #include "core/machine/numbers.h"
 #include "mock_hsa/code/loader.h"
+#include "mock_hsa/device/queue.h"
 #include "mock_hsa/device/running_kernel.h"
 #include "mock_hsa/device/signal.h"
 #include "mock_hsa/runtime/table.h"
@@ -88,6 +89,7 @@ void add_execution(Task& task, Runtime& runtime, const DispatchedKernel& dispatc
   copy(dispatch.queue.group_segment_aperture_base_hi);
   copy(dispatch.queue.private_segment_aperture_base_hi);
   if (runtime.settings().policy == Policy::seeded) launch.seed = runtime.settings().seed;
+  launch.sampling_microseconds = sampling_interval(runtime, gpu);
   const bool reaches_ordinary_memory = runtime.part<Topology>().machine().system.get<bool>(
       HSA_AMD_SYSTEM_INFO_SVM_ACCESSIBLE_BY_DEFAULT);
 

@@ -26,6 +26,31 @@ Callbacks::Id Callbacks::post(Event::Kind kind, std::string description, Action 
   return last_id_;
 }
 
+Callbacks::Id Callbacks::post_in_sequence(Event::Kind kind, std::string description, Action task) {
+  post(kind, std::move(description), std::move(task));
+  std::vector<Id>& after = tasks_.back().after.emplace();
+  for (const Handler& handler : handlers_) {
+    if (handler.condition.holds_for(SignalCell::at(handler.condition.signal)->watch()))
+      after.push_back(handler.id);
+  }
+  return last_id_;
+}
+
+// Empty unless a task is in sequence.
+std::vector<Callbacks::Id> Callbacks::waiting_in_sequence() const {
+  const auto first =
+      std::ranges::find_if(tasks_, [](const Posted& posted) { return posted.after.has_value(); });
+  if (first == tasks_.end()) return {};
+  std::vector<Id> ids;
+  for (const Id id : *first->after) {
+    const auto found = by_id_.find(id);
+    if (found == by_id_.end()) continue;
+    const Condition& condition = found->second->condition;
+    if (condition.holds_for(SignalCell::at(condition.signal)->watch())) ids.push_back(id);
+  }
+  return ids.empty() ? std::vector{first->id} : ids;
+}
+
 void Callbacks::cancel(Id task) {
   tasks_.remove_if([&](const Posted& posted) { return posted.id == task; });
 }
@@ -83,7 +108,8 @@ Callbacks::Id Callbacks::any_ready() {
 }
 
 std::vector<Callbacks::Id> Callbacks::waiting(bool with_restless, size_t at_most) const {
-  std::vector<Id> ids;
+  std::vector<Id> ids = waiting_in_sequence();
+  if (!ids.empty()) return ids;
   bool has_ordered_task = false;
   for (const Posted& posted : tasks_) {
     if (posted.event.kind == Event::Kind::callback && std::exchange(has_ordered_task, true)) {
@@ -115,6 +141,9 @@ void Callbacks::start(Id id) {
     current_ = std::move(posted->task);
     tasks_.erase(posted);
   } else {
+    for (Posted& later : tasks_) {
+      if (later.after) std::erase(*later.after, id);
+    }
     const auto handler = by_id_.at(id);
     const hsa_signal_value_t value = SignalCell::at(handler->condition.signal)->watch();
     // A store takes no lock, so the value may have moved on since ready().

@@ -19,6 +19,8 @@ class Callbacks {
 
   // Tasks of Kind::callback keep their order among themselves.
   Id post(Event::Kind kind, std::string description, Action task);
+  // Such a task runs after the handlers that are ready now, and before any that become so later.
+  Id post_in_sequence(Event::Kind kind, std::string description, Action task);
   void cancel(Id task);
   bool is_pending(Id task) const;
 
@@ -56,6 +58,7 @@ class Callbacks {
     Id id;
     Event event;
     Action task;
+    std::optional<std::vector<Id>> after;  // those handlers, if it is in sequence
   };
   struct Handler {
     Id id;
@@ -67,6 +70,7 @@ class Callbacks {
     uint32_t repeats = 0;  // firings in a row on that value
   };
   std::vector<Id> waiting(bool with_restless, size_t at_most) const;
+  std::vector<Id> waiting_in_sequence() const;
   void remove_handler(Id id);
   void fire(Locked& runtime, const Handler& handler);
 

@@ -1,5 +1,6 @@
 // The part of control.h that is about devices.
 #include <hsarr/api/process.h>
+#include <hsarr/api/slots.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -241,6 +242,16 @@ void advance_time(std::chrono::nanoseconds by) {
 
 void skew_clock(std::chrono::nanoseconds ahead) {
   controlled([&](Locked& runtime, Scheduler&) { runtime->part<Clock>().skew(ahead.count()); });
+}
+
+void raise_scratch_event(const hsa_queue_t* handle, ScratchEvent event, size_t bytes) {
+  with_hardware_queue(handle, [&](Runtime& runtime, Scheduler& scheduler, HardwareQueue& queue) {
+    if (!api::find_slot(live_table(), api::Function::hsa_amd_tool_scratch_event_alloc_start))
+      refuse(HSA_STATUS_ERROR, "this release of ROCm has no scratch events");
+    post_scratch_news(
+        runtime, {.event = event, .queue = handle, .dispatch = queue.read_index(), .bytes = bytes});
+    scheduler.notify();
+  });
 }
 
 void set_samples_per_dispatch(std::optional<size_t> count) {

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <thread>
 
 #include "mock_hsa/device/running_kernel.h"
 #include "mock_hsa/device/scheduler.h"
@@ -60,6 +61,12 @@ bool Engine::try_start(Job& job) {
   return true;
 }
 
+bool Engine::is_timed_by_tool(const Job& job) const {
+  return job.timed && runtime_.has_tools && !runtime_.chooser &&
+         runtime_.settings().time == Time::real &&
+         job.end() > runtime_.part<Clock>().now() + kLongestSpin;
+}
+
 bool Engine::retire() {
   Job& stored = jobs_.front();
   if (RunningKernel* const kernel = stored.task.kernel.get()) {
@@ -84,9 +91,13 @@ bool Engine::retire() {
   auto& clock = runtime_.part<Clock>();
   free_at_ = job.end();
   clock.advance_to(job.end());
+  // Under the automatic policy the scheduler has waited. Under others the order must not depend on
+  // it.
+  while (is_timed_by_tool(job)) std::this_thread::sleep_for(std::chrono::nanoseconds(kLongestSpin));
   while (!runtime_.chooser && job.end() - clock.now() - 1 < kLongestSpin) {
   }
   if (job.task.completion.handle != 0) signal_completion(job);
+  retired(job);
   return true;
 }
 

@@ -31,6 +31,9 @@ class Engine {
   // one that it has now had.
   bool retire();
 
+  // Whether the job must really take its duration, or a tool would find its end in the future.
+  bool is_timed_by_tool(const Job& job) const;
+
   // `queue#1 packet 3 (dispatch)`
   std::string describe(const Job& job) const;
   // What unfinished work has the signal as a dependency or as its completion. Empty if none.
@@ -45,6 +48,8 @@ class Engine {
   virtual void refill() {}
   // After the job's effect, and before its completion signal changes.
   virtual void retiring(const Job& /*job*/) {}
+  // After that signal has changed.
+  virtual void retired(const Job& /*job*/) {}
   // Its kernel has failed, and never completes.
   virtual void halt(std::optional<hsa_status_t> /*error*/) {}
 

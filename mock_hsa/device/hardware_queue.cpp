@@ -147,6 +147,9 @@ void HardwareQueue::refill() {
   if (job.task.kind == Event::Kind::dispatch) {
     runtime_.part<KernelEffects>().add_to(job.task, runtime_,
                                           {*gpu_, job.packet, abi(), job.index});
+    if (!job.task.gate)
+      job.task.gate =
+          scratch_.before_dispatch(runtime_, *gpu_, public_handle_, job.packet, job.index);
   }
   push(std::move(job));
 }
@@ -181,6 +184,12 @@ void HardwareQueue::retiring(const Job& job) {
     sample_dispatch(runtime_, *this, job);
   }
   consume(next_++);
+}
+
+void HardwareQueue::retired(const Job& job) {
+  if (job.task.kind != Event::Kind::dispatch) return;
+  note_end_for_samples(runtime_);
+  scratch_.after_dispatch(runtime_, public_handle_);
 }
 
 void HardwareQueue::suspend() {

@@ -5,6 +5,7 @@
 #include <span>
 
 #include "mock_hsa/device/scheduler.h"
+#include "mock_hsa/device/scratch.h"
 #include "mock_hsa/device/signal.h"
 #include "mock_hsa/queries/topology.h"
 
@@ -116,6 +117,7 @@ class HardwareQueue final : public Queue, public Engine, public Doorbell {
   void take_ring(uint64_t value);
   void refill() override;
   void retiring(const Job& job) override;
+  void retired(const Job& job) override;
   void halt(std::optional<hsa_status_t> error) override { error ? fail(*error) : suspend(); }
   bool signals_exist(const Job& job);
   // The end of the packets that producers have finished writing, from `next_` on.
@@ -131,9 +133,14 @@ class HardwareQueue final : public Queue, public Engine, public Doorbell {
   bool suspended_ = false;
   bool was_rung_too_far_ = false;
   std::optional<Dispatch> last_dispatch_;
+  Scratch scratch_;
 };
 
 // Leaves a retiring dispatch's PC samples, if its GPU is being sampled.
 void sample_dispatch(Runtime& runtime, const HardwareQueue& queue, const Job& job);
+// Once its completion signal has changed.
+void note_end_for_samples(Runtime& runtime);
+// Of the GPU, in microseconds, or 0 if it is not being sampled.
+uint64_t sampling_interval(Runtime& runtime, const Agent& gpu);
 
 }  // namespace hsarr::mock

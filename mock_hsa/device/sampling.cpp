@@ -1,13 +1,13 @@
 #include "mock_hsa/device/sampling.h"
 
+#include <hsarr/api/process.h>
 #include <unistd.h>
 
 #include <algorithm>
 
 #include "core/base/old_libc.h"
+#include "mock_hsa/device/running_kernel.h"
 #include "mock_hsa/queries/clock.h"
-#include "mock_hsa/runtime/simulated.h"
-#include "mock_hsa/sampling_modes.h"
 
 namespace hsarr::mock {
 namespace {
@@ -16,9 +16,30 @@ struct SampledGpus : Part {
   struct Gpu {
     Sampler* sampler = nullptr;
     SampleCounts counts;
+    std::optional<SampleReplay> replay;
   };
   std::map<const Agent*, Gpu> gpus;
+  uint64_t ending_work = 0;  // in the log
 };
+
+SampleSource* sample_source = nullptr;  // under the runtime's lock
+
+void use_log(Runtime& runtime, const Agent& agent, size_t capacity) {
+  SampledGpus::Gpu& gpu = runtime.part<SampledGpus>().gpus[&agent];
+  if (!sample_source || gpu.replay) return;
+  if (const auto* const deliveries = sample_source->deliveries(agent.name())) {
+    gpu.replay.emplace(*deliveries, capacity);
+  } else if (!runtime.settings().samples_per_dispatch) {
+    report(
+        "the log holds no PC samples of " + agent.name() +
+        ", so the tool gets the simulator's, all at the start of each kernel. To replay real ones, "
+        "record with a tool that samples.");
+  }
+}
+
+void post_recorded(const SampledGpus::Gpu& gpu, SampleReplay::Deliveries deliveries) {
+  if (gpu.sampler) gpu.sampler->post_recorded(std::move(deliveries));
+}
 
 hsa_status_t copy_out(void* token, size_t bytes, void* destination) {
   const auto& samples = *static_cast<const std::vector<Sample>*>(token);
@@ -44,11 +65,15 @@ Sampler::Sampler(Runtime& runtime, const Agent& gpu, Client client)
       client_(client),
       counts_(runtime.part<SampledGpus>().gpus[&gpu].counts) {
   runtime.part<SampledGpus>().gpus[&gpu].sampler = this;
+  use_log(runtime, gpu, client.capacity);
 }
 
 Sampler::~Sampler() {
   stop();
   runtime_.part<SampledGpus>().gpus[&gpu_].sampler = nullptr;
+  kfd::SamplingRequest request{.operation = kfd::SamplingRequest::destroy,
+                               .session = client_.session};
+  answer_sampling_request(request);
 }
 
 void Sampler::start() {
@@ -100,19 +125,52 @@ Callbacks::Id Sampler::post_delivery(bool forced) {
     if (!forced && !self->started_) return;
     self->drain();
     const bool due = forced || self->host_.size() >= self->client_.capacity;
-    if (!due || self->call_client(runtime)) self->post_if_full();
+    if (!due || self->deliver_from_host(runtime)) self->post_if_full();
   };
   return runtime_.part<Scheduler>().post(
       (forced ? "forced samples of " : "samples of ") + gpu_.name(), deliver, Event::Kind::samples);
 }
 
-bool Sampler::call_client(Locked& runtime) {
+void Sampler::add_recorded(SampleReplay::Delivery delivery) {
+  counts_.produced += delivery.samples.size() + delivery.lost;
+  counts_.pending += delivery.samples.size() + delivery.lost;
+  // The log's deliveries were cut to the buffer of the GPU's first sampler.
+  for (; delivery.samples.size() > client_.capacity; ++delivery.lost) delivery.samples.pop_back();
+  recorded_.push_back(std::move(delivery));
+}
+
+void Sampler::post_recorded(SampleReplay::Deliveries deliveries) {
+  for (SampleReplay::Delivery& delivery : deliveries) {
+    add_recorded(std::move(delivery));
+    const uint64_t number = recorded_taken_ + recorded_.size();
+    const auto deliver = [number, handle = as<hsa_ven_amd_pcs_t>()](Locked& runtime) {
+      Sampler* const self = when_quiet(runtime, handle);
+      while (self && self->started_ && self->recorded_taken_ < number &&
+             self->deliver_recorded(runtime)) {
+      }
+    };
+    runtime_.part<Scheduler>().callbacks.post_in_sequence(
+        Event::Kind::samples, "recorded samples of " + gpu_.name(), deliver);
+  }
+}
+
+bool Sampler::deliver_recorded(Locked& runtime) {
+  SampleReplay::Delivery delivery = std::move(recorded_.front());
+  recorded_.pop_front();
+  ++recorded_taken_;
+  return call_client(runtime, std::move(delivery.samples), delivery.lost);
+}
+
+bool Sampler::deliver_from_host(Locked& runtime) {
   const auto end = host_.begin() + static_cast<ptrdiff_t>(std::min(host_.size(), client_.capacity));
   std::vector<Sample> samples(host_.begin(), end);
   host_.erase(host_.begin(), end);
+  return call_client(runtime, std::move(samples), std::exchange(unreported_, 0));
+}
+
+bool Sampler::call_client(Locked& runtime, std::vector<Sample> samples, uint64_t lost) {
   for (Sample& sample : samples)
     sample.timestamp = runtime->part<Clock>().from_device(sample.timestamp);
-  const uint64_t lost = std::exchange(unreported_, 0);
   counts_.delivered += samples.size();
   counts_.lost += lost;
   counts_.pending -= samples.size() + lost;
@@ -147,11 +205,18 @@ void Sampler::flush(Locked& runtime, hsa_ven_amd_pcs_t handle) {
     throw Refusal{HSA_STATUS_ERROR, "called while delivering samples, where ROCr deadlocks",
                   Misuse::Kind::fatal, false};
   }
+  if (auto& replay = runtime->part<SampledGpus>().gpus[&self->gpu_].replay) {
+    for (SampleReplay::Delivery& delivery : replay->flush())
+      self->add_recorded(std::move(delivery));
+  }
+  while (!self->recorded_.empty()) {
+    if (!self->deliver_recorded(runtime)) return;
+  }
   self->drain();
   self->drain();
   runtime->part<Scheduler>().callbacks.cancel(std::exchange(self->delivery_, 0));
   bool more = !self->host_.empty() || self->unreported_ != 0;
-  while (more) more = self->call_client(runtime) && !self->host_.empty();
+  while (more) more = self->deliver_from_host(runtime) && !self->host_.empty();
 }
 
 Sample take_sample(const HardwareQueue& queue, HardwareQueue::Dispatch dispatch, uint64_t offset,
@@ -164,95 +229,79 @@ Sample take_sample(const HardwareQueue& queue, HardwareQueue::Dispatch dispatch,
   sample.pc = dispatch.kernel_object + entry + offset;
   sample.exec_mask = UINT64_MAX;
   sample.timestamp = tick;
-  const uint64_t doorbell = api::to_word(&queue.doorbell_register()) >> 3 & 0x3ff;
-  sample.correlation_id = doorbell << 32 | dispatch.index % queue.size();
+  sample.correlation_id = model::place_of_dispatch(api::to_word(&queue.doorbell_register()),
+                                                   dispatch.index % queue.size());
   return sample;
 }
 
+namespace {
+
+// False if the GPU has no samples in the log.
+bool replay_samples(Runtime& runtime, SampledGpus& sampled, const HardwareQueue& queue,
+                    const Job& job) {
+  SampledGpus::Gpu& gpu = sampled.gpus[&queue.gpu()];
+  sampled.ending_work = sample_source ? sample_source->recorded_number(job.task.identity.id) : 0;
+  if (!gpu.replay) return false;
+  const Clock& clock = runtime.part<Clock>();
+  const SampleReplay::Kernel kernel{
+      job.packet.kernel_object,
+      take_sample(queue, {job.index, job.packet.kernel_object}, 0, 0).correlation_id,
+      clock.to_ticks(job.start), clock.to_ticks(job.end()),
+      gpu.sampler && gpu.sampler->is_started()};
+  post_recorded(gpu, gpu.replay->before_end(sampled.ending_work, kernel));
+  return true;
+}
+
+}  // namespace
+
 void sample_dispatch(Runtime& runtime, const HardwareQueue& queue, const Job& job) {
+  auto* const sampled = runtime.find_part<SampledGpus>();
+  if (!sampled || replay_samples(runtime, *sampled, queue, job)) return;
   Sampler* sampler = Sampler::of(runtime, queue.gpu());
   if (!sampler || !sampler->is_started()) return;
-  const uint64_t count = runtime.settings().samples_per_dispatch.value_or(
-      std::max<uint64_t>(job.task.duration / sampler->interval(), 1));
+  const std::optional<size_t> chosen = runtime.settings().samples_per_dispatch;
+  const gpu::WaveSamples::Taken real = job.task.kernel && !chosen
+                                           ? job.task.kernel->execution->samples().take()
+                                           : gpu::WaveSamples::Taken{};
+  const uint64_t count =
+      !real.samples.empty()
+          ? real.samples.size()
+          : chosen.value_or(std::max<uint64_t>(job.task.duration / sampler->interval(), 1));
   const uint64_t stored = std::min<uint64_t>(count, sampler->room());
   Sample sample = take_sample(queue, {job.index, job.packet.kernel_object}, 0, 0);
   for (uint64_t at = 0; at < stored; ++at) {
-    sample.timestamp = runtime.part<Clock>().to_ticks(job.start + job.task.duration / count * at);
+    sample.timestamp = runtime.part<Clock>().to_ticks(job.start + job.task.duration * at / count);
+    if (!real.samples.empty()) {
+      const gpu::WaveSample& wave = real.samples[at];
+      sample.pc = wave.pc;
+      sample.exec_mask = wave.exec_mask;
+      sample.workgroup_id_x = wave.workgroup[0];
+      sample.workgroup_id_y = wave.workgroup[1];
+      sample.workgroup_id_z = wave.workgroup[2];
+      sample.wave_in_wg = wave.wave;
+    }
     sampler->produce(sample);
   }
-  sampler->lose(count - stored);
+  sampler->lose(count - stored + real.lost);
 }
 
-hsa_status_t simulated::hsa_ven_amd_pcs_iterate_configuration(
-    hsa_agent_t agent, hsa_ven_amd_pcs_iterate_configuration_callback_t callback, void* data) {
-  Locked runtime;
-  const Agent& gpu = get_gpu(*runtime, agent);
-  require(callback, "the callback is null");
-  if (!can_sample(*gpu.description)) return HSA_STATUS_ERROR;
-  runtime.unlock();
-  callback(&kHostTrap, data);  // ROCr passes on no failure of the callback's
-  return HSA_STATUS_SUCCESS;
-}
-
-hsa_status_t simulated::hsa_ven_amd_pcs_create(hsa_agent_t agent,
-                                               hsa_ven_amd_pcs_method_kind_t method,
-                                               hsa_ven_amd_pcs_units_t units, size_t interval,
-                                               size_t /*latency*/, size_t buffer_size,
-                                               hsa_ven_amd_pcs_data_ready_callback_t ready,
-                                               void* data, hsa_ven_amd_pcs_t* handle) {
-  const Locked runtime;
-  const Agent& gpu = get_gpu(*runtime, agent);
-  require(handle && ready, "the callback or the pointer for the handle is null");
-  require(api::to_word(method) <= HSA_VEN_AMD_PCS_METHOD_STOCHASTIC_V1, "there is no such method");
-  require(interval != 0, "the interval is 0");
-  require(buffer_size != 0 && buffer_size % (2 * sizeof(Sample)) == 0,
-          "the buffer's size is not a positive multiple of 128");
-  if (!can_sample(*gpu.description) || method != kHostTrap.method || units != kHostTrap.units) {
-    return HSA_STATUS_ERROR;
+void note_end_for_samples(Runtime& runtime) {
+  auto* const sampled = runtime.find_part<SampledGpus>();
+  if (!sampled || sampled->ending_work == 0) return;
+  for (const Agent* agent : runtime.objects.all<Agent>()) {
+    SampledGpus::Gpu& gpu = sampled->gpus[agent];
+    if (gpu.replay) post_recorded(gpu, gpu.replay->after_end(sampled->ending_work));
   }
-  if (Sampler::of(*runtime, gpu)) return HSA_STATUS_ERROR_OUT_OF_RESOURCES;
-  const Sampler::Client client{ready, data, buffer_size / sizeof(Sample),
-                               std::min(interval, SIZE_MAX / 1000) * 1000};
-  *handle = runtime->objects.add(std::make_unique<Sampler>(*runtime, gpu, client))
-                .as<hsa_ven_amd_pcs_t>();
-  return HSA_STATUS_SUCCESS;
 }
 
-// The id is the driver's, and the simulated driver keeps nothing under it that is needed here.
-hsa_status_t simulated::hsa_ven_amd_pcs_create_from_id(
-    uint32_t /*id*/, hsa_agent_t agent, hsa_ven_amd_pcs_method_kind_t method,
-    hsa_ven_amd_pcs_units_t units, size_t interval, size_t latency, size_t buffer_size,
-    hsa_ven_amd_pcs_data_ready_callback_t ready, void* data, hsa_ven_amd_pcs_t* handle) {
-  return simulated::hsa_ven_amd_pcs_create(agent, method, units, interval, latency, buffer_size,
-                                           ready, data, handle);
+uint64_t sampling_interval(Runtime& runtime, const Agent& gpu) {
+  const Sampler* const sampler = Sampler::of(runtime, gpu);
+  return sampler && sampler->is_started() ? sampler->interval() / 1000 : 0;
 }
 
-hsa_status_t simulated::hsa_ven_amd_pcs_start(hsa_ven_amd_pcs_t handle) {
-  const Locked runtime;
-  runtime->objects.get<Sampler>(handle).start();
-  runtime->part<Scheduler>().notify();
-  return HSA_STATUS_SUCCESS;
-}
-
-hsa_status_t simulated::hsa_ven_amd_pcs_stop(hsa_ven_amd_pcs_t handle) {
-  Locked runtime;
-  runtime->objects.get<Sampler>(handle).stop();
-  Sampler::when_quiet(runtime, handle);
-  return HSA_STATUS_SUCCESS;
-}
-
-hsa_status_t simulated::hsa_ven_amd_pcs_flush(hsa_ven_amd_pcs_t handle) {
-  Locked runtime;
-  runtime->objects.get<Sampler>(handle);
-  Sampler::flush(runtime, handle);
-  return HSA_STATUS_SUCCESS;
-}
-
-hsa_status_t simulated::hsa_ven_amd_pcs_destroy(hsa_ven_amd_pcs_t handle) {
-  Locked runtime;
-  runtime->objects.get<Sampler>(handle).stop();
-  if (Sampler* sampler = Sampler::when_quiet(runtime, handle)) runtime->objects.destroy(*sampler);
-  return HSA_STATUS_SUCCESS;
+void take_samples_from(SampleSource* wanted) {
+  const Locked runtime(kOpenOrNot);
+  sample_source = wanted;
 }
 
 }  // namespace hsarr::mock

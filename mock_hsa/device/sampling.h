@@ -2,6 +2,7 @@
 #pragma once
 
 #include "mock_hsa/device/queue.h"
+#include "mock_hsa/device/sample_replay.h"
 
 namespace hsarr::mock {
 
@@ -14,6 +15,7 @@ class Sampler : public Object {
     void* data;
     size_t capacity;    // in samples
     uint64_t interval;  // in nanoseconds
+    uint32_t session;   // the driver's
   };
 
   // Null if the GPU has none.
@@ -33,6 +35,8 @@ class Sampler : public Object {
   size_t room() const;
   uint64_t interval() const { return client_.interval; }
 
+  // Has the runtime's thread make a log's deliveries.
+  void post_recorded(SampleReplay::Deliveries deliveries);
   // Has the runtime's thread drain a buffer. If `forced`, it calls the client in any case.
   Callbacks::Id post_delivery(bool forced);
   // Delivers everything on this thread.
@@ -42,10 +46,13 @@ class Sampler : public Object {
 
  private:
   size_t device_capacity() const { return client_.capacity / 2; }
+  void add_recorded(SampleReplay::Delivery delivery);
   void post_if_full();
   void drain();
   // False if the sampler went meanwhile.
-  bool call_client(Locked& runtime);
+  bool call_client(Locked& runtime, std::vector<Sample> samples, uint64_t lost);
+  bool deliver_from_host(Locked& runtime);
+  bool deliver_recorded(Locked& runtime);
 
   Runtime& runtime_;
   const Agent& gpu_;
@@ -55,7 +62,9 @@ class Sampler : public Object {
   std::vector<Sample> filling_, older_, host_;
   uint64_t unreported_ = 0;
   Callbacks::Id delivery_ = 0;
-  pid_t caller_ = 0;  // the thread that is in the client's callback
+  std::deque<SampleReplay::Delivery> recorded_;
+  uint64_t recorded_taken_ = 0;  // from the front of those
+  pid_t caller_ = 0;             // the thread that is in the client's callback
 };
 
 // Names its dispatch as the GPU's trap handler does: by doorbell, and index modulo the ring's size.

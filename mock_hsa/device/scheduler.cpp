@@ -97,9 +97,9 @@ bool Scheduler::is_ready(Engine& engine, bool despite_hold) {
       !engine.try_start(*job) || is_held(*job) || runs_in_background(*job)) {
     return false;
   }
-  if (runtime_.settings().time != Time::paced || job->end() <= runtime_.part<Clock>().now()) {
-    return true;
-  }
+  const bool takes_its_time = runtime_.settings().time == Time::paced ||
+                              (policy() == Policy::automatic && engine.is_timed_by_tool(*job));
+  if (!takes_its_time || job->end() <= runtime_.part<Clock>().now()) return true;
   next_due_ = std::min(next_due_.value_or(UINT64_MAX), job->end());
   return false;
 }

@@ -78,7 +78,9 @@ void open_runtime(Tools& tools) {
   runtime.do_deferred();
   runtime.unlock();
   tell_plugins(&Plugin::opened);
-  has_switch_points_above = tools.load(settings.tools, choice) && chooser;
+  const bool has_tools = tools.load(settings.tools, choice);
+  Locked(kOpenOrNot)->has_tools = has_tools;
+  has_switch_points_above = has_tools && chooser;
   tell_plugins(&Plugin::tools_loaded, live_table());
 }
 

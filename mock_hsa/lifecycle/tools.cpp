@@ -136,6 +136,11 @@ std::vector<std::string> Tools::paths(const std::vector<AddedTool>& added) {
 bool Tools::load(const std::vector<AddedTool>& added, const ReleaseChoice& choice) {
   const bool has_profiler = hand_over_to_profiler(hand_overs_);
   const bool classic = !has_profiler || classic_tools_wanted_too();
+  if (!classic && !split_tool_names(variable("HSA_TOOLS_LIB")).empty()) {
+    report(
+        "a profiler has registered, so HSA_TOOLS_LIB is ignored, as in ROCr. To load those tools "
+        "too, set HSA_TOOLS_ROCPROFILER_V1_TOOLS=1.");
+  }
   // As in ROCr, a library that only a listed tool brings in is not searched for a priority.
   std::vector<Tool> ranked = classic ? by_priority() : std::vector<Tool>();
   std::vector<std::string> failed;

@@ -54,6 +54,7 @@ class Runtime {
   std::vector<std::string> leaks_at_close;
   // Null unless threads take turns while it is open.
   chooser::Chooser* chooser = nullptr;
+  bool has_tools = false;
   // Something that needs to unlock, asked for by code that may not. Locked does it on leaving.
   void (*deferred)(Locked&) = nullptr;
 

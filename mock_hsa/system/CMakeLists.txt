@@ -6,7 +6,7 @@ hsarr_serve_driver_files(hsarr_system)
 target_link_libraries(hsarr_system PRIVATE hsarr_simulator hsarr_machine hsarr_code)
 
 hsarr_shared_library(hsarr_aqlprofile OUTPUT_NAME hsa-amd-aqlprofile64 EXPORTS aqlprofile.map
-  SUBDIR runtime SOURCES aqlprofile.cpp)
+  SUBDIR runtime SOURCES aqlprofile.cpp counter_blocks.cpp)
 set_target_properties(hsarr_aqlprofile PROPERTIES SOVERSION 1)
 target_link_libraries(hsarr_aqlprofile PRIVATE hsarr_rocm_headers)
 

@@ -7,6 +7,7 @@ namespace hsarr::sysfs::provider {
 
 const FileTree& tree() { return system::Tree::current().files(); }
 
+bool names_the_cpu() { return true; }
 std::span<const Card> cards() { return system::Tree::current().cards(); }
 
 int kfd_request(int /*descriptor*/, uint32_t request, void* argument) {

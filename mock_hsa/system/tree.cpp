@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <atomic>
+#include <fstream>
 
 #include "core/base/text.h"
 #include "core/machine/check.h"
@@ -16,6 +17,20 @@ namespace {
 void forget_failures(machine::Attributes& object) {
   std::erase_if(object.answers,
                 [](const auto& item) { return item.second.status != HSA_STATUS_SUCCESS; });
+}
+
+// Only the name is the machine's. Programs size their pools and choose their instructions by the
+// rest.
+std::string cpuinfo_with(std::string_view name) {
+  std::string text;
+  // Spelled so, it is the host's.
+  std::ifstream host("/proc/thread-self/root/proc/cpuinfo");
+  for (std::string line; std::getline(host, line);) {
+    if (line.starts_with("model name") && !name.empty())
+      line = fmt::format("model name\t: {}", name);
+    text += line + '\n';
+  }
+  return text;
 }
 
 struct Published {
@@ -55,6 +70,8 @@ Tree::Tree(machine::Machine machine) : machine_(std::move(machine)) {
   }
   files_.add_topology(topology_files(*this));
   add_cards(files_, cards_);
+  const std::string_view cpu = machine_.agents[0].attributes.text(HSA_AGENT_INFO_NAME);
+  files_.add_file(sysfs::kCpuinfo, cpuinfo_with(cpu.substr(0, cpu.find('\0'))));
   if (!machine_.driver_version.empty()) {
     files_.add_file("/sys/module/amdgpu/version", machine_.driver_version + '\n');
   }

@@ -8,6 +8,9 @@
 
 namespace hsarr::recorder {
 
+// Before any call is recorded, above the tools or beneath them.
+void plan_calls();
+
 void record_calls_through(HsaApiTable& table);
 
 }  // namespace hsarr::recorder

@@ -5,6 +5,7 @@
 #include "core/interpose/cpu_copies.h"
 #include "core/interpose/owners.h"
 #include "core/interpose/signal_handlers.h"
+#include "recorder/device/sample_recorder.h"
 
 namespace hsarr::recorder {
 namespace {
@@ -334,6 +335,7 @@ void DeviceRecorder::submit_packets(const Lock& lock, const interpose::WatchedQu
     if (is_dispatch) {
       submit(lock, interpose::describe_dispatch(packet, map_), place,
              {0, static_cast<uint32_t>(packet.author), are_plainly_rung, has_started});
+      note_dispatch_for_samples(*queue.queue(), packet, works_);
     }
     if (!is_dispatch && completions_.any()) {
       for (const model::Condition& condition : model::decode(model::restored(packet)).dependencies)

@@ -49,6 +49,8 @@ DeviceReplay::DeviceReplay(IndexedLog& indexed, Verdicts& verdicts)
 
 // No other thread is in the runtime while it opens.
 void DeviceReplay::open(const interpose::RuntimeFacts& facts, bool is_exact) {
+  ++openings_;
+  mock::take_samples_from(this);
   for (const auto& regions : {map_.regions().allocations(), map_.regions().locks()}) {
     for (const model::RegionPtr& region : regions) {
       pairs_.remove(region);
@@ -432,6 +434,17 @@ void DeviceReplay::work_completing(const mock::DeviceWork& work) {
                     "was over, so it lacks what that wrote.",
                     recorded->call));
   }
+}
+
+const std::vector<model::RecordedDelivery>* DeviceReplay::deliveries(const std::string& gpu) {
+  const Lock lock(lock_);
+  return indexed_.samples.deliveries(openings_, gpu);
+}
+
+uint64_t DeviceReplay::recorded_number(uint64_t work) {
+  const Lock lock(lock_);
+  const auto found = started_.find(work);
+  return found == started_.end() ? 0 : found->second.recorded->number;
 }
 
 void DeviceReplay::update_progress(const Lock& /*lock*/) {

@@ -13,10 +13,13 @@
 
 namespace hsarr::replayer {
 
-class DeviceReplay final : private mock::WorkHolder {
+class DeviceReplay final : private mock::WorkHolder, private mock::SampleSource {
  public:
   DeviceReplay(IndexedLog& indexed, Verdicts& verdicts);
-  ~DeviceReplay() override { mock::hold_work_for(nullptr); }
+  ~DeviceReplay() override {
+    mock::hold_work_for(nullptr);
+    mock::take_samples_from(nullptr);
+  }
   DeviceReplay(const DeviceReplay&) = delete;
   DeviceReplay& operator=(const DeviceReplay&) = delete;
 
@@ -61,6 +64,8 @@ class DeviceReplay final : private mock::WorkHolder {
   bool may_finish(uint64_t work) override;
   std::chrono::nanoseconds patience() override;
   void give_way() override;
+  const std::vector<model::RecordedDelivery>* deliveries(const std::string& gpu) override;
+  uint64_t recorded_number(uint64_t work) override;
 
   bool is_in_order() const;
   void catch_up();
@@ -100,6 +105,7 @@ class DeviceReplay final : private mock::WorkHolder {
   Restorer restorer_;
   InputChecks inputs_;
   ChangeSeries changes_;
+  size_t openings_ = 0;
   bool is_open_ = false;
   bool is_exact_ = false;
   bool is_played_ = false;

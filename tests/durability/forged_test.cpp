@@ -97,7 +97,7 @@ class ForgedLog : public RecordingTest {
       for (const auto& [piece, bytes] : record.pieces) words += log::words_for_piece(bytes.size());
       auto draft = writer.begin(record.entry, record.args, words);
       for (const auto& [piece, bytes] : record.pieces) draft.add(piece, bytes);
-      writer.enter(draft, record.depth, false);
+      writer.enter(draft, record.depth, 0);
       if (is_event) log::ThreadWriter::leave(draft, draft.start, log::RawRecord::kReturned, 0);
       if (!is_event) open[record.lineage].emplace_back(draft, &record);
       if (record.ends_at_once) end_down_to(open[record.lineage], record.depth);

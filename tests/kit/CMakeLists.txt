@@ -24,3 +24,10 @@ add_dependencies(hsarr_simulator_tests kit_test)
 hsarr_test_everywhere(kit_test kit FILTER "Kit.*")
 hsarr_test_everywhere(kit_test layering FILTER "ExampleTools.*")
 hsarr_add_tests(kit_test LABELS kit simulator FILTER "-Kit.*:ExampleTools.*")
+
+# The tests on logs would all pass on the simulator too, so this shows that they read their logs.
+add_test(NAME Kit.ReadsTheLogThatItsVariableNames COMMAND kit_test "--gtest_filter=ExampleTools.Numbering*")
+set_tests_properties(Kit.ReadsTheLogThatItsVariableNames PROPERTIES LABELS kit TIMEOUT 120
+  ENVIRONMENT "HSARR_TEST_LOG=${CMAKE_CURRENT_SOURCE_DIR}/CMakeLists.txt"
+  ENVIRONMENT_MODIFICATION "LD_LIBRARY_PATH=path_list_prepend:${HSARR_LIBRARY_DIR}/runtime"
+  PASS_REGULAR_EXPRESSION "not an? (hsarr )?log")

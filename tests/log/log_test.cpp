@@ -34,7 +34,7 @@ class Log : public testing::Test {
     const std::array<Word, api::kMaxParams> args{first};
     ThreadWriter::Draft draft = writer.begin(
         entry_of(function), {args.data(), api::info(function).param_count}, words_for_piece(room));
-    writer.enter(draft, 0, false);
+    writer.enter(draft, 0, 0);
     return draft;
   }
 
@@ -151,7 +151,7 @@ TEST_F(Log, RunsOfPollsAreFoldedAndNoneIsLost) {
       made.insert(made.end(), length, {signal, value});
     for (const auto& [signal, value] : made) {
       auto draft = writer.begin_poll(entry_of(Function::hsa_signal_load_relaxed), {&signal, 1});
-      writer.enter(draft, 0, false);
+      writer.enter(draft, 0, 0);
       writer.leave_poll(draft, file.now(), value);
     }
     const uint64_t end = file.now();

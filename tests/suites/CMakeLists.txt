@@ -7,6 +7,11 @@ hsarr_test_everywhere(hsarr_suites layering ADAPTER hsarr_tracer_adapter FILTER 
 hsarr_test_everywhere(hsarr_suites context ADAPTER hsarr_tracer_adapter FILTER "Contexts.*${except}")
 hsarr_test_everywhere(hsarr_suites cid ADAPTER hsarr_tracer_adapter FILTER "Cid.*${except}")
 hsarr_add_tests(hsarr_suites ADAPTER hsarr_tracer_adapter FILTER "CidManagerAlone.*" LABELS cid simulator)
+# Without the searches of threads, which would only take the same time again.
+if(NOT HSARR_SANITIZE)
+  hsarr_add_tests(hsarr_suites ADAPTER hsarr_registered_adapter PREFIX registered. LABELS registered once
+                  FILTER "-CidManagerAlone.*:*AnotherThreadS*:*AnotherThreadF*:*OnceAnother*:*OnTwoThreads*:*WhileItsKernel*")
+endif()
 add_dependencies(hsarr_simulator_tests hsarr_suites hsarr_tracer_adapter)
 
 # The proof that they can fail. All of broken_tracers.cmake goes into one copy of the tracer's
@@ -61,6 +66,15 @@ set(thread_races "${CMAKE_CURRENT_BINARY_DIR}/thread_races.txt")
 file(WRITE "${thread_races}" "")
 include(broken_tracers.cmake)
 run_broken(NoneIsCaughtWhenNoneIsChosen none "*" HSARR_SCHEDULE=default HSARR_SWEEP=none)
+
+# On a log that real ROCr's own sampling code has made, under the sound tracer.
+if(EXISTS "${HSARR_HSA_INCLUDE_DIR}/hsa/hsa_ven_amd_pc_sampling.h" AND NOT HSARR_SANITIZE)
+  set(test Cid.IdsRetireByDeliveriesAloneAndAfterTheirSamples)
+  set(log "${CMAKE_CURRENT_BINARY_DIR}/logs/${test}.hsarr")
+  run_broken(ReleasesAfterOneImplicitFlush.InAReplay ReleasesAfterOneImplicitFlush ${test} "HSARR_TEST_LOG=${log}")
+  set_tests_properties(broken.ReleasesAfterOneImplicitFlush.InAReplay PROPERTIES FIXTURES_REQUIRED "${log}"
+    PASS_REGULAR_EXPRESSION "a sample arrived after its id, [0-9]+, had retired" SKIP_REGULAR_EXPRESSION "SKIPPED")
+endif()
 
 file(CONFIGURE OUTPUT broken_tracer.cpp CONTENT [[
 // Generated from the tracer and tests/suites/broken_tracers.cmake.

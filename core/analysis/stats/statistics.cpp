@@ -37,6 +37,8 @@ std::string_view share_of(const log::Entry& entry) {
     case Event::work:
     case Event::work_time:
       return "dispatches and copies";
+    case Event::samples:
+      return "PC samples";
     case Event::write_set:
     case Event::write:
     case Event::claim:
@@ -97,6 +99,7 @@ class Gatherer {
   std::map<uint64_t, std::string> pool_names_;  // by the tag of their regions
   std::map<std::string, MemoryUse> memory_;
   uint64_t in_pools_ = 0;
+  uint64_t bytes_beneath_tools_ = 0;
 };
 
 Statistics Gatherer::run() {
@@ -105,7 +108,14 @@ Statistics Gatherer::run() {
   std::array<uint64_t, 256> recent_threads{};  // each plus one, to keep off that set
   uint64_t start = UINT64_MAX;
   uint64_t end = 0;
+  input_.include_calls_beneath_tools();
   while (const log::Record* record = input_.next()) {
+    if (record->is_beneath_tools()) {
+      result_.calls_beneath_tools += record->repeat;
+      bytes_beneath_tools_ +=
+          sizeof(log::RawRecord) + record->args.size_bytes() + record->pieces.size_bytes();
+      continue;
+    }
     if (uint64_t& recent = recent_threads[record->thread % 256]; recent != record->thread + 1ULL) {
       recent = record->thread + 1ULL;
       threads.insert(record->thread);
@@ -179,6 +189,14 @@ void Gatherer::add_event(const log::Record& event) {
     add_memory({region->kind, region->size, region->tag}, true);
   } else if (const auto gap = event.as<log::event::Gap>()) {
     result_.gaps.emplace_back(gap->reason);
+  } else if (const auto samples = event.as<log::event::Samples>()) {
+    auto use = std::ranges::find(result_.sampling, samples->gpu, &SampleUse::gpu);
+    if (use == result_.sampling.end())
+      use = result_.sampling.insert(use, {std::string(samples->gpu)});
+    use->deliveries += !samples->is_continued;
+    use->flushed += !samples->is_continued && samples->was_flushed;
+    use->samples += samples->count();
+    use->lost += samples->lost;
   }
 }
 
@@ -245,6 +263,7 @@ void Gatherer::list_space() {
     shares[code_blobs_.contains(hash) ? "code objects" : "what devices wrote"] +=
         input_.blob(hash).value_or("").size();
   }
+  shares["calls beneath tools"] = bytes_beneath_tools_;
   log::ChunkStream stream(input_.path());
   log::Message header;
   stream.next(header);

@@ -36,6 +36,14 @@ struct MemoryUse {
   uint64_t at_end = 0;
 };
 
+struct SampleUse {
+  std::string gpu;
+  uint64_t deliveries = 0;
+  uint64_t flushed = 0;  // of those
+  uint64_t samples = 0;
+  uint64_t lost = 0;
+};
+
 struct Statistics {
   uint64_t calls = 0;
   uint64_t failures = 0;
@@ -53,6 +61,8 @@ struct Statistics {
 
   uint64_t peak_memory = 0;  // of all pools together
   uint64_t file_size = 0;
+  std::vector<SampleUse> sampling;
+  uint64_t calls_beneath_tools = 0;  // which nothing else here counts
   std::vector<std::string> gaps;
 };
 

@@ -66,6 +66,7 @@ class TimelineBuilder {
     std::deque<std::vector<Word>> signals;  // for each of the call's dispatches
   };
 
+  void draw_samples(const log::event::Samples& samples, Track track);
   void take_call(const Record& record, Thread& thread);
   void take_packets(const Record& ring, Thread& thread);
   void take_work(Word queue, Thread& thread);
@@ -113,6 +114,8 @@ void TimelineBuilder::run() {
       if (range_.holds(*record)) take_packets(*record, thread->second);
     } else if (const auto work = record->as<log::event::Submission>()) {
       if (range_.holds(*record)) take_work(work->queue, thread->second);
+    } else if (const auto samples = record->as<log::event::Samples>()) {
+      if (range_.holds(*record)) draw_samples(*samples, track);
     } else if (record->entry->event <= Event::gap && range_.holds(*record)) {
       sink_.add_slice({track, "event", std::string(record->info().name), now_, std::nullopt,
                        describe_arguments(*record, context_.names())});
@@ -124,6 +127,15 @@ void TimelineBuilder::run() {
     slice.end = latest_end_;
     sink_.add_slice(slice);
   }
+}
+
+void TimelineBuilder::draw_samples(const log::event::Samples& samples, Track track) {
+  const Value details{Value::Form::record,
+                      {},
+                      {detail("gpu", api::printable(samples.gpu)),
+                       detail("samples", samples.count()), detail("lost", samples.lost),
+                       detail("delivery", samples.was_flushed ? "flushed" : "implicit")}};
+  sink_.add_slice({track, "event", "PC samples", now_, std::nullopt, details});
 }
 
 void TimelineBuilder::take_call(const Record& record, Thread& thread) {

@@ -12,7 +12,7 @@ Context::Context(Input& input)
 
 const log::Record* Context::next() {
   const log::Record* record = input_.next();
-  if (!record) return nullptr;
+  if (!record || record->is_beneath_tools()) return record;
   names_.advance(*record);
   device_.add(*record);
   if (const auto region = record->as<log::event::RegionStart>()) kernels_.erase(region->base);

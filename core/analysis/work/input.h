@@ -21,6 +21,7 @@ class Input {
 
   const std::string& path() const { return path_; }
   const log::Reader& reader() const { return reader_; }
+  void include_calls_beneath_tools() { reader_.include_calls_beneath_tools(); }
   const log::Header& header() const { return reader_.header(); }
 
   const log::Record* next() {

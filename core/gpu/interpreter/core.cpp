@@ -113,6 +113,8 @@ const Core::Block& Core::block_at(uint64_t address) {
 void Core::run(Wave& wave) {
   wave.core = this;
   const Step* step = nullptr;
+  WaveSamples* const samples =
+      execution_->samples().are_wanted() ? &execution_->samples() : nullptr;
   try {
     while (wave.state == Wave::State::running && wave.budget > 0) {
       const Block*& block = recent_[wave.pc / 4 % recent_.size()];
@@ -123,7 +125,12 @@ void Core::run(Wave& wave) {
       wave.pc = block->end;
       wave.budget -= block->cost;
       const Step* const end = block->steps.data() + block->steps.size();
-      for (step = block->steps.data(); step != end; ++step) step->run(wave, *step);
+      for (step = block->steps.data(); samples && step != end; ++step) {
+        if (samples->is_due())
+          samples->add({step->address, wave.exec(), wave.group->id, wave.number});
+        step->run(wave, *step);
+      }
+      for (; step != end; ++step) step->run(wave, *step);
     }
   } catch (Failure& failure) {
     failure.wave = wave.number;

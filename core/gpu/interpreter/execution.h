@@ -15,6 +15,7 @@
 #include <random>
 
 #include "core/gpu/interpreter/core.h"
+#include "core/gpu/interpreter/samples.h"
 
 namespace hsarr::gpu {
 
@@ -39,6 +40,7 @@ struct Launch {
   std::array<char, 256> queue{};  // the start of its amd_queue_t
   // With one, and one slice at a time, waves run in an order of its own that repeats.
   std::optional<uint64_t> seed;
+  uint64_t sampling_microseconds = 0;
 };
 
 // What a kernel's descriptor asks of a new wave.
@@ -66,6 +68,7 @@ class Execution {
   // Once it is over.
   const std::optional<Failure>& failure() const { return failure_; }
   const Launch& launch() const { return launch_; }
+  WaveSamples& samples() { return samples_; }
 
   // For waves.
   uint64_t number() const { return number_; }
@@ -109,6 +112,8 @@ class Execution {
   uint64_t group_count_ = 0;
   size_t most_parked_ = 0;
   std::atomic<bool> is_over_ = false;
+
+  WaveSamples samples_{launch_.sampling_microseconds};
 
   alignas(64) std::mutex lock_;  // for all below
   bool is_prepared_ = false;

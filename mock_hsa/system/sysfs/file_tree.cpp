@@ -1,4 +1,5 @@
 #include "mock_hsa/system/sysfs/file_tree.h"
+#include "mock_hsa/system/sysfs/provider.h"
 
 #include <algorithm>
 
@@ -63,7 +64,8 @@ bool is_served(std::string_view path) {
   };
   return within(kKfdFolders[0]) || within(kKfdFolders[1]) || within(kCardsFolder) ||
          within("/sys/class/drm") || within("/sys/module/amdgpu") || within("/dev/kfd") ||
-         within("/dev/dri") || path.starts_with("/sys/dev/char/226:");
+         within("/dev/dri") || path.starts_with("/sys/dev/char/226:") ||
+         (path == kCpuinfo && provider::names_the_cpu());
 }
 
 }  // namespace hsarr::sysfs

@@ -19,6 +19,8 @@ constexpr unsigned kFirstRenderMinor = 128;
 // A real GPU's folder is under its PCI bridge's, among the host's own devices.
 constexpr std::string_view kCardsFolder = "/sys/devices/virtual/amdgpu";
 
+constexpr const char* kCpuinfo = "/proc/cpuinfo";
+
 struct Entry {
   enum class Kind : uint8_t { folder, file, link, kfd, render_node };
 

@@ -87,7 +87,7 @@ bool may_be_served(int folder, const char* path) {
   if (!path) return false;
   for (std::string_view rest = path; !rest.empty();) {
     const std::string_view name = take_until(rest, '/');
-    if (name == "kfd" || name == "dri" || name == "drm" || name == "amdgpu" ||
+    if (name == "kfd" || name == "dri" || name == "drm" || name == "amdgpu" || name == "cpuinfo" ||
         name.starts_with("renderD") || name.starts_with("226:")) {
       return true;
     }

@@ -7,6 +7,8 @@ namespace hsarr::sysfs::provider {
 
 // What these return never changes and is never destroyed.
 const FileTree& tree();
+// Whether the tree has /proc/cpuinfo.
+bool names_the_cpu();
 std::span<const Card> cards();
 
 // Answers an ioctl to /dev/kfd with 0 or an errno.

@@ -130,10 +130,16 @@ HSARR_MOCK_API void raise_queue_error(const hsa_queue_t* queue, hsa_status_t err
 HSARR_MOCK_API void raise_memory_fault(hsa_agent_t gpu, uint64_t address,
                                        uint32_t reasons = HSA_AMD_MEMORY_FAULT_PAGE_NOT_PRESENT);
 
+enum class ScratchEvent : uint8_t { allocation, release, reclaim };
+// Has the runtime's thread tell the tools of its start and its end. A dispatch that needs more
+// scratch memory than its queue has raises the first two by itself. Needs ROCm 6.1 or later.
+HSARR_MOCK_API void raise_scratch_event(const hsa_queue_t* queue, ScratchEvent event,
+                                        size_t bytes = 0);
+
 // ---- Time ----
 
 enum class Time : uint8_t {
-  real,       // CLOCK_BOOTTIME; work completes at once and reports its duration. The default.
+  real,       // CLOCK_BOOTTIME; work completes at once, unless a tool times it. The default.
   paced,      // the same clock, and work really takes its duration
   simulated,  // virtual: starts at one second in each runtime, and moves with work and timeouts
 };
@@ -155,7 +161,8 @@ HSARR_MOCK_API void skew_clock(std::chrono::nanoseconds ahead);
 using Sample = perf_sample_hosttrap_v1_t;
 
 // How many samples each dispatch leaves as it retires, while its GPU's sampler is started. By
-// default one for each sampling interval of its duration, and at least one.
+// default one for each sampling interval of its duration, and at least one. A kernel that executes,
+// and one in a log that has samples, leaves its own.
 HSARR_MOCK_API void set_samples_per_dispatch(std::optional<size_t> count);
 
 // A sample, taken now, `offset` bytes into the kernel of the queue's oldest unfinished dispatch, or
