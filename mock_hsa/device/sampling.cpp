@@ -136,28 +136,47 @@ void Sampler::add_recorded(SampleReplay::Delivery delivery) {
   counts_.pending += delivery.samples.size() + delivery.lost;
   // The log's deliveries were cut to the buffer of the GPU's first sampler.
   for (; delivery.samples.size() > client_.capacity; ++delivery.lost) delivery.samples.pop_back();
-  recorded_.push_back(std::move(delivery));
+  in_sequence_.push_back(std::move(delivery));
+}
+
+void Sampler::post_next_in_sequence() {
+  const uint64_t number = sequence_taken_ + in_sequence_.size();
+  const auto deliver = [number, handle = as<hsa_ven_amd_pcs_t>()](Locked& runtime) {
+    Sampler* const self = when_quiet(runtime, handle);
+    while (self && self->started_ && self->sequence_taken_ < number &&
+           self->deliver_in_sequence(runtime)) {
+    }
+  };
+  runtime_.part<Scheduler>().callbacks.post_in_sequence(
+      Event::Kind::samples, "samples of " + gpu_.name() + " in sequence", deliver);
 }
 
 void Sampler::post_recorded(SampleReplay::Deliveries deliveries) {
   for (SampleReplay::Delivery& delivery : deliveries) {
     add_recorded(std::move(delivery));
-    const uint64_t number = recorded_taken_ + recorded_.size();
-    const auto deliver = [number, handle = as<hsa_ven_amd_pcs_t>()](Locked& runtime) {
-      Sampler* const self = when_quiet(runtime, handle);
-      while (self && self->started_ && self->recorded_taken_ < number &&
-             self->deliver_recorded(runtime)) {
-      }
-    };
-    runtime_.part<Scheduler>().callbacks.post_in_sequence(
-        Event::Kind::samples, "recorded samples of " + gpu_.name(), deliver);
+    post_next_in_sequence();
   }
 }
 
-bool Sampler::deliver_recorded(Locked& runtime) {
-  SampleReplay::Delivery delivery = std::move(recorded_.front());
-  recorded_.pop_front();
-  ++recorded_taken_;
+void Sampler::produce_over_time(const std::vector<Sample>& samples) {
+  drain();
+  drain();
+  counts_.produced += samples.size();
+  counts_.pending += samples.size();
+  std::vector<Sample> all = std::exchange(host_, {});
+  all.insert(all.end(), samples.begin(), samples.end());
+  for (const Sample& sample : all) {
+    host_.push_back(sample);
+    if (host_.size() < client_.capacity) continue;
+    in_sequence_.push_back({std::exchange(host_, {}), std::exchange(unreported_, 0)});
+    post_next_in_sequence();
+  }
+}
+
+bool Sampler::deliver_in_sequence(Locked& runtime) {
+  SampleReplay::Delivery delivery = std::move(in_sequence_.front());
+  in_sequence_.pop_front();
+  ++sequence_taken_;
   return call_client(runtime, std::move(delivery.samples), delivery.lost);
 }
 
@@ -209,8 +228,8 @@ void Sampler::flush(Locked& runtime, hsa_ven_amd_pcs_t handle) {
     for (SampleReplay::Delivery& delivery : replay->flush())
       self->add_recorded(std::move(delivery));
   }
-  while (!self->recorded_.empty()) {
-    if (!self->deliver_recorded(runtime)) return;
+  while (!self->in_sequence_.empty()) {
+    if (!self->deliver_in_sequence(runtime)) return;
   }
   self->drain();
   self->drain();
@@ -236,6 +255,29 @@ Sample take_sample(const HardwareQueue& queue, HardwareQueue::Dispatch dispatch,
 
 namespace {
 
+// A dispatch's samples lie evenly over its duration.
+Sample spread(Runtime& runtime, Sample sample, const Job& job, uint64_t at, uint64_t count) {
+  sample.timestamp = runtime.part<Clock>().to_ticks(job.start + job.task.duration / count * at);
+  return sample;
+}
+
+void sample_execution(Runtime& runtime, Sampler& sampler, const Job& job, const Sample& first) {
+  const gpu::WaveSamples::Taken taken = job.task.kernel->execution->samples().take();
+  std::vector<Sample> samples;
+  for (const gpu::WaveSample& wave : taken.samples) {
+    Sample sample = spread(runtime, first, job, samples.size(), taken.samples.size());
+    sample.pc = wave.pc;
+    sample.exec_mask = wave.exec_mask;
+    sample.workgroup_id_x = wave.workgroup[0];
+    sample.workgroup_id_y = wave.workgroup[1];
+    sample.workgroup_id_z = wave.workgroup[2];
+    sample.wave_in_wg = wave.wave;
+    samples.push_back(sample);
+  }
+  sampler.produce_over_time(samples);
+  sampler.lose(taken.lost);
+}
+
 // False if the GPU has no samples in the log.
 bool replay_samples(Runtime& runtime, SampledGpus& sampled, const HardwareQueue& queue,
                     const Job& job) {
@@ -260,29 +302,13 @@ void sample_dispatch(Runtime& runtime, const HardwareQueue& queue, const Job& jo
   Sampler* sampler = Sampler::of(runtime, queue.gpu());
   if (!sampler || !sampler->is_started()) return;
   const std::optional<size_t> chosen = runtime.settings().samples_per_dispatch;
-  const gpu::WaveSamples::Taken real = job.task.kernel && !chosen
-                                           ? job.task.kernel->execution->samples().take()
-                                           : gpu::WaveSamples::Taken{};
+  const Sample first = take_sample(queue, {job.index, job.packet.kernel_object}, 0, 0);
+  if (job.task.kernel && !chosen) return sample_execution(runtime, *sampler, job, first);
   const uint64_t count =
-      !real.samples.empty()
-          ? real.samples.size()
-          : chosen.value_or(std::max<uint64_t>(job.task.duration / sampler->interval(), 1));
+      chosen.value_or(std::max<uint64_t>(job.task.duration / sampler->interval(), 1));
   const uint64_t stored = std::min<uint64_t>(count, sampler->room());
-  Sample sample = take_sample(queue, {job.index, job.packet.kernel_object}, 0, 0);
-  for (uint64_t at = 0; at < stored; ++at) {
-    sample.timestamp = runtime.part<Clock>().to_ticks(job.start + job.task.duration * at / count);
-    if (!real.samples.empty()) {
-      const gpu::WaveSample& wave = real.samples[at];
-      sample.pc = wave.pc;
-      sample.exec_mask = wave.exec_mask;
-      sample.workgroup_id_x = wave.workgroup[0];
-      sample.workgroup_id_y = wave.workgroup[1];
-      sample.workgroup_id_z = wave.workgroup[2];
-      sample.wave_in_wg = wave.wave;
-    }
-    sampler->produce(sample);
-  }
-  sampler->lose(count - stored + real.lost);
+  for (uint64_t at = 0; at < stored; ++at) sampler->produce(spread(runtime, first, job, at, count));
+  sampler->lose(count - stored);
 }
 
 void note_end_for_samples(Runtime& runtime) {

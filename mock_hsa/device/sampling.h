@@ -30,6 +30,9 @@ class Sampler : public Object {
   void stop();
 
   void produce(const Sample& sample);
+  // Those of a kernel that has run for long enough that none is lost. Each client buffer that they
+  // fill is delivered before its end.
+  void produce_over_time(const std::vector<Sample>& samples);
   void lose(uint64_t count);
   // How many more samples the device buffers take.
   size_t room() const;
@@ -46,13 +49,14 @@ class Sampler : public Object {
 
  private:
   size_t device_capacity() const { return client_.capacity / 2; }
+  void post_next_in_sequence();
   void add_recorded(SampleReplay::Delivery delivery);
   void post_if_full();
   void drain();
   // False if the sampler went meanwhile.
   bool call_client(Locked& runtime, std::vector<Sample> samples, uint64_t lost);
   bool deliver_from_host(Locked& runtime);
-  bool deliver_recorded(Locked& runtime);
+  bool deliver_in_sequence(Locked& runtime);
 
   Runtime& runtime_;
   const Agent& gpu_;
@@ -62,8 +66,8 @@ class Sampler : public Object {
   std::vector<Sample> filling_, older_, host_;
   uint64_t unreported_ = 0;
   Callbacks::Id delivery_ = 0;
-  std::deque<SampleReplay::Delivery> recorded_;
-  uint64_t recorded_taken_ = 0;  // from the front of those
+  std::deque<SampleReplay::Delivery> in_sequence_;
+  uint64_t sequence_taken_ = 0;  // from the front of those
   pid_t caller_ = 0;             // the thread that is in the client's callback
 };
 

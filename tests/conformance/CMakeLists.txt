@@ -12,7 +12,7 @@ endforeach()
 add_executable(conformance
   answers.cpp runtime.cpp
   code_test.cpp copy_test.cpp image_test.cpp intercept_test.cpp memory_test.cpp queue_test.cpp
-  sharing_test.cpp signal_test.cpp system_test.cpp tool_test.cpp virtual_test.cpp)
+  sampling_test.cpp sharing_test.cpp signal_test.cpp system_test.cpp tool_test.cpp virtual_test.cpp)
 target_link_libraries(conformance PRIVATE hsarr_real_runtime hsarr_test_kernels hsarr_test_support)
 target_include_directories(conformance PRIVATE "${PROJECT_SOURCE_DIR}/core/api/include")
 

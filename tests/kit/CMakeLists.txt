@@ -12,7 +12,7 @@ function(hsarr_test_everywhere target label)
   hsarr_add_tests(${target} LOG "${logs}" PREFIX replay. LABELS ${label} ${ARGN})
 endfunction()
 
-add_executable(kit_test example_tools_test.cpp kit_test.cpp search_test.cpp)
+add_executable(kit_test example_tools_test.cpp kit_test.cpp profilers_test.cpp search_test.cpp)
 target_link_libraries(kit_test PRIVATE hsarr_kit hsarr_gpu_numbering hsarr_linked_tool
                       hsarr_test_support GTest::gtest_main)
 target_compile_options(kit_test PRIVATE -O0)

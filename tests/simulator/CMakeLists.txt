@@ -12,9 +12,10 @@ add_executable(simulator_reload reload.cpp)
 target_link_libraries(simulator_reload PRIVATE ${CMAKE_DL_LIBS})
 
 hsarr_test(simulator_test
-  SOURCES lifecycle_test.cpp newest_api_test.cpp queue_test.cpp scheduler_test.cpp watchdog_test.cpp
+  SOURCES lifecycle_test.cpp newest_api_test.cpp queue_test.cpp sample_replay_test.cpp scheduler_test.cpp
+          watchdog_test.cpp
   LIBRARIES hsarr_runtime hsarr_api ${CMAKE_DL_LIBS} LABELS simulator)
-target_sources(simulator_test PRIVATE simulator.cpp)
+target_sources(simulator_test PRIVATE simulator.cpp "${PROJECT_SOURCE_DIR}/mock_hsa/device/sample_replay.cpp")
 target_compile_definitions(simulator_test PRIVATE
   REAL_RUNTIME="${HSARR_HSA_LIBRARY}" DROP_IN="$<TARGET_FILE:hsarr_runtime>" NM="${CMAKE_NM}")
 add_dependencies(simulator_test ${helpers} simulator_reload)

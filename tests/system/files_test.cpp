@@ -12,6 +12,7 @@
 
 #include <filesystem>
 #include <fstream>
+#include <sstream>
 #include <thread>
 
 #include "core/machine/load.h"
@@ -271,6 +272,14 @@ TEST(Kfd, GivesASilentStreamOfEvents) {
   EXPECT_EQ(poll(&events, 1, 0), 0);
 }
 
+TEST(Cpuinfo, NamesTheMachinesCpuAndKeepsTheHostsFlags) {
+  use(load_machine("mi210"));
+  std::stringstream text;
+  text << std::ifstream("/proc/cpuinfo").rdbuf();
+  EXPECT_THAT(text.str(), testing::HasSubstr("model name\t: AMD EPYC 7713 64-Core Processor\n"));
+  EXPECT_THAT(text.str(), testing::HasSubstr(" sse2 "));
+}
+
 TEST(Kfd, GivesItsVersionAndSamplingSessions) {
   use(load_machine("mi210"));
   const int kfd = open("/dev/kfd", O_RDWR | O_CLOEXEC);
@@ -291,6 +300,13 @@ TEST(Kfd, GivesItsVersionAndSamplingSessions) {
   infos[0].interval = infos[0].min_interval;
   ASSERT_EQ(send(request), 0);
   EXPECT_NE(request.session, 0);
+  Sampling again = {infos, 4, 0, gpu_id(1)};
+  ASSERT_EQ(send(again), 0);
+  EXPECT_THAT((std::array{infos[0].interval, infos[0].min_interval, infos[0].max_interval}),
+              testing::Each(1));
+  infos[0].interval = 2;
+  again = {infos, 1, 1, gpu_id(1)};
+  EXPECT_EQ(send(again), EEXIST);
   request.gpu_id = 7;
   EXPECT_EQ(send(request), EINVAL);
 

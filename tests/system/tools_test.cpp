@@ -24,7 +24,38 @@ TEST(UnversionedName, LeadsToTheDropInOnceLoaded) {
   EXPECT_THAT(found.dli_fname, HasSubstr("hsarr/runtime/libhsa-runtime64.so.1"));
 }
 
+template <class... Args>
+hsa_status_t ask_aqlprofile(const char* name, Args... args) {
+  void* const library = dlopen("libhsa-amd-aqlprofile64.so.1", RTLD_NOW);
+  return reinterpret_cast<hsa_status_t (*)(Args...)>(dlsym(library, name))(args...);
+}
+
+void expect_blocks_of_an_mi300x() {
+  const struct {
+    const char* name = "gfx942";
+    uint32_t shape[4] = {8, 32, 304, 1};
+  } gpu;
+  uint64_t profile[3] = {};
+  ASSERT_EQ(ask_aqlprofile("aqlprofile_register_agent", profile, &gpu), HSA_STATUS_SUCCESS);
+  hsa_ven_amd_aqlprofile_id_query_t block{"TCP"};
+  ASSERT_EQ(ask_aqlprofile("aqlprofile_get_pmc_info", profile, 5, &block), HSA_STATUS_SUCCESS);
+  EXPECT_EQ(block.id, HSA_VEN_AMD_AQLPROFILE_BLOCK_NAME_TCP);
+  const auto describe = +[](int, int, int extent, int place, const char* name, void* text) {
+    *static_cast<std::string*>(text) +=
+        name + (" " + std::to_string(place)) + "/" + std::to_string(extent) + ";";
+    return HSA_STATUS_SUCCESS;
+  };
+  const struct { uint32_t instance, number, flags, block; } event{3, 0, 0, block.id};
+  std::string coordinates;
+  ask_aqlprofile("aqlprofile_iterate_event_coord", profile[0], event, uint64_t{9}, describe,
+                 &coordinates);
+  EXPECT_EQ(coordinates, "XCD 2/8;SE 1/4;INSTANCE 3/10;");
+  block.name = "NONE";
+  EXPECT_EQ(ask_aqlprofile("aqlprofile_get_pmc_info", profile, 5, &block), HSA_STATUS_ERROR);
+}
+
 TEST(Aqlprofile, LoadsAndRefusesCounters) {
+  expect_blocks_of_an_mi300x();
   ASSERT_EQ(hsa_init(), HSA_STATUS_SUCCESS);
   hsa_ven_amd_aqlprofile_pfn_t table{};
   ASSERT_EQ(

@@ -1,0 +1,86 @@
+// PC sampling. The stand-in is the driver and the trap handler.
+#include "tests/conformance/runtime.h"
+
+#if HSARR_HEADERS >= 63
+
+namespace hsarr::conformance {
+namespace {
+
+class PcSampling : public Runtime {
+ protected:
+  using Sample = perf_sample_hosttrap_v1_t;
+
+  hsa_status_t create(hsa_agent_t agent, size_t interval, size_t bytes, hsa_ven_amd_pcs_t* made) {
+    return hsa_ven_amd_pcs_create(agent, HSA_VEN_AMD_PCS_METHOD_HOSTTRAP_V1,
+                                  HSA_VEN_AMD_PCS_INTERVAL_UNITS_MICRO_SECONDS, interval, 0, bytes,
+                                  on_ready, this, made);
+  }
+
+  std::vector<size_t> offer() const {
+    std::vector<size_t> fields;
+    const auto keep = [](const hsa_ven_amd_pcs_configuration_t* one, void* list) {
+      *static_cast<std::vector<size_t>*>(list) = {one->method, one->units, one->min_interval,
+                                                  one->max_interval};
+      return HSA_STATUS_SUCCESS;
+    };
+    EXPECT_OK(hsa_ven_amd_pcs_iterate_configuration(gpu, keep, &fields));
+    return fields;
+  }
+
+  static void on_ready(void* data, size_t bytes, size_t lost,
+                       hsa_ven_amd_pcs_data_copy_callback_t copy, void* token) {
+    std::vector<Sample> samples(bytes / sizeof(Sample));
+    AGREE(copy(token, bytes - 1, samples.data()));
+    EXPECT_OK(copy(token, bytes, samples.data()));
+    std::vector<uint64_t>& delivery =
+        static_cast<PcSampling*>(data)->deliveries.emplace_back(1, lost);
+    for (const Sample& sample : samples) delivery.push_back(sample.correlation_id & UINT32_MAX);
+  }
+
+  std::vector<std::vector<uint64_t>> deliveries;  // the lost count, and each sample's packet
+};
+
+TEST_F(PcSampling, Creation) {
+  hsa_ven_amd_pcs_t sampler{};
+  hsa_ven_amd_pcs_t second{};
+  AGREE(offer());
+  AGREE(create(cpu, 10, 1024, &sampler));
+  AGREE(create(gpu, 0, 1024, &sampler));
+  AGREE(create(gpu, 10, 64, &sampler));
+  AGREE(create(gpu, 10, 1024, nullptr));
+  ASSERT_OK(create(gpu, 10, 1024, &sampler));
+  AGREE(offer());
+  AGREE(create(gpu, 10, 1024, &second));
+  EXPECT_OK(hsa_ven_amd_pcs_destroy(sampler));
+  AGREE(offer());
+  AGREE(hsa_ven_amd_pcs_start(sampler));
+}
+
+TEST_F(PcSampling, OnlyAFlushDeliversWhatIsTooLittleForABuffer) {
+  hsa_ven_amd_pcs_t sampler{};
+  ASSERT_OK(create(gpu, 1000, 64 * sizeof(Sample), &sampler));
+  hsa_queue_t* const queue = make_queue();
+  const auto run_kernel = [&] {
+    const hsa_kernel_dispatch_packet_t packet = dispatch_of_nothing(make_signal());
+    submit(queue, &packet);
+    EXPECT_TRUE(reaches(packet.completion_signal));
+  };
+  run_kernel();
+  AGREE(hsa_ven_amd_pcs_start(sampler));
+  AGREE(hsa_ven_amd_pcs_start(sampler));
+  AGREE(hsa_ven_amd_pcs_flush(sampler));
+  run_kernel();
+  run_kernel();
+  AGREE(hsa_ven_amd_pcs_stop(sampler));
+  AGREE(hsa_ven_amd_pcs_stop(sampler));
+  run_kernel();
+  EXPECT_TRUE(deliveries.empty());
+  AGREE(hsa_ven_amd_pcs_flush(sampler));
+  EXPECT_EQ(deliveries, (std::vector<std::vector<uint64_t>>{{0, 1, 2}}));
+  EXPECT_OK(hsa_ven_amd_pcs_destroy(sampler));
+}
+
+}  // namespace
+}  // namespace hsarr::conformance
+
+#endif
