@@ -90,6 +90,7 @@ struct DumpOptions {
   std::string log;
   bool json = false;
   bool callbacks = false;
+  bool beneath_tools = false;
   Words functions;
   Words threads;
   Words objects;

@@ -24,7 +24,7 @@ class Dump {
  public:
   Dump(analysis::Input& input, const DumpOptions& options, analysis::Filter filter)
       : header_(input.header()), context_(input), options_(options), filter_(std::move(filter)) {
-    input.include_calls_beneath_tools();
+    if (!options.json || options.beneath_tools) input.include_calls_beneath_tools();
     for (const log::Entry& entry : header_.entries) {
       const bool is_shown =
           entry.kind == EntryKind::call ||

@@ -280,6 +280,8 @@ class CommandLine {
     command.add_option("LOG", dump_.log, "The log to print")->required();
     command.add_flag("--json", dump_.json, "Print JSON Lines, one object for each call");
     command.add_flag("--callbacks", dump_.callbacks, "With --json, print callbacks too");
+    command.add_flag("--beneath-tools", dump_.beneath_tools,
+                     "With --json, print tools' calls to the runtime too");
     add_list(command, "-f,--function", "PATTERN", dump_.functions,
              "Only functions with this in their name; * stands for any text");
     add_list(command, "-t,--thread", "THREAD", dump_.threads,

@@ -8,7 +8,7 @@
 
 #include "core/machine/machine.h"
 #include "core/model/samples.h"
-#include "mock_hsa/sampling_sessions.h"
+#include "mock_hsa/system/sysfs/sampling_sessions.h"
 
 namespace hsarr::mock {
 

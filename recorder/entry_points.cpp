@@ -62,7 +62,7 @@ bool attach(HsaApiTable& table) {
   auto& attachment = immortal<Attachment>();
   // ROCm 5.2 calls OnLoad once for each time that the library is listed.
   if (attachment.is_attached) return true;
-  if (attachment.has_refused || !tap(table)) return false;
+  if (!tap(table)) return false;
   const interpose::Nested inside_init(interpose::Owner::tool);
   bypass_layer_beneath_tools(table);
   try {

@@ -88,6 +88,7 @@ struct Record {
   duration @8 :UInt64;
   result @9 :UInt64;
   folded @10 :Bool;         # stands for a run of identical polls, counted in its only piece
+  beneathTools @11 :Bool;   # a tool made the call through a saved pointer; it has no number
 }
 
 struct Blob {

@@ -58,13 +58,15 @@ SampleReplay::Deliveries SampleReplay::before_end(uint64_t work, const Kernel& k
   const auto last = last_parts_.find(work);
   if (last == last_parts_.end()) return due;
   kernels_[work] = kernel;
-  flushable_ = std::max(flushable_, last->second + 1);
   if (const auto behind = left_behind_.extract(work); behind && kernel.is_sampled) {
+    take_until(flushable_, due);  // or these would come between an earlier kernel and its samples
+    due.emplace_back();
     for (const model::RecordedSample& sample : behind.mapped()) {
-      if (due.empty() || due.back().samples.size() == capacity_) due.emplace_back();
+      if (due.back().samples.size() == capacity_) due.emplace_back();
       add(due.back(), sample);
     }
   }
+  flushable_ = std::max(flushable_, last->second + 1);
   if (last->second > 0) take_until(last->second - 1, due);
   take_ready(due);
   return due;

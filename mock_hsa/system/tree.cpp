@@ -70,7 +70,8 @@ Tree::Tree(machine::Machine machine) : machine_(std::move(machine)) {
   }
   files_.add_topology(topology_files(*this));
   add_cards(files_, cards_);
-  const std::string_view cpu = machine_.agents[0].attributes.text(HSA_AGENT_INFO_NAME);
+  const std::string_view cpu =
+      machine_.agents.empty() ? "" : machine_.agents[0].attributes.text(HSA_AGENT_INFO_NAME);
   files_.add_file(sysfs::kCpuinfo, cpuinfo_with(cpu.substr(0, cpu.find('\0'))));
   if (!machine_.driver_version.empty()) {
     files_.add_file("/sys/module/amdgpu/version", machine_.driver_version + '\n');

@@ -1,7 +1,7 @@
-// PC sampling. The stand-in is the driver and the trap handler.
+// PC sampling, as ROCm 6.3 has it. The stand-in is the driver and the trap handler.
 #include "tests/conformance/runtime.h"
 
-#if HSARR_HEADERS >= 63
+#if HSARR_HEADERS == 63
 
 namespace hsarr::conformance {
 namespace {
@@ -11,9 +11,9 @@ class PcSampling : public Runtime {
   using Sample = perf_sample_hosttrap_v1_t;
 
   hsa_status_t create(hsa_agent_t agent, size_t interval, size_t bytes, hsa_ven_amd_pcs_t* made) {
-    return hsa_ven_amd_pcs_create(agent, HSA_VEN_AMD_PCS_METHOD_HOSTTRAP_V1,
-                                  HSA_VEN_AMD_PCS_INTERVAL_UNITS_MICRO_SECONDS, interval, 0, bytes,
-                                  on_ready, this, made);
+    return table->pc_sampling_ext_->hsa_ven_amd_pcs_create_fn(
+        agent, HSA_VEN_AMD_PCS_METHOD_HOSTTRAP_V1, HSA_VEN_AMD_PCS_INTERVAL_UNITS_MICRO_SECONDS,
+        interval, 0, bytes, on_ready, this, made);
   }
 
   std::vector<size_t> offer() const {
@@ -23,7 +23,8 @@ class PcSampling : public Runtime {
                                                   one->max_interval};
       return HSA_STATUS_SUCCESS;
     };
-    EXPECT_OK(hsa_ven_amd_pcs_iterate_configuration(gpu, keep, &fields));
+    EXPECT_OK(
+        table->pc_sampling_ext_->hsa_ven_amd_pcs_iterate_configuration_fn(gpu, keep, &fields));
     return fields;
   }
 
@@ -51,9 +52,9 @@ TEST_F(PcSampling, Creation) {
   ASSERT_OK(create(gpu, 10, 1024, &sampler));
   AGREE(offer());
   AGREE(create(gpu, 10, 1024, &second));
-  EXPECT_OK(hsa_ven_amd_pcs_destroy(sampler));
+  EXPECT_OK(table->pc_sampling_ext_->hsa_ven_amd_pcs_destroy_fn(sampler));
   AGREE(offer());
-  AGREE(hsa_ven_amd_pcs_start(sampler));
+  AGREE(table->pc_sampling_ext_->hsa_ven_amd_pcs_start_fn(sampler));
 }
 
 TEST_F(PcSampling, OnlyAFlushDeliversWhatIsTooLittleForABuffer) {
@@ -66,18 +67,18 @@ TEST_F(PcSampling, OnlyAFlushDeliversWhatIsTooLittleForABuffer) {
     EXPECT_TRUE(reaches(packet.completion_signal));
   };
   run_kernel();
-  AGREE(hsa_ven_amd_pcs_start(sampler));
-  AGREE(hsa_ven_amd_pcs_start(sampler));
-  AGREE(hsa_ven_amd_pcs_flush(sampler));
+  AGREE(table->pc_sampling_ext_->hsa_ven_amd_pcs_start_fn(sampler));
+  AGREE(table->pc_sampling_ext_->hsa_ven_amd_pcs_start_fn(sampler));
+  AGREE(table->pc_sampling_ext_->hsa_ven_amd_pcs_flush_fn(sampler));
   run_kernel();
   run_kernel();
-  AGREE(hsa_ven_amd_pcs_stop(sampler));
-  AGREE(hsa_ven_amd_pcs_stop(sampler));
+  AGREE(table->pc_sampling_ext_->hsa_ven_amd_pcs_stop_fn(sampler));
+  AGREE(table->pc_sampling_ext_->hsa_ven_amd_pcs_stop_fn(sampler));
   run_kernel();
   EXPECT_TRUE(deliveries.empty());
-  AGREE(hsa_ven_amd_pcs_flush(sampler));
+  AGREE(table->pc_sampling_ext_->hsa_ven_amd_pcs_flush_fn(sampler));
   EXPECT_EQ(deliveries, (std::vector<std::vector<uint64_t>>{{0, 1, 2}}));
-  EXPECT_OK(hsa_ven_amd_pcs_destroy(sampler));
+  EXPECT_OK(table->pc_sampling_ext_->hsa_ven_amd_pcs_destroy_fn(sampler));
 }
 
 }  // namespace

@@ -32,7 +32,8 @@ TEST_F(CallsBeneathTools, AreShownInsideTheProgramsAndChangeNoNumberOrFinding) {
   ASSERT_THAT(creations, SizeIs(8));
   EXPECT_THAT(creations[0], Not(HasSubstr("[tool")));
   EXPECT_THAT(creations[1], ContainsRegex("^ {8}.*   hsa_signal_create.*signal#1.*to the runtime"));
-  EXPECT_EQ(calls_with(R"("beneath_tools":true)"), dumped("to the runtime").size());
+  EXPECT_EQ(dumped(R"("beneath_tools":true)", {"--json", "--beneath-tools"}).size(),
+            dumped("to the runtime").size());
   EXPECT_EQ(run({hsarr(), "diff", alone, log}).status, 0);
   EXPECT_EQ(run({hsarr(), "check", log}).out, run({hsarr(), "check", alone}).out);
   EXPECT_THAT(run({hsarr(), "stats", log}).out, HasSubstr("Besides, tools made"));

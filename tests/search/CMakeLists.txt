@@ -6,7 +6,7 @@ if(TARGET hip_scenarios)
 endif()
 
 # Debian's Clang comes without the sanitizers' runtimes.
-if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND NOT HSARR_SANITIZE)
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND NOT HSARR_SANITIZE AND NOT HSARR_PRODUCT)
   target_compile_definitions(search_command_test PRIVATE HAS_SANITIZERS)
   foreach(sanitizer address thread)
     add_executable(under_${sanitizer}_sanitizer sanitized.cpp)

@@ -207,9 +207,12 @@ TEST_F(Tools, AProfilerThatTakesTheTableDisplacesClassicToolsUnlessAsked) {
   setenv("ROCPROFILER_REGISTER_LIBRARY", tool("profiler").c_str(), 1);
   setenv("HSA_TOOLS_LIB", ('"' + tool("first") + '"').c_str(), 1);
   const std::string classic = "first:load(0) first:call first:unload ";
-  EXPECT_EQ(one_life(), "profiler:hsa(0) ");
+  const std::string notice =
+      "hsarr: a profiler has registered, so HSA_TOOLS_LIB is ignored, as in ROCr. To load "
+      "those tools too, set HSA_TOOLS_ROCPROFILER_V1_TOOLS=1.\n";
+  EXPECT_EQ(one_life(), "profiler:hsa(0) " + notice);
   setenv("HSA_TOOLS_ROCPROFILER_V1_TOOLS", "Off", 1);
-  EXPECT_EQ(one_life(), "profiler:hsa(1) ");
+  EXPECT_EQ(one_life(), "profiler:hsa(1) " + notice);
   setenv("HSA_TOOLS_ROCPROFILER_V1_TOOLS", "1", 1);
   EXPECT_EQ(one_life(), "profiler:hsa(2) " + classic);
   setenv("HSA_TOOLS_DISABLE_REGISTER", "1", 1);
