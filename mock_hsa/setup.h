@@ -8,7 +8,10 @@
 
 #include "core/machine/machine.h"
 #include "core/model/samples.h"
-#include "mock_hsa/system/sysfs/sampling_sessions.h"
+
+namespace hsarr::kfd {
+struct SamplingRequest;
+}
 
 namespace hsarr::mock {
 

@@ -8,6 +8,7 @@
 #include "core/base/old_libc.h"
 #include "mock_hsa/device/running_kernel.h"
 #include "mock_hsa/queries/clock.h"
+#include "mock_hsa/system/sysfs/sampling_sessions.h"
 
 namespace hsarr::mock {
 namespace {

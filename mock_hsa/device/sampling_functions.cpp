@@ -5,6 +5,7 @@
 #include "mock_hsa/device/sampling.h"
 #include "mock_hsa/runtime/simulated.h"
 #include "mock_hsa/sampling_modes.h"
+#include "mock_hsa/system/sysfs/sampling_sessions.h"
 
 namespace hsarr::mock {
 namespace {

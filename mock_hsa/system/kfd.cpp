@@ -7,6 +7,7 @@
 
 #include "mock_hsa/sampling_modes.h"
 #include "mock_hsa/setup.h"
+#include "mock_hsa/system/sysfs/sampling_sessions.h"
 
 namespace hsarr::system {
 namespace {

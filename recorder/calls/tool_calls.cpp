@@ -61,7 +61,8 @@ void bypass_layer_beneath_tools(HsaApiTable& table) {
 std::optional<Word> record_exported_call(Function function, Word* args) {
   const ToolsRoute& route = tools_routes[api::index_of(function)];
   if (!has_open_runtime || !route.below) return std::nullopt;
-  void** const slot = route.unwrapped_slot;
+  // An exact replay would wait for the call, which passes its layer by too.
+  void** const slot = process().exact ? nullptr : route.unwrapped_slot.load();
   return slot ? api::invoke(function, *slot, args) : enter_tools_call(function, args);
 }
 

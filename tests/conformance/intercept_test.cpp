@@ -199,48 +199,6 @@ TEST_F(Intercept, AMarkerLearnsTheNextPacketsRealPlace) {
   EXPECT_TRUE(reaches(done));
   EXPECT_EQ(marks, (decltype(marks){{0, false, 1}, {1, false, 3}}));
 }
-
-// The stand-in takes no samples, so this judges only how samplers are set up and controlled.
-using Sampling = Runtime;
-
-TEST_F(Sampling, ACpuHasNoConfigurations) {
-  const auto ignore = [](const hsa_ven_amd_pcs_configuration_t*, void*) {
-    return HSA_STATUS_SUCCESS;
-  };
-  AGREE(table->pc_sampling_ext_->hsa_ven_amd_pcs_iterate_configuration_fn(cpu, ignore, nullptr));
-}
-
-TEST_F(Sampling, ALifeOfASampler) {
-  const PcSamplingExtTable& api = *table->pc_sampling_ext_;
-  constexpr auto kMethod = HSA_VEN_AMD_PCS_METHOD_HOSTTRAP_V1;
-  constexpr auto kUnits = HSA_VEN_AMD_PCS_INTERVAL_UNITS_MICRO_SECONDS;
-  const auto ready = [](void*, size_t, size_t, hsa_ven_amd_pcs_data_copy_callback_t, void*) {
-    ADD_FAILURE() << "no kernel ran, so there are no samples";
-  };
-  const auto create = [&](hsa_agent_t agent, size_t interval, size_t bytes,
-                          hsa_ven_amd_pcs_t* out) {
-    return api.hsa_ven_amd_pcs_create_fn(agent, kMethod, kUnits, interval, 0, bytes, ready, nullptr,
-                                         out);
-  };
-  hsa_ven_amd_pcs_t sampler{};
-  hsa_ven_amd_pcs_t second{};
-  AGREE(create(cpu, 1000, 4096, &sampler));
-  AGREE(create(gpu, 0, 4096, &sampler));
-  AGREE(create(gpu, 1000, 0, &sampler));
-  AGREE(create(gpu, 1000, 192, &sampler));
-  ASSERT_OK(create(gpu, 1000, 4096, &sampler));
-  AGREE(create(gpu, 1000, 4096, &second));
-  for (auto* control :
-       {api.hsa_ven_amd_pcs_stop_fn, api.hsa_ven_amd_pcs_start_fn, api.hsa_ven_amd_pcs_start_fn,
-        api.hsa_ven_amd_pcs_flush_fn, api.hsa_ven_amd_pcs_stop_fn, api.hsa_ven_amd_pcs_stop_fn,
-        api.hsa_ven_amd_pcs_flush_fn, api.hsa_ven_amd_pcs_destroy_fn}) {
-    EXPECT_OK(control(sampler));
-    AGREE(control({0x7777}));
-  }
-  AGREE(api.hsa_ven_amd_pcs_create_from_id_fn(1, other_gpu, kMethod, kUnits, 1000, 0, 4096, ready,
-                                              nullptr, &second));
-  AGREE(api.hsa_ven_amd_pcs_destroy_fn(second));
-}
 #endif
 
 }  // namespace

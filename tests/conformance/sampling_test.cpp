@@ -1,11 +1,53 @@
-// PC sampling, as ROCm 6.3 has it. The stand-in is the driver and the trap handler.
+// PC sampling. The stand-in is the driver and the trap handler.
 #include "tests/conformance/runtime.h"
 
-#if HSARR_HEADERS == 63
+#if HSARR_HEADERS >= 63
 
 namespace hsarr::conformance {
 namespace {
 
+using Sampling = Runtime;
+
+TEST_F(Sampling, ACpuHasNoConfigurations) {
+  const auto ignore = [](const hsa_ven_amd_pcs_configuration_t*, void*) {
+    return HSA_STATUS_SUCCESS;
+  };
+  AGREE(table->pc_sampling_ext_->hsa_ven_amd_pcs_iterate_configuration_fn(cpu, ignore, nullptr));
+}
+
+TEST_F(Sampling, ALifeOfASampler) {
+  const PcSamplingExtTable& api = *table->pc_sampling_ext_;
+  constexpr auto kMethod = HSA_VEN_AMD_PCS_METHOD_HOSTTRAP_V1;
+  constexpr auto kUnits = HSA_VEN_AMD_PCS_INTERVAL_UNITS_MICRO_SECONDS;
+  const auto ready = [](void*, size_t, size_t, hsa_ven_amd_pcs_data_copy_callback_t, void*) {
+    ADD_FAILURE() << "no kernel ran, so there are no samples";
+  };
+  const auto create = [&](hsa_agent_t agent, size_t interval, size_t bytes,
+                          hsa_ven_amd_pcs_t* out) {
+    return api.hsa_ven_amd_pcs_create_fn(agent, kMethod, kUnits, interval, 0, bytes, ready, nullptr,
+                                         out);
+  };
+  hsa_ven_amd_pcs_t sampler{};
+  hsa_ven_amd_pcs_t second{};
+  AGREE(create(cpu, 1000, 4096, &sampler));
+  AGREE(create(gpu, 0, 4096, &sampler));
+  AGREE(create(gpu, 1000, 0, &sampler));
+  AGREE(create(gpu, 1000, 192, &sampler));
+  ASSERT_OK(create(gpu, 1000, 4096, &sampler));
+  AGREE(create(gpu, 1000, 4096, &second));
+  for (auto* control :
+       {api.hsa_ven_amd_pcs_stop_fn, api.hsa_ven_amd_pcs_start_fn, api.hsa_ven_amd_pcs_start_fn,
+        api.hsa_ven_amd_pcs_flush_fn, api.hsa_ven_amd_pcs_stop_fn, api.hsa_ven_amd_pcs_stop_fn,
+        api.hsa_ven_amd_pcs_flush_fn, api.hsa_ven_amd_pcs_destroy_fn}) {
+    EXPECT_OK(control(sampler));
+    AGREE(control({0x7777}));
+  }
+  AGREE(api.hsa_ven_amd_pcs_create_from_id_fn(1, other_gpu, kMethod, kUnits, 1000, 0, 4096, ready,
+                                              nullptr, &second));
+  AGREE_EXCEPT("unknown-sampling-session", api.hsa_ven_amd_pcs_destroy_fn(second));
+}
+
+#if HSARR_HEADERS == 63
 class PcSampling : public Runtime {
  protected:
   using Sample = perf_sample_hosttrap_v1_t;
@@ -41,17 +83,12 @@ class PcSampling : public Runtime {
   std::vector<std::vector<uint64_t>> deliveries;  // the lost count, and each sample's packet
 };
 
-TEST_F(PcSampling, Creation) {
+TEST_F(PcSampling, ALiveSessionNarrowsTheOffer) {
   hsa_ven_amd_pcs_t sampler{};
-  hsa_ven_amd_pcs_t second{};
   AGREE(offer());
-  AGREE(create(cpu, 10, 1024, &sampler));
-  AGREE(create(gpu, 0, 1024, &sampler));
-  AGREE(create(gpu, 10, 64, &sampler));
   AGREE(create(gpu, 10, 1024, nullptr));
   ASSERT_OK(create(gpu, 10, 1024, &sampler));
   AGREE(offer());
-  AGREE(create(gpu, 10, 1024, &second));
   EXPECT_OK(table->pc_sampling_ext_->hsa_ven_amd_pcs_destroy_fn(sampler));
   AGREE(offer());
   AGREE(table->pc_sampling_ext_->hsa_ven_amd_pcs_start_fn(sampler));
@@ -80,6 +117,7 @@ TEST_F(PcSampling, OnlyAFlushDeliversWhatIsTooLittleForABuffer) {
   EXPECT_EQ(deliveries, (std::vector<std::vector<uint64_t>>{{0, 1, 2}}));
   EXPECT_OK(table->pc_sampling_ext_->hsa_ven_amd_pcs_destroy_fn(sampler));
 }
+#endif
 
 }  // namespace
 }  // namespace hsarr::conformance

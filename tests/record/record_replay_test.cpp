@@ -189,7 +189,7 @@ TEST_F(Recording, AttachesOutsideAToolThatIsFoundByPriority) {
   const Words preloading{"sh", "-c", R"(LD_PRELOAD="$LD_PRELOAD:$0" exec "$@")",
                          test_tool("moody_tool")};
   ASSERT_EQ(record(preloading + hsa_scenario({"alternate"})).out, kMoodyAnswers);
-  EXPECT_THAT(dumped("hsa_signal_create"), SizeIs(4));
+  EXPECT_EQ(calls_with("hsa_signal_create"), 4);
   EXPECT_EQ(replay(hsa_scenario({"alternate"})).out, kMoodyAnswers);
 }
 

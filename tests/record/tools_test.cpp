@@ -82,6 +82,11 @@ class Samples : public RecordingTest {
   const Words program = hsa_scenario({"sampling"});
 };
 
+TEST_F(Samples, AToolIsToldIfTheLogHasNone) {
+  ASSERT_EQ(record(hsa_scenario({"throw"})).status, 0);
+  EXPECT_THAT(replay(program).err, HasSubstr("the log holds no PC samples of gpu0"));
+}
+
 TEST_F(Samples, ReplayGivesTheRecordedDeliveries) {
   const std::string output = expect_faithful_replay(program);
   const Words samples = samples_in(output);
@@ -100,6 +105,13 @@ TEST_F(Samples, ReplayGivesTheRecordedDeliveries) {
   const Outcome smaller = replay(Words{"env", "SCENARIO_SAMPLE_BUFFER=6"} + program);
   EXPECT_EQ(samples_in(smaller.out), samples) << smaller;
   EXPECT_THAT(smaller.out, Not(ContainsRegex("delivery of ([7-9]|[0-9][0-9])")));
+}
+
+TEST_F(Samples, AnExactReplayHasThemToo) {
+  const Outcome recorded = record(program, {"--exact"});
+  const Outcome replayed = replay(program, {"--exact"});
+  EXPECT_EQ(replayed.status, 0) << replayed;
+  EXPECT_EQ(replayed.out, recorded.out);
 }
 
 TEST_F(Samples, TheSimulatorSamplesTheInstructionsThatTheStandInDoes) {

@@ -7,7 +7,6 @@ endif()
 
 # Debian's Clang comes without the sanitizers' runtimes.
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND NOT HSARR_SANITIZE AND NOT HSARR_PRODUCT)
-  target_compile_definitions(search_command_test PRIVATE HAS_SANITIZERS)
   foreach(sanitizer address thread)
     add_executable(under_${sanitizer}_sanitizer sanitized.cpp)
     target_compile_options(under_${sanitizer}_sanitizer PRIVATE -O0 -fsanitize=${sanitizer})
@@ -15,3 +14,4 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND NOT HSARR_SANITIZE AND NOT HSARR_PRODU
     add_dependencies(search_command_test under_${sanitizer}_sanitizer)
   endforeach()
 endif()
+target_compile_definitions(search_command_test PRIVATE HAS_SANITIZERS=$<TARGET_EXISTS:under_thread_sanitizer>)

@@ -81,8 +81,8 @@ TEST_F(Search, RandomPrioritiesFindItAndTheScheduleIsShortened) {
               HasSubstr("5 random, with the seeds 11-15"));
 }
 
-#ifdef HAS_SANITIZERS
 TEST_F(Search, ASanitizersReportFailsARun) {
+  if (!HAS_SANITIZERS) GTEST_SKIP() << "only GCC's build of the product has these programs";
   const std::string address = build_path("tests/search/under_address_sanitizer");
   expect_found(search({address}), 1, "heap-use-after-free");
   expect_cleared(search({address, "mended"}));
@@ -90,7 +90,6 @@ TEST_F(Search, ASanitizersReportFailsARun) {
   expect_found(search({thread}), 66, "ThreadSanitizer: data race");
   expect_cleared(search({thread, "mended"}));
 }
-#endif
 
 TEST_F(Search, JobsDoNotChangeTheResult) {
   const Words program = hsa_scenario({"handler-inversion"});
