@@ -40,6 +40,12 @@ bool is_wrapped_by_sanitizer() {
   return kSanitizers && kSanitizers != reinterpret_cast<void*>(REAL(pthread_create));
 }
 
+bool is_thread_sanitizers(void* (*function)(void*)) {
+  return under_thread_sanitizer() && is_wrapped_by_sanitizer() &&
+         library_holding(reinterpret_cast<void*>(function)) ==
+             library_holding(reinterpret_cast<void*>(&__tsan_acquire));
+}
+
 template <class Block>
 int join(const char* what, pthread_t handle, void** result, const Deadline& deadline,
          const Block& block) {
@@ -65,6 +71,9 @@ int join(const char* what, pthread_t handle, void** result, const Deadline& dead
 
 HOOK int pthread_create(pthread_t* handle, const pthread_attr_t* attributes,
                         void* (*function)(void*), void* argument) noexcept {
+  // The sanitizer starts a thread of its own, just before the process's first.
+  if (!argument && is_thread_sanitizers(function))
+    return REAL(pthread_create)(handle, attributes, function, argument);
   const bool is_runtimes = std::exchange(this_thread.starts_runtimes_thread, false);
   if (this_thread.depth != 0) return REAL(pthread_create)(handle, attributes, function, argument);
   ThreadChooser& chooser = the_chooser();
@@ -81,9 +90,7 @@ HOOK int pthread_create(pthread_t* handle, const pthread_attr_t* attributes,
       // NOLINTNEXTLINE(bugprone-unhandled-exception-at-new): there is no going on without memory.
       new Start{{function, argument}, thread, is_runtimes, can_wait ? &arrived : nullptr};
   Routine outer{run_started_thread, start};
-  if (under_thread_sanitizer() && is_wrapped_by_sanitizer() &&
-      library_holding(reinterpret_cast<void*>(function)) ==
-          library_holding(reinterpret_cast<void*>(&__tsan_acquire))) {
+  if (is_thread_sanitizers(function)) {
     // Its argument begins with the program's routine, so the turn is awaited after its own start.
     start->routine = std::exchange(*static_cast<Routine*>(argument), outer);
     outer = {function, argument};

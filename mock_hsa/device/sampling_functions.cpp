@@ -2,6 +2,7 @@
 #include <hsarr/api/process.h>
 
 #include "core/base/own_mutex.h"
+#include "core/machine/numbers.h"
 #include "mock_hsa/device/sampling.h"
 #include "mock_hsa/runtime/simulated.h"
 #include "mock_hsa/sampling_modes.h"

@@ -8,6 +8,7 @@
 #include <list>
 
 #include "core/base/own_mutex.h"
+#include "core/interpose/owners.h"
 #include "core/model/samples.h"
 #include "recorder/recording.h"
 

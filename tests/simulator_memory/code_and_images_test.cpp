@@ -204,6 +204,7 @@ TEST_F(BareKernel, ThatNeverEndsGoesWithItsQueueOrTheRuntime) {
 }
 
 TEST_F(BareKernel, WithAnUnknownInstructionEndsTheProcess) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
   EXPECT_EXIT((start(0xffffffff), settle()), testing::ExitedWithCode(125),
               "kernel with no name\\+0x0 \\(ffffffff\\) has an instruction that is not known");
 }
