@@ -118,6 +118,8 @@ class Turns {
     unsetenv("HSARR_SEED");
     unsetenv("HSARR_PACED");
     Launcher::prepend("UBSAN_OPTIONS", "halt_on_error=1");
+    // It would sleep for a second at the end of each run, while no other thread has the turn.
+    Launcher::prepend("TSAN_OPTIONS", "atexit_sleep_ms=0");
     // Orders of hashed pointers then repeat. Where this is forbidden, the run says if they do not.
     personality(personality(0xffffffff) | ADDR_NO_RANDOMIZE);
   }

@@ -159,6 +159,11 @@ void ThreadChooser::start(bool has_fixed_clocks) {
 }
 
 void ThreadChooser::end() {
+  // ThreadSanitizer sleeps for a second at the exit of a process that has other threads.
+  if (under_thread_sanitizer() && watcher_ != 0) {
+    Watcher::stop();
+    await_vanishing(std::exchange(watcher_, 0));
+  }
   const Inside inside(*this);
   if (!is_on()) return;
   __atomic_store_n(&is_switched_on, false, __ATOMIC_RELAXED);

@@ -70,6 +70,7 @@ pid_t Watcher::start(ThreadChooser& chooser) {
   sigfillset(&all);
   pthread_sigmask(SIG_SETMASK, &all, &before);
   id.exchange(0);
+  must_stop.exchange(0);
   pthread_t thread{};
   const int error = create(&thread, nullptr, run, &chooser);
   pthread_sigmask(SIG_SETMASK, &before, nullptr);

@@ -1,7 +1,7 @@
 # The suites, on the reference tool. A search forks a hundred times, which sanitizers make slow.
 set(except "")
 if(HSARR_SANITIZE)
-  set(except "-*Order*:*IsRecycled*:*AnotherThreadS*:*AnotherThreadF*:*OnTwoThreads*")
+  set(except "-*Order*:*IsRecycled*:*AnotherThreadS*:*AnotherThreadF*:*OnTwoThreads*:*OnceAnother*:*WhileItsKernel*")
 endif()
 hsarr_test_everywhere(hsarr_suites layering ADAPTER hsarr_tracer_adapter FILTER "Layering*")
 hsarr_test_everywhere(hsarr_suites context ADAPTER hsarr_tracer_adapter FILTER "Contexts.*${except}")
@@ -26,7 +26,7 @@ endforeach()
 
 function(run_broken name variant test)
   add_test(NAME "broken.${name}" COMMAND hsarr_suites "--gtest_filter=${test}")
-  set_tests_properties("broken.${name}" PROPERTIES TIMEOUT 120 LABELS broken
+  set_tests_properties("broken.${name}" PROPERTIES TIMEOUT 120 LABELS "broken;once"
     ENVIRONMENT "BROKEN_TRACER=${variant};HSARR_ADAPTER=$<TARGET_FILE:hsarr_broken_tracer>;${ARGN}"
     ENVIRONMENT_MODIFICATION "LD_LIBRARY_PATH=path_list_prepend:${HSARR_LIBRARY_DIR}/runtime")
 endfunction()
@@ -72,7 +72,7 @@ if(EXISTS "${HSARR_HSA_INCLUDE_DIR}/hsa/hsa_ven_amd_pc_sampling.h" AND NOT HSARR
   set(test Cid.IdsRetireByDeliveriesAloneAndAfterTheirSamples)
   set(log "${CMAKE_CURRENT_BINARY_DIR}/logs/${test}.hsarr")
   run_broken(ReleasesAfterOneImplicitFlush.InAReplay ReleasesAfterOneImplicitFlush ${test} "HSARR_TEST_LOG=${log}")
-  set_tests_properties(broken.ReleasesAfterOneImplicitFlush.InAReplay PROPERTIES FIXTURES_REQUIRED "${log}"
+  set_tests_properties(broken.ReleasesAfterOneImplicitFlush.InAReplay PROPERTIES FIXTURES_REQUIRED "${log}" LABELS broken
     PASS_REGULAR_EXPRESSION "a sample arrived after its id, [0-9]+, had retired" SKIP_REGULAR_EXPRESSION "SKIPPED")
 endif()
 
