@@ -128,7 +128,9 @@ bool Watcher::is_anybody_else(const Thread& running) const {
 
 void Watcher::look_at(Thread& running) {
   const uint64_t time = inspect::processor_time_of(running.id);
-  if (!first_time_) {
+  // The turn also passes with no switch point, when a thread ends. A new one may have no id yet.
+  if (running.id == 0) return;
+  if (std::exchange(watched_, running.id) != running.id || !first_time_ || time < *first_time_) {
     first_time_ = sampled_time_ = time;
     looks_asleep_ = 0;
     running.probe.spin.reset();

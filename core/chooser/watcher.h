@@ -37,6 +37,7 @@ class Watcher {
   Nanoseconds last_look_{};
   uint64_t switch_points_ = 0;
   // Since the latest switch point.
+  pid_t watched_ = 0;
   int looks_asleep_ = 0;
   std::optional<uint64_t> first_time_;
   uint64_t sampled_time_ = 0;
