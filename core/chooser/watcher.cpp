@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "core/base/sanitizer.h"
 #include "core/chooser/real.h"
 
 namespace hsarr::chooser {
@@ -143,10 +144,7 @@ void Watcher::look_at(Thread& running) {
   // Less and less often, so that real work is hardly slowed.
   if (time - sampled_time_ < std::max(kSampleEvery, length / 16)) return;
   sampled_time_ = time;
-  running.probe.kind = Thread::Probing::spin;
-  struct sigaction action {};
-  sigaction(kProbeSignal, nullptr, &action);
-  if (action.sa_sigaction == on_probe) tgkill(getpid(), running.id, kProbeSignal);
+  probe(running, Thread::Probing::spin);
 }
 
 void Watcher::look_at_sleeper(Thread& running, const inspect::SystemCall& call) {
@@ -160,10 +158,19 @@ void Watcher::look_at_sleeper(Thread& running, const inspect::SystemCall& call) 
   if (looks_asleep_ >= (is_hopeless ? kLooksAtAWait : kLooksAsleep) && is_anybody_else(running))
     return detach(running, "slept in a system call");
   if (!call.is_endless_futex_wait() || looks_asleep_ < kLooksAtAFutex) return;
+  // A sanitizer waits only for its own code on another thread, which needs no turn.
+  if (inspect::is_in_sanitizer(call.code)) return;
   running.probe.code = call.code;
   running.probe.word = reinterpret_cast<const uint32_t*>(call.args[0]);
   running.probe.value = call.args[2];
-  running.probe.kind = Thread::Probing::futex;
+  probe(running, Thread::Probing::futex);
+}
+
+void Watcher::probe(Thread& running, Thread::Probing kind) {
+  // ThreadSanitizer holds a signal back until the wait is over, and then gives the handler the old
+  // registers.
+  if (under_thread_sanitizer()) return;
+  running.probe.kind = kind;
   struct sigaction action {};
   sigaction(kProbeSignal, nullptr, &action);
   if (action.sa_sigaction == on_probe) tgkill(getpid(), running.id, kProbeSignal);

@@ -27,6 +27,7 @@ class Watcher {
   explicit Watcher(ThreadChooser& chooser) : chooser_(chooser) {}
 
   static void on_probe(int signal, siginfo_t* info, void* context);
+  static void probe(Thread& running, Thread::Probing kind);
   void look();
   void look_at(Thread& running);
   void look_at_sleeper(Thread& running, const inspect::SystemCall& call);

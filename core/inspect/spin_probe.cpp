@@ -22,6 +22,7 @@ struct CodeRange {
   uintptr_t start;
   uintptr_t end;
   bool is_allocator;
+  bool is_sanitizer;
 };
 constinit std::span<const CodeRange> unstoppable_code;
 
@@ -30,12 +31,13 @@ int add_unstoppable_code(dl_phdr_info* library, size_t /*size*/, void* allocator
   const std::string_view name = path.substr(path.rfind('/') + 1);
   const bool is_c_library = name.starts_with("libc.so") || name.starts_with("ld-");
   const bool allocates = !path.empty() && path == *static_cast<std::string*>(allocator);
-  if (!is_c_library && !allocates && !is_hsarrs_library(name)) return 0;
+  if (!is_c_library && !allocates && !is_sanitizer(name) && !is_hsarrs_library(name)) return 0;
   for (const auto& segment : std::span(library->dlpi_phdr, library->dlpi_phnum)) {
     if (segment.p_type != PT_LOAD || (segment.p_flags & PF_X) == 0) continue;
     const uintptr_t start = library->dlpi_addr + segment.p_vaddr;
-    immortal<std::vector<CodeRange>>().push_back(
-        {start, start + segment.p_memsz, allocates && !is_c_library && !is_sanitizer(name)});
+    immortal<std::vector<CodeRange>>().push_back({start, start + segment.p_memsz,
+                                                  allocates && !is_c_library && !is_sanitizer(name),
+                                                  is_sanitizer(name)});
   }
   return 0;
 }
@@ -74,6 +76,11 @@ bool can_stop_at(uintptr_t code) { return range_of(code) == nullptr; }
 bool is_in_allocator(uintptr_t code) {
   const CodeRange* const range = range_of(code);
   return range && range->is_allocator;
+}
+
+bool is_in_sanitizer(uintptr_t code) {
+  const CodeRange* const range = range_of(code);
+  return range && range->is_sanitizer;
 }
 
 bool SpinProbe::is_spinning(const mcontext_t& context, int64_t locks_held) {

@@ -11,12 +11,13 @@
 
 namespace hsarr::inspect {
 
-// Call it before the two below, and not from a signal handler.
+// Call it before the three below, and not from a signal handler.
 void find_unstoppable_code();
 // False in code that might hold a lock that hsarr itself needs, such as malloc's.
 bool can_stop_at(uintptr_t code);
 // In a library that has replaced malloc, other than a sanitizer.
 bool is_in_allocator(uintptr_t code);
+bool is_in_sanitizer(uintptr_t code);
 
 class SpinProbe {
  public:

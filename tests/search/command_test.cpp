@@ -91,6 +91,13 @@ TEST_F(Search, ASanitizersReportFailsARun) {
   expect_cleared(search({thread, "mended"}));
 }
 
+TEST_F(Search, ASignalThatThreadSanitizerHoldsBackIsNoDeadlock) {
+  if (!HAS_SANITIZERS) GTEST_SKIP() << "only GCC's build of the product has these programs";
+  const std::string program = build_path("tests/search/under_thread_sanitizer");
+  const Outcome outcome = search({program, "token"}, {"--runs", "2"});
+  EXPECT_EQ(outcome.status, 0) << outcome;
+}
+
 TEST_F(Search, JobsDoNotChangeTheResult) {
   const Words program = hsa_scenario({"handler-inversion"});
   EXPECT_EQ(search(program, {"--jobs", "3"}).out, search(program).out);

@@ -1,7 +1,13 @@
-// Faults that only a sanitizer sees, and only in some orders. With an argument they are mended.
+// Faults that only a sanitizer sees, and only in some orders. The argument `mended` mends them.
 #include <hsa/hsa.h>
+#include <linux/futex.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include <atomic>
+#include <string_view>
 #include <thread>
 
 namespace {
@@ -16,11 +22,38 @@ void count_a_record() {
   *kRecords = 1;
 }
 
+long bare_call(long number, const volatile void* first, long second, long third) {
+  asm volatile("xor %%r10d, %%r10d; syscall"
+               : "+a"(number)
+               : "D"(first), "S"(second), "d"(third)
+               : "rcx", "r10", "r11", "memory");
+  return number;
+}
+
+// No fault: a long wait for a semaphore like a sanitizer's own, whose word ends as it began.
+int take_a_token() {
+  auto* const tokens = static_cast<volatile int*>(
+      mmap(nullptr, sizeof(int), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0));
+  if (fork() == 0) {
+    const timespec delay{0, 50'000'000};
+    bare_call(SYS_nanosleep, &delay, 0, 0);
+    *tokens = 1;
+    bare_call(SYS_futex, tokens, FUTEX_WAKE, 1);
+    _exit(0);
+  }
+  while (*tokens == 0) bare_call(SYS_futex, tokens, FUTEX_WAIT, 0);
+  *tokens = 0;
+  wait(nullptr);
+  return hsa_shut_down();
+}
+
 }  // namespace
 
-int main(int count, char** /*arguments*/) {
-  const bool is_mended = count > 1;
+int main(int count, char** arguments) {
+  const std::string_view argument = count > 1 ? arguments[1] : "";
+  const bool is_mended = argument == "mended";
   hsa_init();
+  if (argument == "token") return take_a_token();
   std::thread other(count_a_record);
   if (is_mended) other.join();
   is_stopped.store(true, std::memory_order_relaxed);
