@@ -11,10 +11,10 @@ namespace {
 // Of an image's data, and of each row in a linear layout.
 constexpr size_t kAlignment = 256;
 
-constexpr auto kBadFormat =
-    static_cast<hsa_status_t>(HSA_EXT_STATUS_ERROR_IMAGE_FORMAT_UNSUPPORTED);
-constexpr auto kBadSize = static_cast<hsa_status_t>(HSA_EXT_STATUS_ERROR_IMAGE_SIZE_UNSUPPORTED);
-constexpr auto kBadPitch = static_cast<hsa_status_t>(HSA_EXT_STATUS_ERROR_IMAGE_PITCH_UNSUPPORTED);
+// Not constexpr: they are outside the range of hsa_status_t, which a newer Clang refuses.
+const auto kBadFormat = static_cast<hsa_status_t>(HSA_EXT_STATUS_ERROR_IMAGE_FORMAT_UNSUPPORTED);
+const auto kBadSize = static_cast<hsa_status_t>(HSA_EXT_STATUS_ERROR_IMAGE_SIZE_UNSUPPORTED);
+const auto kBadPitch = static_cast<hsa_status_t>(HSA_EXT_STATUS_ERROR_IMAGE_PITCH_UNSUPPORTED);
 
 struct Sampler : Described {
   static constexpr ObjectKind kKind{api::Type::sampler, "sampler",
