@@ -32,7 +32,8 @@ std::string ThreadChooser::outsiders(bool is_thorough) {
   if (!is_thorough && looks_for_outsiders_++ % kJumpsPerLookForThreads != 0) return {};
   for (const pid_t id : inspect::list_threads()) {
     if (id == watcher_ || id == vanishing_ || id == getpid() ||
-        std::ranges::find(threads_, id, &Thread::id) != threads_.end()) {
+        std::ranges::find(threads_, id, &Thread::id) != threads_.end() ||
+        !inspect::is_there_to_stay(id)) {
       continue;
     }
     looks_for_outsiders_ = 0;

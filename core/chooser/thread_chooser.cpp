@@ -152,7 +152,10 @@ void ThreadChooser::start(bool has_fixed_clocks) {
   running_->state = Thread::State::running;
   take_in(*running_);
   if (watcher_ == 0) watcher_ = Watcher::start(*this);
-  if (!has_fixed_clocks && inspect::list_threads().size() > 2)
+  const auto is_another = [&](pid_t id) {
+    return id != running_->id && id != watcher_ && inspect::is_there_to_stay(id);
+  };
+  if (!has_fixed_clocks && std::ranges::any_of(inspect::list_threads(), is_another))
     note_unordered("threads that were started before HSA was first used");
   const Inside inside(*this);
   __atomic_store_n(&is_switched_on, true, __ATOMIC_RELAXED);

@@ -6,13 +6,21 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <csignal>
 #include <cstdio>
 #include <cstdlib>
 #include <ctime>
 
+#include "core/base/old_libc.h"
 #include "core/base/sanitizer.h"
 
 namespace hsarr::inspect {
+namespace {
+
+// ThreadSanitizer sleeps by a system call that the C library no longer uses.
+bool is_sanitizers_sleep(long call) { return under_thread_sanitizer() && call == SYS_nanosleep; }
+
+}  // namespace
 
 std::vector<pid_t> list_threads() {
   std::vector<pid_t> threads;
@@ -20,12 +28,25 @@ std::vector<pid_t> list_threads() {
   if (!folder) return threads;
   while (const dirent* entry = readdir(folder)) {
     const auto thread = static_cast<pid_t>(std::strtol(entry->d_name, nullptr, 10));
-    // The sanitizer sleeps by a system call that the C library no longer uses.
-    if (thread > 0 && !(under_thread_sanitizer() && SystemCall(thread).number == SYS_nanosleep))
+    if (thread > 0 && !(under_thread_sanitizer() && is_sanitizers_sleep(SystemCall(thread).number)))
       threads.push_back(thread);
   }
   closedir(folder);
   return threads;
+}
+
+bool is_there_to_stay(pid_t thread) {
+  constexpr uint64_t kLongerWork = 5'000'000;
+  constexpr int kMostLooks = 10'000;  // a debugger may have stopped it
+  const uint64_t first_time = processor_time_of(thread);
+  for (int looks = 0; looks < kMostLooks; ++looks, usleep(100)) {
+    const long call = SystemCall(thread).number;
+    if (tgkill(getpid(), thread, 0) != 0 || is_sanitizers_sleep(call)) return false;
+    const bool may_be_ending = call == SYS_exit || call == SYS_madvise || call == SYS_munmap;
+    if ((call >= 0 && !may_be_ending) || processor_time_of(thread) > first_time + kLongerWork)
+      break;
+  }
+  return true;
 }
 
 uint64_t processor_time_of(pid_t thread) {

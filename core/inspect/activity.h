@@ -9,8 +9,11 @@
 
 namespace hsarr::inspect {
 
-// Without the one that ThreadSanitizer runs. Empty if /proc is not there.
+// Without the one that ThreadSanitizer runs, while that sleeps. Empty if /proc is not there.
 std::vector<pid_t> list_threads();
+// False for a listed thread that was only ending, or was ThreadSanitizer's between two sleeps. It
+// watches the thread until it sleeps, ends, or has worked for longer than those two would.
+bool is_there_to_stay(pid_t thread);
 
 // Grows whenever the thread runs. In nanoseconds.
 uint64_t processor_time_of(pid_t thread);

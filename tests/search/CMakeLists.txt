@@ -5,6 +5,8 @@ if(TARGET hip_scenarios)
   add_dependencies(search_command_test hip_scenarios)
 endif()
 
+hsarr_test(outsiders_test SOURCES activity_test.cpp LIBRARIES hsarr_inspect LABELS search)
+
 # Debian's Clang comes without the sanitizers' runtimes.
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND NOT HSARR_SANITIZE AND NOT HSARR_PRODUCT)
   foreach(sanitizer address thread)
