@@ -32,4 +32,13 @@ inline void hide_locks_from_sanitizer(bool hide) {
   if (under_thread_sanitizer()) (hide ? AnnotateIgnoreSyncBegin : AnnotateIgnoreSyncEnd)("", 0);
 }
 
+// For work that a GPU would do, and that the sanitizer would then not see. It intercepts memcpy
+// even in code that is built without it.
+struct UnseenBySanitizer {
+  UnseenBySanitizer() { hide_accesses_from_sanitizer(true); }
+  ~UnseenBySanitizer() { hide_accesses_from_sanitizer(false); }
+  UnseenBySanitizer(const UnseenBySanitizer&) = delete;
+  UnseenBySanitizer& operator=(const UnseenBySanitizer&) = delete;
+};
+
 }  // namespace hsarr

@@ -6,6 +6,7 @@
 #include <chrono>
 #include <utility>
 
+#include "core/base/sanitizer.h"
 #include "core/gpu/interpreter/addresses.h"
 
 namespace hsarr::gpu {
@@ -223,6 +224,7 @@ bool Execution::run_workgroups(Core& core, int64_t budget) {
 }
 
 bool Execution::run_slice(Core& core, int64_t budget) {
+  const UnseenBySanitizer unseen;
   const Core::Slice slice(core, *this);
   try {
     if (const std::lock_guard guard(lock_); !is_prepared_ && !is_over()) {
