@@ -33,6 +33,16 @@ Completions::Batches::iterator Completions::batch_after(Place place) {
   return later != signalled_.end() && later->first.queue == place.queue ? later : signalled_.end();
 }
 
+void Completions::note_passed(Place place) {
+  uint64_t& slot = passed_[place.queue];
+  slot = std::max(slot, place.slot);
+}
+
+bool Completions::is_passed(Place place) const {
+  const auto passed = passed_.find(place.queue);
+  return passed != passed_.end() && place.slot < passed->second;
+}
+
 void Completions::add_work(Place place, uint64_t number, uint64_t now) {
   const auto later = batch_after(place);
   std::vector<Piece>& works = later != signalled_.end() ? later->second.works : open_[place.queue];
@@ -48,6 +58,7 @@ void Completions::add_signal(Place place, const Closer& closer) {
   const Word signal = closer.signal;
   const int64_t value = value_of(signal);
   const bool is_taken = closer.is_taken();
+  if (is_taken && closer.follows_the_rest && value <= 0) note_passed(place);
   const auto later = batch_after(place);
   std::vector<Piece>& works = later != signalled_.end() ? later->second.works : open_[place.queue];
   const auto end = first_after(works, place.slot);
@@ -143,6 +154,7 @@ std::vector<Completions::Batch> Completions::take_finished(Word seen) {
     const size_t first = finished.size();
     for (const Place place : places) {
       const auto batch = signalled_.find(place);
+      if (batch != signalled_.end() && batch->second.follows_the_rest) note_passed(place);
       while (batch != signalled_.end() && batch->second.follows_the_rest &&
              signalled_.lower_bound({place.queue, 0}) != batch) {
         take(signalled_.lower_bound({place.queue, 0})->first, finished);
@@ -175,6 +187,8 @@ std::vector<Completions::Batch> Completions::take_if(const Picker& is_picked) {
       works = std::move(batch.works);
     }
   }
+  // The next queue at that address counts from 0 again.
+  std::erase_if(passed_, [&](const auto& entry) { return is_picked({.queue = entry.first}); });
   return taken;
 }
 

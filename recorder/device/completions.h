@@ -50,6 +50,8 @@ class Completions {
 
   bool any() const { return signalled_count_.load(std::memory_order_acquire) != 0; }
 
+  // A later packet that waits for this one has got past it, before this one was rung.
+  bool is_passed(Place place) const;
   void add_work(Place place, uint64_t number, uint64_t now);
   // Before the packet or copy that waits for this signal is added.
   void add_dependency(Word queue, Word signal);
@@ -90,9 +92,11 @@ class Completions {
   template <class Visit>
   void for_each_finished(Word seen, const Visit& visit) const;
   void take(Place place, std::vector<Batch>& taken);
+  void note_passed(Place place);
 
   std::map<Word, std::vector<Piece>> open_;    // by queue
   std::map<Word, std::vector<Word>> awaited_;  // likewise
+  std::map<Word, uint64_t> passed_;            // likewise: the slots before this one are over
   Batches signalled_;                          // copies have their order for a slot
   std::map<Word, Sharers> by_signal_;
   uint64_t copies_ = 0;

@@ -351,7 +351,7 @@ void DeviceRecorder::submit_packets(const Lock& lock, const interpose::WatchedQu
   }
 }
 
-void DeviceRecorder::submit(const Lock& /*lock*/, model::Work work, Completions::Place place,
+void DeviceRecorder::submit(const Lock& lock, model::Work work, Completions::Place place,
                             MemoryWatch::Submitted submitted) {
   log::ThreadWriter& own = writer();
   submitted.number = ++works_;
@@ -364,6 +364,7 @@ void DeviceRecorder::submit(const Lock& /*lock*/, model::Work work, Completions:
     }
   }
   log::event::Submission event{works_, submitted.author, place.queue};
+  const bool is_over = work.packet.completion_signal.handle == 0 && completions_.is_passed(place);
   memory_.submit(std::move(work), submitted,
                  [&](const model::Work& kept, std::string_view digests) {
                    if (event.queue != 0) event.packet = api::bytes_of(kept.packet);
@@ -373,6 +374,8 @@ void DeviceRecorder::submit(const Lock& /*lock*/, model::Work work, Completions:
                    event.transfer_arguments = kept.transfer_arguments;
                    own.add_event(event);
                  });
+  if (is_over)
+    return finish(lock, {Batch{{{works_, own.latest_start(), place.slot}}, place.queue}});
   completions_.add_work(place, works_, own.latest_start());
 }
 

@@ -48,8 +48,7 @@ void warn_behind(const std::string& name, Word recorded, Word live) {
   process.session->verdicts().doubt(fmt::format(
       "results may be wrong: {} reached {} in the recording, and stays at {} in the replay. The "
       "program is given the recorded value, but what a kernel or another process did to cause it "
-      "is "
-      "missing.",
+      "is missing.",
       name, static_cast<int64_t>(recorded), static_cast<int64_t>(live)));
 }
 

@@ -42,6 +42,13 @@ TEST_F(DeviceWork, ASignalDoesNotEndTheKernelInALaterSlotThatWasRungFirst) {
   EXPECT_EQ(replayed.out + replayed.err, "7 262\n");
 }
 
+TEST_F(DeviceWork, AKernelThatIsRungAfterTheBarrierBehindItHasEndedIsOver) {
+  const Words program = hsa_scenario({"overtaken", "late-kernel"});
+  ASSERT_EQ(record(program, {"--exact"}).out, "1, 7 262\n");
+  const Outcome replayed = replay(program, {"--exact", "--strict"});
+  EXPECT_EQ(replayed.out + replayed.err, "1, 7 262\n");
+}
+
 TEST_F(DeviceWork, WhatAKernelWroteComesBack) {
   EXPECT_EQ(expect_faithful_replay(hsa_scenario({"ramp"})), "7 262\n");
   EXPECT_EQ(expect_faithful_replay(hsa_scenario({"ramp"}), {"--memory=all"}), "7 262\n");
