@@ -62,12 +62,15 @@ expect_rocr_unshadowed_by() {
   fi
 }
 
-# expect_recording HSARR: it records a program with a kernel on real ROCr, over the stand-in.
+# expect_recording HSARR [WITH_STANDIN]: it records a program with a kernel on real ROCr, over its own
+# stand-in or another build's.
 expect_recording() {
   cp "$build/fixtures/programs/hsa/hsa_scenarios" "$build/fixtures/programs/kernels/kernels.co" .
   printf '%s\n' '#!/bin/sh' "SCENARIO_KERNELS=$home/kernels.co exec $home/hsa_scenarios ramp" >app
   chmod +x app
-  as_stranger_with_rocr "'$1' record --emulate -o app.hsarr -- ./app >recorded"
+  record="'$1' record --emulate"
+  [ $# -eq 1 ] || record="'$2' -- '$1' record"
+  as_stranger_with_rocr "$record -o app.hsarr -- ./app >recorded"
   [ "$(cat recorded)" = '7 262' ] || fail "the recorded program printed: $(cat recorded)"
 }
 

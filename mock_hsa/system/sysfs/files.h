@@ -52,7 +52,7 @@ class FolderStream {
   // Where libc's stream has its descriptor, which is never negative.
   static constexpr int kMark = -0x68736172;
 
-  [[maybe_unused]] int mark_ = kMark;
+  int mark_ = kMark;
   int descriptor_ = -1;
   long position_ = 0;
   std::string path_;
