@@ -18,7 +18,7 @@ namespace hsarr::inspect {
 namespace {
 
 // ThreadSanitizer sleeps by a system call that the C library no longer uses.
-bool is_sanitizers_sleep(long call) { return under_thread_sanitizer() && call == SYS_nanosleep; }
+constexpr long kSanitizersSleep = SYS_nanosleep;
 
 }  // namespace
 
@@ -28,7 +28,7 @@ std::vector<pid_t> list_threads() {
   if (!folder) return threads;
   while (const dirent* entry = readdir(folder)) {
     const auto thread = static_cast<pid_t>(std::strtol(entry->d_name, nullptr, 10));
-    if (thread > 0 && !(under_thread_sanitizer() && is_sanitizers_sleep(SystemCall(thread).number)))
+    if (thread > 0 && !(under_thread_sanitizer() && SystemCall(thread).number == kSanitizersSleep))
       threads.push_back(thread);
   }
   closedir(folder);
@@ -41,7 +41,8 @@ bool is_there_to_stay(pid_t thread) {
   const uint64_t first_time = processor_time_of(thread);
   for (int looks = 0; looks < kMostLooks; ++looks, usleep(100)) {
     const long call = SystemCall(thread).number;
-    if (tgkill(getpid(), thread, 0) != 0 || is_sanitizers_sleep(call)) return false;
+    if (tgkill(getpid(), thread, 0) != 0) return false;
+    if (under_thread_sanitizer() && call == kSanitizersSleep) return false;
     const bool may_be_ending = call == SYS_exit || call == SYS_madvise || call == SYS_munmap;
     if ((call >= 0 && !may_be_ending) || processor_time_of(thread) > first_time + kLongerWork)
       break;

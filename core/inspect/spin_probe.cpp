@@ -31,13 +31,13 @@ int add_unstoppable_code(dl_phdr_info* library, size_t /*size*/, void* allocator
   const std::string_view name = path.substr(path.rfind('/') + 1);
   const bool is_c_library = name.starts_with("libc.so") || name.starts_with("ld-");
   const bool allocates = !path.empty() && path == *static_cast<std::string*>(allocator);
-  if (!is_c_library && !allocates && !is_sanitizer(name) && !is_hsarrs_library(name)) return 0;
+  const bool sanitizes = is_sanitizer(name);
+  if (!is_c_library && !allocates && !sanitizes && !is_hsarrs_library(name)) return 0;
   for (const auto& segment : std::span(library->dlpi_phdr, library->dlpi_phnum)) {
     if (segment.p_type != PT_LOAD || (segment.p_flags & PF_X) == 0) continue;
     const uintptr_t start = library->dlpi_addr + segment.p_vaddr;
-    immortal<std::vector<CodeRange>>().push_back({start, start + segment.p_memsz,
-                                                  allocates && !is_c_library && !is_sanitizer(name),
-                                                  is_sanitizer(name)});
+    immortal<std::vector<CodeRange>>().push_back(
+        {start, start + segment.p_memsz, allocates && !is_c_library && !sanitizes, sanitizes});
   }
   return 0;
 }

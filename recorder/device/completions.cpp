@@ -154,10 +154,10 @@ std::vector<Completions::Batch> Completions::take_finished(Word seen) {
     const size_t first = finished.size();
     for (const Place place : places) {
       const auto batch = signalled_.find(place);
-      if (batch != signalled_.end() && batch->second.follows_the_rest) note_passed(place);
-      while (batch != signalled_.end() && batch->second.follows_the_rest &&
-             signalled_.lower_bound({place.queue, 0}) != batch) {
-        take(signalled_.lower_bound({place.queue, 0})->first, finished);
+      if (batch != signalled_.end() && batch->second.follows_the_rest) {
+        note_passed(place);
+        while (signalled_.lower_bound({place.queue, 0}) != batch)
+          take(signalled_.lower_bound({place.queue, 0})->first, finished);
       }
       take(place, finished);
     }
