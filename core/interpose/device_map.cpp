@@ -80,6 +80,7 @@ void DeviceMap::open(const RuntimeFacts& facts) {
   runtime_.add_loader();
   places_.clear();
   regions_ = {};
+  unlocks_.clear();
   kernels_.clear();
   resources_.clear();
   for (const model::NamedObject& object : facts.objects()) {
@@ -211,7 +212,18 @@ void DeviceMap::follow_resource(Function function, const Word* args) {
   });
 }
 
-std::vector<RegionPtr> DeviceMap::removed_by(Function function, const Word* args) const {
+// An unlock names only a host address, and there may be several locks at it: HIP unlocks late, when
+// the program may have registered the same memory again. So all last until the final unlock.
+std::vector<RegionPtr> DeviceMap::note_unlock(Word host) {
+  std::vector<RegionPtr> locks;
+  std::copy_if(regions_.locks().rbegin(), regions_.locks().rend(), std::back_inserter(locks),
+               [&](const RegionPtr& lock) { return lock->cpu_base == host; });
+  if (++unlocks_[host] < locks.size()) return {};
+  unlocks_.erase(host);
+  return locks;
+}
+
+std::vector<RegionPtr> DeviceMap::note_free(Function function, const Word* args) {
   const Word subject = api::Args(function, args).subject();
   std::vector<RegionPtr> removed;
   if (function == Function::hsa_executable_destroy) {
@@ -219,9 +231,7 @@ std::vector<RegionPtr> DeviceMap::removed_by(Function function, const Word* args
       if (region->executable == subject && subject != 0) removed.push_back(region);
     }
   } else if (function == Function::hsa_amd_memory_unlock) {
-    for (const RegionPtr& lock : regions_.locks()) {
-      if (lock->cpu_base == subject) removed = {lock};
-    }
+    return note_unlock(subject);
   } else if (const RegionPtr found = regions_.starting_at(subject)) {
     removed.push_back(found);
   }

@@ -33,8 +33,8 @@ class DeviceMap {
   std::optional<Region> read_loaded_code(Word executable) const;
   RegionPtr add_code(Region code);
 
-  // Before a call that removes regions.
-  std::vector<RegionPtr> removed_by(Function function, const Word* args) const;
+  // Before a call that frees or unlocks. Returns the regions that end, for remove() in that order.
+  std::vector<RegionPtr> note_free(Function function, const Word* args);
   void remove(const RegionPtr& region);
 
   // After a call for which model::Resources::param_of() holds has succeeded.
@@ -65,11 +65,13 @@ class DeviceMap {
   Place place_of(Word pool_or_agent) const;
   RegionIdentity counted(RegionIdentity identity) const;
   RegionPtr add(Region region);
+  std::vector<RegionPtr> note_unlock(Word host);
 
   FunctionTable runtime_;
   std::map<Word, Place> places_;
   std::map<RegionIdentity, uint64_t> counts_;
   RegionsByAddress<RegionPtr> regions_;
+  std::map<Word, size_t> unlocks_;  // by host address, while locks remain there
   model::Resources resources_;
   std::map<uint64_t, std::shared_ptr<const LoadedKernel>> kernels_;
 };

@@ -152,10 +152,13 @@ void ObjectNames::remove(Type type, Word handle) {
   }
   auto* range = type == Type::address ? memory_.starting_at(handle) : nullptr;
   if (!range) return;
-  const Word twin = range->value.front().twin;
-  range->value.erase(range->value.begin());
-  if (range->value.empty()) memory_.erase(handle);
-  if (twin != 0) remove(type, twin);
+  std::vector<NamedObject>& names = range->value;
+  // An unlock does not say which lock it ends, so their device addresses wait for the last one.
+  if (names.front().twin != 0) unlocked_twins_.emplace(handle, names.front().twin);
+  names.erase(names.begin());
+  if (!names.empty()) return;
+  memory_.erase(handle);
+  while (const auto unlocked = unlocked_twins_.extract(handle)) remove(type, unlocked.mapped());
 }
 
 std::string ObjectNames::name_of(Type type, Word value) const {

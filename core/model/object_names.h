@@ -75,7 +75,10 @@ class ObjectNames {
   // reused.
   void remove(api::Type type, api::Word handle);
   // For a runtime that has been opened again. The counts go on.
-  void forget_memory() { memory_.clear(); }
+  void forget_memory() {
+    memory_.clear();
+    unlocked_twins_.clear();
+  }
 
   // Empty if the value is no known object.
   std::string name_of(api::Type type, api::Word value) const;
@@ -85,6 +88,7 @@ class ObjectNames {
   std::map<std::pair<api::Type, api::Word>, NamedObject> handles_;
   AddressMap<std::vector<NamedObject>>
       memory_;  // one address can be locked many times; oldest first
+  std::multimap<api::Word, api::Word> unlocked_twins_;  // by host address
 };
 
 // The queues that hsa_amd_queue_create wrote into an array of descriptions; 0 where it failed.

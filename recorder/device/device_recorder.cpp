@@ -231,7 +231,7 @@ void DeviceRecorder::before(Function function, const Word* args, Concern concern
     finish(lock, completions_.take_if([&](const Batch& batch) { return batch.queue == subject; }));
   } else if (info.does(Effect::frees)) {
     settle(lock);
-    for (const model::RegionPtr& region : map_.removed_by(function, args)) {
+    for (const model::RegionPtr& region : map_.note_free(function, args)) {
       memory_.remove(region);
       map_.remove(region);
       writer().add_event(log::event::RegionEnd{region->base, region->kind()});

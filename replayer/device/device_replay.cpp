@@ -276,7 +276,7 @@ void DeviceReplay::ring(interpose::WatchedQueue& queue, Word value, bool is_prog
 void DeviceReplay::before(Function function, const Word* args) {
   const Lock lock(lock_);
   if (api::info(function).does(Effect::frees)) {
-    for (const model::RegionPtr& region : map_.removed_by(function, args)) {
+    for (const model::RegionPtr& region : map_.note_free(function, args)) {
       end_region(lock, region.get());
       restorer_.stop_checking(region.get());
       pairs_.remove(region);

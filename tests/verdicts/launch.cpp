@@ -7,6 +7,8 @@
 // - The places are `host`, `device`, `locked`, `heap`, `image`, `other-image`, and `&VARIABLE`.
 // - `PLACE=N` stores a number there with no call; with `read` for N, one from the standard input.
 // - `upload=N` copies a number to `device`.
+// - `lock=BYTES` locks `locked` again, and kernels get the new address; with `extra-lock=BYTES` they
+//   keep the old one. `unlock` undoes one of the locks.
 // - `unmap` takes the memory of `locked` away while it is still locked.
 // - `print=PLACE` prints the first two numbers there.
 // - `plain` rings by plain stores from now on, and `call` by calls again.
@@ -85,6 +87,12 @@ class Device {
 
   void wait() const { scenario::wait_for_zero(done_); }
 
+  void lock(size_t bytes, bool is_for_kernels) {
+    void* const host = place("locked");
+    void* unused = nullptr;
+    OK(hsa_amd_memory_lock(host, bytes, &gpu_, 1, is_for_kernels ? &locked_ : &unused));
+  }
+
   bool rings_plainly = false;
 
  private:
@@ -132,7 +140,7 @@ class Device {
                               &image));
       return reinterpret_cast<int*>(image.handle);
     }
-    void* memory = std::memset(std::aligned_alloc(kBytes, kBytes), 0, kBytes);
+    void* memory = std::memset(std::aligned_alloc(kBytes, 2 * kBytes), 0, 2 * kBytes);
     ordinary_.push_back(memory);
     if (name == "locked") OK(hsa_amd_memory_lock(memory, kBytes, &gpu_, 1, &locked_));
     return static_cast<int*>(memory);
@@ -181,6 +189,7 @@ void take_step(const std::string& step, const std::string& value) {
   }
   int number = 0;
   value == "read" ? void(std::cin >> number) : void(number = std::stoi(value));
+  if (step.ends_with("lock")) return device().lock(number, step == "lock");
   if (step != "upload") return void(*device().place(step) = number);
   OK(hsa_memory_copy(device().place("device"), &number, sizeof number));
 }
@@ -191,6 +200,7 @@ void follow(Steps steps) {
     const size_t equals = step.find('=');
     if (equals != std::string::npos) take_step(step.substr(0, equals), step.substr(equals + 1));
     if (step == "plain" || step == "call") device().rings_plainly = step == "plain";
+    if (step == "unlock") OK(hsa_amd_memory_unlock(device().place("locked")));
     if (step == "unmap") mprotect(device().place("locked"), kBytes, PROT_NONE);
     if (step == "idle") std::thread([] {}).join();
     if (step == "worker") on_a_thread({});
