@@ -71,14 +71,15 @@ uint32_t WatchedQueue::author_of(uint64_t index, uint32_t fallback) const {
 }
 
 // A device clears a packet's type just before it moves the read index on. In between, the packet
-// looks like one whose doorbell is rung before it is written.
-void WatchedQueue::await_header_or_read_index(uint64_t index) {
-  const auto is_unclear = [&] {
-    return !model::Packet::load(slot_of(index)).is_published() &&
-           acquire(descriptor_of(queue_).read_dispatch_id) == index;
-  };
+// looks like one whose doorbell is rung before it is written. So if the caller `is_ringing` for its
+// own packet, the two are read until they agree.
+WatchedQueue::SlotState WatchedQueue::state_of(uint64_t index, bool is_ringing) {
   constexpr int kLooks = 1000;
-  for (int look = 0; !is_rung_early_ && is_unclear(); ++look) {
+  for (int look = 0;; ++look) {
+    const SlotState state{acquire(*reinterpret_cast<const uint16_t*>(slot_of(index))),
+                          acquire(descriptor_of(queue_).read_dispatch_id)};
+    if (state.is_published() || state.read_index != index || !is_ringing || is_rung_early_)
+      return state;
     is_rung_early_ = look == kLooks;
     std::this_thread::sleep_for(std::chrono::microseconds(50));
   }
@@ -97,24 +98,20 @@ void WatchedQueue::take_packets(uint64_t doorbell_value, uint32_t thread,
   first_untaken_ = std::max(first_untaken_, end - std::min(end, size_));
   for (uint64_t index = first_untaken_; index < end; ++index) {
     if (taken_[index % size_] == index + 1) continue;
-    if (can_be_rung_plainly_ && index <= doorbell_value &&
-        author_of(index, index == doorbell_value ? thread : UINT32_MAX) == thread) {
-      await_header_or_read_index(index);
-    }
-    const char* slot = slot_of(index);
-    const uint16_t header = acquire(*reinterpret_cast<const uint16_t*>(slot));
-    const uint64_t read_index = acquire(descriptor.read_dispatch_id);
+    const SlotState state = state_of(
+        index, can_be_rung_plainly_ && index <= doorbell_value &&
+                   author_of(index, index == doorbell_value ? thread : UINT32_MAX) == thread);
     // Last, since a reservation is noted only some time before its packet is published.
     model::RungPacket packet{index, author_of(index, thread)};
     const bool is_own = packet.author == thread;
     if (!is_own && index > doorbell_value) continue;
-    const bool is_published = (header & 0xff) != HSA_PACKET_TYPE_INVALID;
     // Another thread's doorbell can let the device take a packet before its own author rings.
     const bool is_consumed =
-        is_own && (index < read_index || (index == doorbell_value && index + 1 < rung_end_));
-    if (!is_published && !is_consumed) continue;
-    std::memcpy(packet.bytes.data(), &header, sizeof header);
-    std::memcpy(&packet.bytes[sizeof header], slot + sizeof header, 64 - sizeof header);
+        is_own && (index < state.read_index || (index == doorbell_value && index + 1 < rung_end_));
+    if (!state.is_published() && !is_consumed) continue;
+    constexpr size_t kHeader = sizeof state.header;
+    std::memcpy(packet.bytes.data(), &state.header, kHeader);
+    std::memcpy(&packet.bytes[kHeader], slot_of(index) + kHeader, packet.bytes.size() - kHeader);
     taken_[index % size_] = index + 1;
     awaiting_rings_.erase(index);
     packets.push_back(packet);

@@ -59,8 +59,15 @@ class WatchedQueue {
  private:
   friend class Doorbells;
 
+  struct SlotState {
+    uint16_t header;
+    uint64_t read_index;  // read after the header
+
+    bool is_published() const { return (header & 0xff) != HSA_PACKET_TYPE_INVALID; }
+  };
+
   const char* slot_of(uint64_t index) const;
-  void await_header_or_read_index(uint64_t index);
+  SlotState state_of(uint64_t index, bool is_ringing);
   bool is_reserved(uint64_t index) const;
 
   uint32_t author_of(uint64_t index, uint32_t fallback) const;
