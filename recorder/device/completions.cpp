@@ -194,14 +194,24 @@ std::vector<Completions::Batch> Completions::take_if(const Picker& is_picked) {
 
 Completions::Batch Completions::take_copies_at_once() { return {std::exchange(open_[0], {})}; }
 
+// Reading that clock is a request to the driver. The two drift apart by far less than a microsecond
+// in this time.
+const Stopwatch::Reading& Stopwatch::recent_reading(uint64_t now) {
+  constexpr uint64_t kLongestUse = 1'000'000;
+  if (reading_.frequency != 0 && now < reading_.time + kLongestUse) return reading_;
+  const interpose::FunctionTable& runtime = facts_.unpatched();
+  reading_ = {now};
+  runtime(Function::hsa_system_get_info, HSA_SYSTEM_INFO_TIMESTAMP, &reading_.ticks);
+  runtime(Function::hsa_system_get_info, HSA_SYSTEM_INFO_TIMESTAMP_FREQUENCY, &reading_.frequency);
+  return reading_;
+}
+
 // In the log's time.
 std::optional<Stopwatch::Times> Stopwatch::profiled_times(const Completions::Batch& batch,
                                                           uint64_t now) {
   if (batch.signal == 0) return std::nullopt;
   const interpose::FunctionTable& runtime = facts_.unpatched();
   Times ticks{};
-  uint64_t ticks_now = 0;
-  uint64_t frequency = 0;
   if (batch.queue == 0) {
     if (runtime(Function::hsa_amd_profiling_get_async_copy_time, batch.signal, &ticks))
       return std::nullopt;
@@ -210,13 +220,15 @@ std::optional<Stopwatch::Times> Stopwatch::profiled_times(const Completions::Bat
                      batch.signal, &ticks)) {
     return std::nullopt;
   }
-  runtime(Function::hsa_system_get_info, HSA_SYSTEM_INFO_TIMESTAMP, &ticks_now);
-  runtime(Function::hsa_system_get_info, HSA_SYSTEM_INFO_TIMESTAMP_FREQUENCY, &frequency);
-  if (ticks.start == 0 || ticks.end < ticks.start || frequency == 0) return std::nullopt;
+  const Reading& reading = recent_reading(now);
+  if (ticks.start == 0 || ticks.end < ticks.start || reading.frequency == 0) return std::nullopt;
   const auto nanoseconds = [&](uint64_t span) {
-    return static_cast<uint64_t>(static_cast<__uint128_t>(span) * 1'000'000'000 / frequency);
+    return static_cast<uint64_t>(__uint128_t{span} * 1'000'000'000 / reading.frequency);
   };
-  const uint64_t end = now - std::min(now, nanoseconds(ticks_now - std::min(ticks_now, ticks.end)));
+  const uint64_t end =
+      ticks.end > reading.ticks
+          ? std::min(now, reading.time + nanoseconds(ticks.end - reading.ticks))
+          : reading.time - std::min(reading.time, nanoseconds(reading.ticks - ticks.end));
   return Times{end - std::min(end, nanoseconds(ticks.end - ticks.start)), end};
 }
 

@@ -123,10 +123,19 @@ class Stopwatch {
     uint64_t end;
   };
 
+  // The runtime's clock at a moment of the log's.
+  struct Reading {
+    uint64_t time = 0;
+    uint64_t ticks = 0;
+    uint64_t frequency = 0;
+  };
+
+  const Reading& recent_reading(uint64_t now);
   std::optional<Times> profiled_times(const Completions::Batch& batch, uint64_t now);
 
   const interpose::RuntimeFacts& facts_;
   std::map<Word, Queue> queues_;
+  Reading reading_;
 };
 
 }  // namespace hsarr::recorder

@@ -85,7 +85,7 @@ bool DeviceRecorder::on_cpu_copy(void* to, const void* from, size_t size) {
   if (!copy || !this_thread_recording()) return false;
   self->settle(lock);
   writer().add_event(log::event::CpuCopy{});
-  self->submit(lock, std::move(*copy), {}, {.author = current_thread->number});
+  self->submit(lock, std::move(*copy), {}, {.author = current_thread->number, .is_cpu_copy = true});
   self->memory_.copy_unseen(to, from, size);
   self->finish(lock, {self->completions_.take_copies_at_once()});
   return true;

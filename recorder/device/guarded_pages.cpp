@@ -118,6 +118,7 @@ void MemoryWatch::claim_for_pending_work(const WatchedPtr& watched) {
 
 void MemoryWatch::with_access(uint64_t address, uint64_t size,
                               const std::function<void()>& access) {
+  if (use_key(access)) return;
   const WatchedPtr watched = watched_at(address);
   if (!watched) return access();
   const uint64_t offset = address - watched->region->base;
@@ -133,13 +134,14 @@ void MemoryWatch::with_access(uint64_t address, uint64_t size,
 }
 
 void MemoryWatch::copy_unseen(void* to, const void* from, size_t size) {
+  const std::function<void()> copy = [&] { std::memcpy(to, from, size); };
+  if (use_key(copy)) return;
   const uint64_t source = api::to_word(from);
   const WatchedPtr watched = watched_at(source);
   // A driver may be slow to serve a debugger's reads.
   const bool is_worth_a_call = watched && !watched->guarded.empty() && size <= kPageBytes;
   with_access(api::to_word(to), size, [&] {
-    if (!is_worth_a_call || !read_protected(to, source, size))
-      with_access(source, size, [&] { std::memcpy(to, from, size); });
+    if (!is_worth_a_call || !read_protected(to, source, size)) with_access(source, size, copy);
   });
 }
 

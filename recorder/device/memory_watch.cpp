@@ -86,6 +86,7 @@ void MemoryWatch::submit(model::Work&& work, const Submitted& submitted, const A
   Pending& pending = pending_.try_emplace(pending_.end(), last_work_, std::move(work))->second;
   if (!pending.work.gap.empty()) note_gap(pending.work.gap);
   if (!pending.work.transfer) return submit_kernel(pending, submitted, announce);
+  pending.is_cpu_copy = submitted.is_cpu_copy;
   std::vector<model::InputDigest> inputs;
   if (mode_ != MemoryMode::none) submit_transfer(pending, inputs);
   announce(pending.work, log::bytes_of_all(inputs));

@@ -41,6 +41,7 @@ class MemoryWatch {
     bool is_plainly_rung = false;
     // Asked when memory has been read: whether the device had taken the kernel by then.
     std::function<bool()> has_started;
+    bool is_cpu_copy = false;
   };
   // Logs the work, with the digests of whole regions.
   using Announce = std::function<void(const model::Work&, std::string_view digests)>;
@@ -87,6 +88,7 @@ class MemoryWatch {
 
     model::Work work;
     bool logs_destination = false;
+    bool is_cpu_copy = false;  // so the CPU can read its destination
     uint64_t source_digest = 0;  // of an upload that may have to wait
     std::vector<Bytes> claims;
     std::optional<Bytes> source;

@@ -71,6 +71,18 @@ void set_programs_action(const struct sigaction& action) {
   ++action_changes;
 }
 
+// -1 if the processor has no keys, or the program has taken them all. Every thread and every signal
+// handler starts with all keys shut.
+int protection_key() {
+  static const int key = [] {
+    const int saved_errno = errno;
+    const int made = pkey_alloc(0, PKEY_DISABLE_ACCESS);
+    errno = saved_errno;
+    return made;
+  }();
+  return key;
+}
+
 bool try_to_open(uint64_t address) {
   const pid_t process = getpid();
   while (stack_user.exchange(process) == process) sched_yield();
@@ -101,7 +113,8 @@ void pass_to_program(int number, siginfo_t* info, void* context) {
 
 void on_fault(int number, siginfo_t* info, void* context) {
   const int saved_errno = errno;
-  const bool is_ours = info->si_code == SEGV_ACCERR && try_to_open(api::to_word(info->si_addr));
+  const bool is_ours = (info->si_code == SEGV_ACCERR || info->si_code == SEGV_PKUERR) &&
+                       try_to_open(api::to_word(info->si_addr));
   errno = saved_errno;
   if (!is_ours) pass_to_program(number, info, context);
 }
@@ -134,13 +147,25 @@ UNCHECKED int change_mask(int (*next)(int, const sigset_t*, sigset_t*), int how,
 
 bool allow(ByteRange addresses, Access access) {
   const int saved_errno = errno;
-  const int protection = access == Access::none   ? PROT_NONE
-                         : access == Access::read ? PROT_READ
-                                                  : PROT_READ | PROT_WRITE;
+  const int own_key = protection_key();
+  const int protection = access == Access::none && own_key < 0 ? PROT_NONE
+                         : access == Access::read              ? PROT_READ
+                                                               : PROT_READ | PROT_WRITE;
+  const int key = access == Access::none || own_key < 0 ? own_key : 0;
   const bool is_done =
-      mprotect(api::from_word<void*>(addresses.begin), addresses.size(), protection) == 0;
+      pkey_mprotect(api::from_word<void*>(addresses.begin), addresses.size(), protection, key) == 0;
   errno = saved_errno;
   return is_done;
+}
+
+bool use_key(const std::function<void()>& access) {
+  const int key = protection_key();
+  if (key < 0) return false;
+  const int rights = pkey_get(key);
+  pkey_set(key, 0);
+  access();
+  pkey_set(key, rights);
+  return true;
 }
 
 // The C library's functions would be points of cancellation.

@@ -8,6 +8,8 @@
 // pass through here, and every fault that is not ours goes to its handler.
 #pragma once
 
+#include <functional>
+
 #include "core/base/byte_ranges.h"
 
 namespace hsarr::recorder {
@@ -17,9 +19,12 @@ enum class Access : uint8_t { none, read, all };
 // `addresses` are whole pages. False if the system refuses.
 bool allow(ByteRange addresses, Access access);
 
-// Reads protected pages as a debugger does. Lifting the protection and putting it back interrupts
-// every core that runs the process, and lets other threads through meanwhile. False if the system
-// forbids it.
+// Lifting the protection and putting it back interrupts every core that runs the process, and lets
+// other threads through meanwhile. These two do without, and are false where the system cannot.
+//
+// Runs `access` with all protected pages open to this thread alone, by their protection key.
+bool use_key(const std::function<void()>& access);
+// Reads them as a debugger does.
 bool read_protected(void* to, uint64_t address, size_t size);
 
 // From now on, `open` is asked about every touch of a protected page. It runs on a stack of its
