@@ -2,17 +2,30 @@
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <chrono>
+#include <cstring>
 #include <filesystem>
 
 namespace hsarr::test {
 namespace {
 
 double seconds_of(timeval time) { return time.tv_sec + time.tv_usec * 1e-6; }
+
+// A virtual machine's host may take free pages back, and then their first use costs several times
+// what is being measured.
+void warm_free_memory() {
+  cost_in_child([] {
+    constexpr size_t kBytes = 512 << 20;
+    void* pages = mmap(nullptr, kBytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    madvise(pages, kBytes, MADV_HUGEPAGE);
+    std::memset(pages, 1, kBytes);
+  });
+}
 
 }  // namespace
 
@@ -50,13 +63,18 @@ Cost cost_of(const Words& command) {
   }
 }
 
-Cost least_of(int runs, const std::function<Cost()>& run) {
-  Cost least = run();
-  while (--runs > 0) {
-    const Cost cost = run();
-    for (double Cost::*figure :
-         {&Cost::seconds, &Cost::cpu_seconds, &Cost::peak_mb, &Cost::printed})
-      least.*figure = std::min(least.*figure, cost.*figure);
+Cost least_of(int runs, const Run& run) { return least_in_turns(runs, {run}).front(); }
+
+std::vector<Cost> least_in_turns(int runs, const std::vector<Run>& rivals) {
+  std::vector<Cost> least(rivals.size());
+  for (int round = 0; round < runs; ++round) {
+    for (size_t i = 0; i < rivals.size(); ++i) {
+      warm_free_memory();
+      const Cost cost = rivals[i]();
+      for (double Cost::*figure :
+           {&Cost::seconds, &Cost::cpu_seconds, &Cost::peak_mb, &Cost::printed})
+        least[i].*figure = round == 0 ? cost.*figure : std::min(least[i].*figure, cost.*figure);
+    }
   }
   return least;
 }

@@ -21,7 +21,10 @@ Cost cost_of(const Words& command);
 Cost cost_in_child(const std::function<void()>& job);
 
 // The least of each figure over some runs, since whatever else the machine does only adds.
-Cost least_of(int runs, const std::function<Cost()>& run);
+using Run = std::function<Cost()>;
+Cost least_of(int runs, const Run& run);
+// The same for each of several, which take turns, so that a busy spell falls on all alike.
+std::vector<Cost> least_in_turns(int runs, const std::vector<Run>& rivals);
 
 // Of a file, or of everything in a folder.
 double bytes_in(const std::string& path);

@@ -26,12 +26,17 @@ void measure(const std::string& kind, const TemporaryFolder& folder, Counters& c
   for (const size_t mebibytes : {4, 400, 4096}) {
     const std::string size = std::to_string(mebibytes);
     const Words program{build_path("benchmarks/programs/small_kernel"), kind, size};
-    const Cost live = least_of(kRoundTries, [&] { return cost_of(program); });
-    const Cost recorded =
-        least_of(kRoundTries, [&] { return cost_of(recording_into(folder / "log") + program); });
+    // Filling pinned memory takes seconds.
+    const std::vector<Cost> costs =
+        least_in_turns(kind == "device" ? 10 : kRoundTries,
+                       {[&] { return cost_of(program); },
+                        [&] { return cost_of(recording_into(folder / "log") + program); }});
+    const Cost& live = costs[0];
+    const Cost& recorded = costs[1];
     counters[size + "_MiB"] =
         kind == "loose" ? (recorded.printed - live.printed) / microseconds_to_hash(mebibytes << 20)
                         : recorded.printed / live.printed;
+    counters[size + "_MiB_live_us"] = live.printed;
     counters[size + "_MiB_adds_mb"] = recorded.peak_mb - live.peak_mb;
   }
 }

@@ -7,7 +7,7 @@
 namespace hsarr::test {
 namespace {
 
-constexpr int kRuns = 5;
+constexpr int kRuns = 10;
 constexpr int64_t kCalls = 3'000'000;
 
 // A tracer that writes to `output`, which is removed before each run.
@@ -47,9 +47,14 @@ Tracer lttng(const TemporaryFolder& folder) {
 // for, start-up and compression included; LTTng's daemons are not among those.
 const Measurement kSimpleCall("simple_call", [](const TemporaryFolder& folder, Counters& counters) {
   const Words program = workload("stores", kCalls);
-  const Cost plain = least_of(kRuns, [&] { return cost_of(program); });
-  for (const Tracer& tracer : {our_recorder(folder), uftrace(folder), lttng(folder)}) {
-    const Cost cost = tracer.best(program);
+  const std::array tracers{our_recorder(folder), uftrace(folder), lttng(folder)};
+  std::vector<Run> runs{[&] { return cost_of(program); }};
+  for (const Tracer& tracer : tracers) runs.emplace_back([&] { return tracer.run(program); });
+  const std::vector<Cost> costs = least_in_turns(kRuns, runs);
+  const Cost& plain = costs.front();
+  for (size_t i = 0; i < tracers.size(); ++i) {
+    const Tracer& tracer = tracers[i];
+    const Cost& cost = costs[i + 1];
     counters[tracer.name + "_added_ns"] = cost.printed - plain.printed;
     counters[tracer.name + "_bytes"] = bytes_in(tracer.output) / kCalls;
     if (tracer.name != "lttng")
@@ -101,8 +106,10 @@ const Measurement kEmptyKernels("empty_kernels", [](const TemporaryFolder& folde
                                                     Counters& counters) {
   const Words program{build_path("benchmarks/programs/empty_kernels")};
   const Tracer tracer = our_recorder(folder);
-  counters["live_s"] = least_of(kRuns, [&] { return cost_of(program); }).seconds;
-  counters["recorded_s"] = tracer.best(program).seconds;
+  const std::vector<Cost> costs = least_in_turns(
+      kRuns, {[&] { return cost_of(program); }, [&] { return tracer.run(program); }});
+  counters["live_s"] = costs[0].seconds;
+  counters["recorded_s"] = costs[1].seconds;
   counters["ratio"] = counters["recorded_s"] / counters["live_s"];
   counters["log_bytes"] = bytes_in(tracer.output);
 });

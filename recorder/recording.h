@@ -22,8 +22,10 @@ using api::Word;
 
 class DeviceRecorder;
 class ExactRecorder;
+class Process;
 
 struct ThreadRecording {
+  const Process& process;
   uint32_t number;
   log::ThreadWriter writer;
   std::vector<model::RungPacket> packets;  // kept for its capacity

@@ -20,8 +20,20 @@ struct Position {
   uint64_t skip = 0;
 };
 
+// Some processors take four times as long to copy from a file to where malloc puts a large block.
+template <class T>
+struct CacheAligned {
+  using value_type = T;
+  static constexpr std::align_val_t kLine{64};
+
+  static T* allocate(size_t count) { return static_cast<T*>(operator new(count * sizeof(T), kLine)); }
+  static void deallocate(T* block, size_t /*count*/) { operator delete(block, kLine); }
+  bool operator==(const CacheAligned&) const = default;
+};
+using MessageWords = std::vector<Word, CacheAligned<Word>>;
+
 struct Message {
-  std::vector<Word> words;
+  MessageWords words;
   size_t whole_words = 0;  // fewer than `words` if the file ends here; the rest are zeros
   Position position;
 

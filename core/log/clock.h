@@ -26,11 +26,13 @@ class Clock {
   // The processor may take this reading a few nanoseconds early.
   uint64_t about_now() const {
     if (tick_length_ == 0) return boot_time() - origin_;
-    return __uint128_t{__builtin_ia32_rdtsc() - first_tick_} * tick_length_ >> kFractionBits;
+    // Shifted so that the answer is the product's high word.
+    const uint64_t ticks = (__builtin_ia32_rdtsc() - first_tick_) << (64 - kFractionBits);
+    return __uint128_t{ticks} * tick_length_ >> 64;
   }
 
  private:
-  static constexpr int kFractionBits = 32;
+  static constexpr int kFractionBits = 60;  // enough for a counter of 63 MHz, and for years
   static uint64_t boot_time();
   static uint64_t measure_tick_length();
 

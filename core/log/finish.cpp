@@ -1,10 +1,20 @@
 #include "core/log/finish.h"
 
+#include <algorithm>
+#include <thread>
+
 #include "core/log/frame_writer.h"
 #include "core/log/reader.h"
 
 namespace hsarr::log {
 namespace {
+
+// Then trimming would cost more than the few zeros do.
+bool is_nearly_full(schema::Records::Reader chunk) {
+  constexpr size_t kFewRecords = 1024;
+  const RecordLists lists(chunk);
+  return lists.count > kFewRecords && (lists[lists.count / 8 * 7].flags & RawRecord::kEntered) != 0;
+}
 
 // `records` is kept for its capacity.
 void add_trimmed(schema::Records::Reader from, std::vector<RawRecord>& records, FrameWriter& out) {
@@ -31,8 +41,8 @@ void finish(const std::string& raw_path, const std::string& finished_path) try {
   if (read_header(in, message).finished) throw Error("it is finished already");
   capnp::MallocMessageBuilder header;
   header.setRoot(ChunkReader(message.words).root());
-  constexpr size_t kThreads = 4;  // the user waits for this after the program has ended
-  FrameWriter out(finished_path, header, kThreads);
+  // The user waits for this after the program has ended.
+  FrameWriter out(finished_path, header, std::clamp(std::thread::hardware_concurrency(), 1U, 4U));
 
   // A chunk that the process died while appending was never mapped, so it holds nothing.
   std::vector<RawRecord> records;
@@ -41,10 +51,12 @@ void finish(const std::string& raw_path, const std::string& finished_path) try {
     if (result != Result::message) throw Error("it is damaged");
     if (message.is_cut()) break;
     ChunkReader chunk(message.words);
-    if (chunk.root().isRecords()) {
-      add_trimmed(chunk.root().getRecords(), records, out);
-    } else {
+    if (!chunk.root().isRecords()) {
       out.add(message.words);
+    } else if (is_nearly_full(chunk.root().getRecords())) {
+      out.take_records(message.words);
+    } else {
+      add_trimmed(chunk.root().getRecords(), records, out);
     }
   }
   out.finish();

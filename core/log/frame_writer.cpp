@@ -29,7 +29,7 @@ FrameWriter::Frame& FrameWriter::next_frame() {
   const size_t size = frame.size.get();
   if (ZSTD_isError(size) != 0) throw Error(ZSTD_getErrorName(size));
   for (size_t done = 0; done < size;) {
-    const ssize_t written = write(file_.get(), frame.bytes.data() + done, size - done);
+    const ssize_t written = write(file_.get(), frame.bytes.begin() + done, size - done);
     if (written < 0 && errno != EINTR) throw Error(std::strerror(errno));
     if (written > 0) done += written;
   }
@@ -41,11 +41,12 @@ void FrameWriter::compress(Frame& frame, int level) const {
   ZSTD_CCtx_setParameter(frame.encoder.get(), ZSTD_c_checksumFlag, 1);
   ZSTD_CCtx_setParameter(frame.encoder.get(), ZSTD_c_compressionLevel, level);
   const size_t size = frame.message.size() * sizeof(Word);
-  frame.bytes.resize(std::max(frame.bytes.size(), ZSTD_compressBound(size)));
+  if (frame.bytes.size() < ZSTD_compressBound(size))
+    frame.bytes = kj::heapArray<char>(ZSTD_compressBound(size));
   const std::launch how = frames_.size() == 1 || frame.message.size() < kWordsWorthAThread
                               ? std::launch::deferred
                               : std::launch::async | std::launch::deferred;
-  frame.size = std::async(how, ZSTD_compress2, frame.encoder.get(), frame.bytes.data(),
+  frame.size = std::async(how, ZSTD_compress2, frame.encoder.get(), frame.bytes.begin(),
                           frame.bytes.size(), frame.message.data(), size);
 }
 
@@ -63,6 +64,12 @@ void FrameWriter::add_records(const ChunkLabel& label, std::span<const RawRecord
   std::ranges::copy(records, chunk.records.begin());
   std::ranges::copy(words, chunk.words.begin());
   frame.message.resize(chunk.message.size());
+  compress(frame, kLevelOfRecords);
+}
+
+void FrameWriter::take_records(MessageWords& message) {
+  Frame& frame = next_frame();
+  frame.message.swap(message);
   compress(frame, kLevelOfRecords);
 }
 

@@ -6,6 +6,7 @@
 #include <future>
 #include <memory>
 
+#include "core/log/chunk_stream.h"
 #include "core/log/message.h"
 
 struct ZSTD_CCtx_s;
@@ -21,6 +22,8 @@ class FrameWriter {
   void add(std::span<const Word> message);
   void add_records(const ChunkLabel& label, std::span<const RawRecord> records,
                    std::span<const Word> words);
+  // A whole chunk of records, without a copy. `message` gets other memory in exchange.
+  void take_records(MessageWords& message);
 
   // Returns once the file is whole, and on the disk.
   void finish();
@@ -28,8 +31,8 @@ class FrameWriter {
  private:
   struct Frame {
     std::unique_ptr<ZSTD_CCtx_s, size_t (*)(ZSTD_CCtx_s*)> encoder{nullptr, nullptr};
-    std::vector<Word> message;
-    std::vector<char> bytes;
+    MessageWords message;
+    kj::Array<char> bytes;  // mostly never touched
     std::future<size_t> size;  // of the bytes, or zstd's error; valid until they are written
   };
 

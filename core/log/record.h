@@ -83,8 +83,8 @@ struct Run {
 constexpr char kInline = 0;
 constexpr char kInBlob = 1;
 
-template <class T>
-std::string_view bytes_of_all(const std::vector<T>& items) {
+template <class T, class Allocator>
+std::string_view bytes_of_all(const std::vector<T, Allocator>& items) {
   return {reinterpret_cast<const char*>(items.data()), items.size() * sizeof(T)};
 }
 

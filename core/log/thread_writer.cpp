@@ -5,7 +5,9 @@
 namespace hsarr::log {
 namespace {
 
-constexpr size_t kLargestChunkBytes = 512 << 10;
+// The kernel charges least for whole huge pages. But a reader holds a chunk of every thread, so
+// only the first few may have them.
+size_t largest_chunk_bytes(uint32_t thread) { return thread < 8 ? 2 << 20 : 512 << 10; }
 
 }  // namespace
 
@@ -19,7 +21,7 @@ bool ThreadWriter::open_chunk(size_t words_needed) {
   }
   OpenChunk open =
       file_.open_chunk(thread_, lineage_, {next_chunk_bytes_, words_per_record, words_needed});
-  next_chunk_bytes_ = std::min(2 * next_chunk_bytes_, kLargestChunkBytes);
+  next_chunk_bytes_ = std::min(2 * next_chunk_bytes_, largest_chunk_bytes(thread_));
   if (!open.mapping) return false;
   release(chunk_);
   chunk_ = new Chunk{std::move(open)};

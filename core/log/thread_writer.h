@@ -58,9 +58,16 @@ class ThreadWriter {
     return record_ != records_end_ && words <= static_cast<size_t>(words_end_ - word_);
   }
 
+  bool can_add(size_t words) const { return !file_.stopped() && has_room(words); }
+
   Draft begin(uint16_t entry, std::span<const Word> args, size_t piece_words) {
     const size_t words = args.size() + piece_words;
     if (file_.stopped() || (!has_room(words) && !open_chunk(words))) return {};
+    return begin_in_room(entry, args, piece_words);
+  }
+  // After can_add().
+  Draft begin_in_room(uint16_t entry, std::span<const Word> args, size_t piece_words) {
+    const size_t words = args.size() + piece_words;
     Draft draft{record_++, word_, word_ + words, chunk_};
     ++chunk_->users;
     word_ += words;

@@ -23,6 +23,8 @@ struct Plan {
       false;  // cannot block, and no tool lies beneath, so it takes no time worth reading
   bool may_pass_unseen = false;  // in a signal handler
   DeviceRecorder::Concern device_concern = DeviceRecorder::Concern::none;
+  // Set if it is instant, changes a signal and returns nothing, and the recording is not exact.
+  void (*rocrs_store)(hsa_signal_t, hsa_signal_value_t) = nullptr;
 };
 inline std::array<Plan, api::kFunctionCount> plans;
 

@@ -115,8 +115,9 @@ Word record_callback(const interpose::Callback& callback) {
   return interpose::forward(function, args);
 }
 
-[[gnu::noinline]] Word enter_call(Function function, Word* args) {
-  constexpr size_t kWordsOfALook = 64;
+constexpr size_t kWordsOfALook = 64;
+
+[[gnu::noinline]] Word enter_any_call(Function function, Word* args) {
   const Process& state = process();
   const Plan& plan = plans[api::index_of(function)];
   if (interpose::this_thread.is_busy) return pass_unseen(function, args);
@@ -133,6 +134,36 @@ Word record_callback(const interpose::Callback& callback) {
                            state.devices() && state.devices()->has_pending_work());
   return is_simple ? record_simple_call(*current_thread, function, args)
                    : record_call(function, args);
+}
+
+// A store to a signal is so quick that the general way would be most of its cost. False if this one
+// needs that way after all.
+bool record_store(ThreadRecording& thread, Function function, const Word* args) {
+  const Plan& plan = plans[api::index_of(function)];
+  const DeviceRecorder* const devices = thread.process.devices();
+  const interpose::Busy busy;
+  if ((devices && devices->has_pending_work()) || thread.process.doorbells.is_doorbell(*args) ||
+      !thread.writer.can_add(kWordsOfALook)) {
+    return false;
+  }
+  log::ThreadWriter::Draft draft =
+      thread.writer.begin_in_room(log::entry_of(function), {args, kValueOfAStore + 1}, 0);
+  thread.writer.enter(draft, interpose::this_thread.depth, flags_of(interpose::this_thread.owner));
+  {
+    const interpose::Nested nested(Owner::tool);
+    plan.rocrs_store({args[0]}, api::from_word<hsa_signal_value_t>(args[kValueOfAStore]));
+  }
+  // A signal handler may have forked.
+  if (current_thread == &thread)
+    log::ThreadWriter::leave(draft, draft.start, log::RawRecord::kReturned, 0);
+  return true;
+}
+
+[[gnu::noinline, gnu::flatten]] Word enter_call(Function function, Word* args) {
+  const bool is_done = plans[api::index_of(function)].rocrs_store && current_thread &&
+                       !interpose::this_thread.is_busy &&
+                       record_store(*current_thread, function, args);
+  return is_done ? 0 : enter_any_call(function, args);
 }
 
 Word enter_callback(const interpose::Callback& callback) {
@@ -174,6 +205,10 @@ void record_calls_through(HsaApiTable& table) {
         plan.is_simple && info.kind == api::Kind::live &&
         info.does(Effect::polls_signal, Effect::changes_signal, Effect::polls_read_index) &&
         below && library_holding(*below) == rocr;
+    const bool is_store = info.does(Effect::changes_signal) && info.result == api::Type::none;
+    plan.rocrs_store = plan.is_instant && is_store && !process().exact
+                           ? reinterpret_cast<decltype(plan.rocrs_store)>(*below)
+                           : nullptr;
   }
   interpose::install_layer(table, {api::thunk_for<enter_call>, enter_callback});
 }
