@@ -22,15 +22,16 @@ double microseconds_to_hash(size_t size) {
 
 // Each figure is a round's time, recorded to live. Where a kernel may write anywhere, it is the
 // time added to a round, to that of one hash of the allocation.
-void measure(const std::string& kind, const TemporaryFolder& folder, Counters& counters) {
+void measure(const std::string& kind, const TemporaryFolder& folder, Counters& counters,
+             const Words& machine = {}) {
   for (const size_t mebibytes : {4, 400, 4096}) {
     const std::string size = std::to_string(mebibytes);
     const Words program{build_path("benchmarks/programs/small_kernel"), kind, size};
     // Filling pinned memory takes seconds.
-    const std::vector<Cost> costs =
-        least_in_turns(kind == "device" ? 10 : kRoundTries,
-                       {[&] { return cost_of(program); },
-                        [&] { return cost_of(recording_into(folder / "log") + program); }});
+    const std::vector<Cost> costs = least_in_turns(
+        kind == "device" ? 10 : kRoundTries,
+        {[&] { return cost_of(machine + program); },
+         [&] { return cost_of(machine + recording_into(folder / "log") + program); }});
     const Cost& live = costs[0];
     const Cost& recorded = costs[1];
     counters[size + "_MiB"] =
@@ -43,6 +44,9 @@ void measure(const std::string& kind, const TemporaryFolder& folder, Counters& c
 
 const Measurement kDevice("small_kernel_on_device", [](const auto& folder, Counters& counters) {
   measure("device", folder, counters);
+});
+const Measurement kTimed("kernel_of_10_us_on_device", [](const auto& folder, Counters& counters) {
+  measure("device", folder, counters, {"env", "KFD_STANDIN_KERNEL_US=10"});
 });
 const Measurement kPinned("small_kernel_in_pinned", [](const auto& folder, Counters& counters) {
   measure("pinned", folder, counters);

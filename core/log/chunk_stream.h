@@ -26,7 +26,9 @@ struct CacheAligned {
   using value_type = T;
   static constexpr std::align_val_t kLine{64};
 
-  static T* allocate(size_t count) { return static_cast<T*>(operator new(count * sizeof(T), kLine)); }
+  static T* allocate(size_t count) {
+    return static_cast<T*>(operator new(count * sizeof(T), kLine));
+  }
   static void deallocate(T* block, size_t /*count*/) { operator delete(block, kLine); }
   bool operator==(const CacheAligned&) const = default;
 };

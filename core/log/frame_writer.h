@@ -32,7 +32,7 @@ class FrameWriter {
   struct Frame {
     std::unique_ptr<ZSTD_CCtx_s, size_t (*)(ZSTD_CCtx_s*)> encoder{nullptr, nullptr};
     MessageWords message;
-    kj::Array<char> bytes;  // mostly never touched
+    kj::Array<char> bytes;     // mostly never touched
     std::future<size_t> size;  // of the bytes, or zstd's error; valid until they are written
   };
 

@@ -88,7 +88,7 @@ class MemoryWatch {
 
     model::Work work;
     bool logs_destination = false;
-    bool is_cpu_copy = false;  // so the CPU can read its destination
+    bool is_cpu_copy = false;    // so the CPU can read its destination
     uint64_t source_digest = 0;  // of an upload that may have to wait
     std::vector<Bytes> claims;
     std::optional<Bytes> source;

@@ -66,7 +66,8 @@ void MemoryWatch::log_destination(uint64_t number, const Pending& pending) {
   const WatchedPtr to = watched_at(transfer.to.address);
   if (!pending.claims.empty() || (to && !to->region->is_on_host())) return;
   if (pending.is_cpu_copy) {
-    return destination.add(0, {api::from_word<const char*>(transfer.to.address), transfer.extent.width});
+    return destination.add(
+        0, {api::from_word<const char*>(transfer.to.address), transfer.extent.width});
   }
   std::string buffer;
   model::for_each_stretch(transfer.to, transfer.extent, [&](uint64_t offset, uint64_t size) {

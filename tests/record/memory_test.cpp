@@ -92,6 +92,11 @@ TEST_F(HipMemory, FineGrainedMemoryInAHiveIsRecorded) {
   expect_faithful_replay(hip({"fine-grained"}));
 }
 
+TEST_F(HipMemory, DeviceMemoryIsWatchedWithoutProtectionKeysToo) {
+  add_to_machine("--hive");
+  expect_faithful_replay(hip({"no-keys", "fine-grained", "double-buffer", "refill"}));
+}
+
 TEST_F(HipMemory, OrdinaryMemoryIsAGapHoweverAKernelGetsItsAddress) {
   add_to_machine("--unified");
   const Outcome recorded = record(hip({"ordinary"}));

@@ -7,7 +7,8 @@
 // - The places are `host`, `device`, `locked`, `heap`, `image`, `other-image`, and `&VARIABLE`.
 // - `PLACE=N` stores a number there with no call; with `read` for N, one from the standard input.
 // - `upload=N` copies a number to `device`.
-// - `lock=BYTES` locks `locked` again, and kernels get the new address; with `extra-lock=BYTES` they
+// - `lock=BYTES` locks `locked` again, and kernels get the new address; with `extra-lock=BYTES`
+// they
 //   keep the old one. `unlock` undoes one of the locks.
 // - `unmap` takes the memory of `locked` away while it is still locked.
 // - `print=PLACE` prints the first two numbers there.
