@@ -3,6 +3,9 @@
 #include <benchmark/benchmark.h>
 #include <dlfcn.h>
 #include <hsarr/kit.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include <chrono>
 
@@ -36,25 +39,42 @@ Microseconds real_init_and_shut_down() {
     const auto function = reinterpret_cast<hsa_status_t (*)()>(dlsym(library, name));
     if (!library || function() != HSA_STATUS_SUCCESS) throw std::runtime_error(name);
   };
-  const auto start = Clock::now();
-  call("hsa_init");
-  call("hsa_shut_down");
-  return Clock::now() - start;
+  Microseconds least = Microseconds::max();
+  for (int tries = 0; tries < 10; ++tries) {
+    const auto start = Clock::now();
+    call("hsa_init");
+    call("hsa_shut_down");
+    least = std::min<Microseconds>(least, Clock::now() - start);
+  }
+  return least;
 }
 
-template <class Measure>
-double least_microseconds(const Measure& measure) {
-  Microseconds least = Microseconds::max();
-  for (int tries = 0; tries < 10; ++tries) least = std::min(least, measure());
-  return least.count();
+Microseconds in_a_child(Microseconds (*measure)()) {
+  static auto* const result = static_cast<Microseconds*>(mmap(
+      nullptr, sizeof(Microseconds), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0));
+  if (fork() == 0) {
+    *result = measure();
+    _exit(0);
+  }
+  int status = -1;
+  wait(&status);
+  if (status != 0) throw std::runtime_error("the real runtime failed");
+  return *result;
 }
 
 void searched_schedule(benchmark::State& state) {
   while (state.KeepRunning()) {
-    const double forked = least_microseconds([] { return one_schedule(false); });
-    const double shared = least_microseconds([] { return one_schedule(true); });
-    const double real = least_microseconds(real_init_and_shut_down);
-    state.counters["rocr_us"] = real;
+    Microseconds forked = Microseconds::max();
+    Microseconds shared = forked;
+    Microseconds real = forked;
+    // In turns, so that a busy spell falls on all alike. The real runtime is loaded in a child,
+    // where it does not add to the cost of forking.
+    for (int tries = 0; tries < 20; ++tries) {
+      forked = std::min(forked, one_schedule(false));
+      shared = std::min(shared, one_schedule(true));
+      real = std::min(real, in_a_child(real_init_and_shut_down));
+    }
+    state.counters["rocr_us"] = real.count();
     state.counters["own_process"] = forked / real;
     state.counters["share_process"] = shared / real;
   }

@@ -26,6 +26,12 @@ HSARR_MOCK_API void use_release_of_log(std::optional<api::Release> release);
 // HSARR_MACHINE names, before any of its GPUs are hidden.
 HSARR_MOCK_API std::shared_ptr<const machine::Machine> current_machine();
 
+// While the runtime is closed: does once what each of many forked children would do as it opens.
+HSARR_MOCK_API void prepare_for_children();
+// For a process that is the search's own, since a thread then outlives hsa_shut_down. Turn it off
+// only while the runtime is closed.
+HSARR_MOCK_API void keep_monitor_between_runtimes(bool keep);
+
 // Puts this thread's next allocation from a pool, or reservation of addresses, at `address`, if
 // those pages are free. With 0, the simulator chooses.
 HSARR_MOCK_API void place_next_allocation(uint64_t address);

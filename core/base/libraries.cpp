@@ -108,6 +108,17 @@ std::vector<std::string> loaded_libraries(
   return paths;
 }
 
+uint64_t count_library_changes() {
+  uint64_t count = 0;
+  dl_iterate_phdr(
+      [](dl_phdr_info* first, size_t, void* result) {
+        *static_cast<uint64_t*>(result) = first->dlpi_adds + first->dlpi_subs;
+        return 1;
+      },
+      &count);
+  return count;
+}
+
 std::string path_of_rocr(const void* function) {
   const std::string path = first_library(
       [&](const auto& library) { return holds(library, function) && is_rocr(library); });

@@ -23,6 +23,9 @@ bool needs(const dl_phdr_info& library, std::string_view name);
 std::vector<std::string> loaded_libraries(
     const std::function<bool(const dl_phdr_info&)>& is_wanted);
 
+// Goes up whenever one is loaded or unloaded.
+uint64_t count_library_changes();
+
 // The ROCr that holds a function, or if that is a tool's wrapper, the first that was loaded. Empty
 // if there is none.
 std::string path_of_rocr(const void* function);

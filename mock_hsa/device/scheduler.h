@@ -34,6 +34,9 @@ void release_work_at_exit();
 chooser::Chooser* join_chooser();
 void start_device(Runtime& runtime);
 
+// Call it without the lock. Ends the process if it fails.
+pthread_t start_own_thread(void* (*body)(void*), void* argument);
+
 class Scheduler : public Part {
  public:
   using Nanoseconds = std::chrono::nanoseconds;
@@ -99,6 +102,7 @@ class Scheduler : public Part {
 
  private:
   friend class Monitor;
+  friend class Standby;
   friend class ChoosersDevice;
   friend void start_device(Runtime& runtime);
   friend void abandon_waits();
@@ -144,6 +148,8 @@ class Scheduler : public Part {
   bool lacks_callback_thread() const;
   bool lacks_monitor() const { return !has_monitor_ && !runtime_.chooser; }
   void want_threads();
+  void serve_as_monitor(Locked& runtime);
+  void serve_callbacks(Locked& runtime);
   static void start_threads(Locked& runtime);
   template <bool ForCallbacks>
   static void* run_thread(void* generation);
@@ -187,6 +193,7 @@ class Scheduler : public Part {
   int threads_at_work_ = 0;
   bool has_callback_thread_ = false;  // or it is being started
   bool has_monitor_ = false;
+  bool awaits_standby_ = false;  // to be that monitor
   bool stopping_ = false;
 };
 

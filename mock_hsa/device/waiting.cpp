@@ -11,6 +11,7 @@
 #include "mock_hsa/device/monitor.h"
 #include "mock_hsa/device/running_kernel.h"
 #include "mock_hsa/device/scheduler.h"
+#include "mock_hsa/device/standby.h"
 #include "mock_hsa/queries/clock.h"
 #include "mock_hsa/runtime/segment.h"
 #include "mock_hsa/setup.h"
@@ -54,7 +55,7 @@ bool Scheduler::callback_has_the_turn() {
 
 std::vector<pid_t> Scheduler::program_threads() const {
   std::vector<pid_t> threads = inspect::list_threads();
-  std::erase(threads, monitor_thread_);
+  std::erase(threads, awaits_standby_ ? Standby::get().thread() : monitor_thread_);
   if (const auto* runner = runtime_.find_part<KernelRunner>())
     std::erase_if(threads, [&](pid_t thread) { return runner->owns(thread); });
   if (!callbacks.busy()) std::erase(threads, callback_thread_);
@@ -160,29 +161,45 @@ void Scheduler::want_threads() {
     runtime_.deferred = &start_threads;
 }
 
+void Scheduler::serve_as_monitor(Locked& runtime) {
+  if (stopping_) return;
+  ++threads_at_work_;
+  monitor_thread_ = gettid();
+  Monitor(*this).run(runtime);
+  --threads_at_work_;
+  changed_.notify_all();
+}
+
+void Scheduler::serve_callbacks(Locked& runtime) {
+  if (stopping_) return;
+  ++threads_at_work_;
+  is_callback_thread = true;
+  callback_thread_ = gettid();
+  const bool still_open = callbacks.serve(runtime, [&] {
+    ++progress_;
+    notify();
+  });
+  if (!still_open) return;
+  --threads_at_work_;
+  changed_.notify_all();
+}
+
 template <bool ForCallbacks>
 void* Scheduler::run_thread(void* generation) {
   pthread_setname_np(pthread_self(), ForCallbacks ? "hsarr-callbacks" : "hsarr-monitor");
   Locked runtime(kOpenOrNot);
   if (runtime->generation() != api::to_word(generation)) return nullptr;
   auto& self = runtime->part<Scheduler>();
-  if (self.stopping_) return nullptr;
-  ++self.threads_at_work_;
-  if constexpr (ForCallbacks) {
-    is_callback_thread = true;
-    self.callback_thread_ = gettid();
-    const bool still_open = self.callbacks.serve(runtime, [&] {
-      ++self.progress_;
-      self.notify();
-    });
-    if (!still_open) return nullptr;
-  } else {
-    self.monitor_thread_ = gettid();
-    Monitor(self).run(runtime);
-  }
-  --self.threads_at_work_;
-  self.changed_.notify_all();
+  ForCallbacks ? self.serve_callbacks(runtime) : self.serve_as_monitor(runtime);
   return nullptr;
+}
+
+pthread_t start_own_thread(void* (*body)(void*), void* argument) {
+  if (auto* chooser = chooser::Chooser::find()) chooser->starting_runtimes_thread();
+  pthread_t thread{};
+  if (const int error = pthread_create(&thread, nullptr, body, argument))
+    report_and_exit(kExitTrouble, std::string("cannot start a thread: ") + strerror(error));
+  return thread;
 }
 
 // Without the lock, because tools wrap pthread_create and may call HSA from there.
@@ -192,16 +209,14 @@ void Scheduler::start_threads(Locked& runtime) {
   auto& self = runtime->part<Scheduler>();
   std::vector<void* (*)(void*)> bodies;
   if (self.lacks_callback_thread()) bodies.push_back(&run_thread<true>);
-  if (self.lacks_monitor()) bodies.push_back(&run_thread<false>);
+  const bool uses_standby =
+      self.lacks_monitor() && self.policy() == Policy::chosen && Standby::get().is_allowed();
+  if (self.lacks_monitor() && !uses_standby) bodies.push_back(&run_thread<false>);
+  self.awaits_standby_ |= uses_standby;
   self.has_callback_thread_ |= self.lacks_callback_thread();
   self.has_monitor_ |= self.lacks_monitor();
   const bool still_open = runtime.while_unlocked([&] {
-    for (auto* body : bodies) {
-      if (auto* chooser = chooser::Chooser::find()) chooser->starting_runtimes_thread();
-      if (const int error = pthread_create(&threads.emplace_back(), nullptr, body, generation)) {
-        report_and_exit(kExitTrouble, std::string("cannot start a thread: ") + strerror(error));
-      }
-    }
+    for (auto* body : bodies) threads.push_back(start_own_thread(body, generation));
   });
   if (still_open && !self.stopping_) {
     self.threads_.insert(self.threads_.end(), threads.begin(), threads.end());
@@ -215,6 +230,7 @@ void Scheduler::start_threads(Locked& runtime) {
   } else {
     for (const pthread_t thread : threads) pthread_detach(thread);
   }
+  if (uses_standby) Standby::get().start(runtime);
 }
 
 // The monitor has gone, and a callback may wait for a lock that this thread holds.
@@ -261,7 +277,7 @@ void Scheduler::forked() {
   threads_.clear();
   threads_at_work_ = 0;
   callback_thread_ = monitor_thread_ = 0;
-  has_callback_thread_ = has_monitor_ = false;
+  has_callback_thread_ = has_monitor_ = awaits_standby_ = false;
 }
 
 }  // namespace hsarr::mock

@@ -121,6 +121,13 @@ hsa_status_t simulated::hsa_shut_down() {
   return HSA_STATUS_SUCCESS;
 }
 
+void prepare_for_children() {
+  const Transition transition;
+  current_machine();
+  live_table();
+  Tools::paths({});
+}
+
 void force_shut_down() {
   const Transition transition;
   if (transition.state.references > 0) close_runtime(transition.state);

@@ -91,6 +91,29 @@ bool classic_tools_wanted_too() {
   return value && means_yes(value);
 }
 
+constexpr const char* kPriority = "HSA_AMD_TOOL_PRIORITY";
+
+// A test opens the runtime thousands of times. The lifecycle's lock guards this.
+const std::vector<std::string>& libraries_with_priorities() {
+  struct Known {
+    uint64_t changes = 0;
+    std::vector<std::string> paths;
+  };
+  Known& known = immortal<Known>();
+  const uint64_t changes = count_library_changes();
+  if (std::exchange(known.changes, changes) == changes) return known.paths;
+  // The executable has no name here, and is never a tool.
+  known.paths =
+      loaded_libraries([](const dl_phdr_info& library) { return *library.dlpi_name != '\0'; });
+  std::erase_if(known.paths, [](const std::string& path) {
+    void* library = dlopen(path.c_str(), RTLD_LAZY | RTLD_NOLOAD);
+    const bool has_priority = library && own_symbol(library, kPriority);
+    if (library) dlclose(library);
+    return !has_priority;
+  });
+  return known.paths;
+}
+
 }  // namespace
 
 Tools::Tool Tools::from_library(std::string name, void* library) {
@@ -100,18 +123,11 @@ Tools::Tool Tools::from_library(std::string name, void* library) {
 }
 
 std::vector<Tools::Tool> Tools::by_priority() {
-  // The executable has no name here, and is never a tool.
-  std::vector<std::string> paths =
-      loaded_libraries([](const dl_phdr_info& library) { return *library.dlpi_name != '\0'; });
   std::multimap<uint32_t, Tool> ranked;
-  for (std::string& path : paths) {
-    void* library = dlopen(path.c_str(), RTLD_LAZY | RTLD_NOLOAD);
-    if (!library) continue;
-    if (const void* priority = own_symbol(library, "HSA_AMD_TOOL_PRIORITY")) {
-      ranked.emplace(*static_cast<const uint32_t*>(priority),
-                     from_library(std::move(path), library));
-    } else {
-      dlclose(library);
+  for (const std::string& path : libraries_with_priorities()) {
+    if (void* library = dlopen(path.c_str(), RTLD_LAZY | RTLD_NOLOAD)) {
+      ranked.emplace(*static_cast<const uint32_t*>(own_symbol(library, kPriority)),
+                     from_library(path, library));
     }
   }
   std::vector<Tool> tools;

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cstring>
 #include <tuple>
 
 #include "core/base/sanitizer.h"
@@ -19,8 +20,8 @@ constexpr int kFlags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
 void* pointer(uintptr_t address) { return reinterpret_cast<void*>(address); }
 
 // Pages at `wanted` if possible. 0 if there is no room.
-uintptr_t map_near(uintptr_t wanted, size_t size, size_t alignment, int access) {
-  void* base = mmap(pointer(wanted), size, access, kFlags, -1, 0);
+uintptr_t map_near(uintptr_t wanted, size_t size, size_t alignment, int access, int flags = 0) {
+  void* base = mmap(pointer(wanted), size, access, kFlags | flags, -1, 0);
   if (base == MAP_FAILED) return 0;
   if (const auto given = reinterpret_cast<uintptr_t>(base); given % alignment == 0) return given;
   munmap(base, size);
@@ -62,21 +63,51 @@ uintptr_t AddressSpace::find_gap(uintptr_t from, size_t size, size_t alignment) 
   uintptr_t at = round_up(from, alignment);
   for (auto used = used_.lower_bound(from); used != used_.end() && used->first < at + size;
        ++used) {
-    at = std::max(at, round_up(used->first + used->second, alignment));
+    at = std::max(at, round_up(used->first + used->second.size, alignment));
   }
   return at + size <= end_ ? at : 0;
 }
 
-void* AddressSpace::map(size_t size, size_t alignment, int access) {
+// Unless they are just what is wanted, kept pages make way.
+bool AddressSpace::reuse_kept(uintptr_t at, Used wanted) {
+  const auto same = kept_.find(at);
+  if (wanted.is_dense && same != kept_.end() && same->second == wanted.size &&
+      mprotect(pointer(at), wanted.size, PROT_READ | PROT_WRITE) == 0) {
+    kept_.erase(same);
+    std::memset(pointer(at), 0, wanted.size);
+    return true;
+  }
+  std::erase_if(kept_, [&](const auto& kept) {
+    const auto [base, size] = kept;
+    return base < at + wanted.size && at < base + size && munmap(pointer(base), size) == 0;
+  });
+  return false;
+}
+
+void AddressSpace::unmap(uintptr_t base, Used used) {
+  constexpr size_t kMostKept = 16;
+  constexpr size_t kLargestKept = 512 << 10;
+  if (used.is_dense && used.size <= kLargestKept && kept_.size() < kMostKept && base >= begin_ &&
+      base < end_ && mprotect(pointer(base), used.size, PROT_NONE) == 0) {
+    kept_[base] = used.size;
+  } else {
+    munmap(pointer(base), used.size);
+  }
+}
+
+void* AddressSpace::map(size_t size, size_t alignment, int access, bool is_dense) {
   choose_range();
   if (size == 0 || size > end_ - begin_ || alignment > end_ - begin_) return nullptr;
   size = round_up(size, kPageSize);
   alignment = std::max(alignment, kPageSize);
   uintptr_t at = find_gap(next_, size, alignment);
   if (!at) at = find_gap(begin_, size, alignment);
-  const uintptr_t base = at ? map_near(at, size, alignment, access) : 0;
+  if (!at) return nullptr;
+  const uintptr_t base = reuse_kept(at, {size, is_dense})
+                             ? at
+                             : map_near(at, size, alignment, access, is_dense ? MAP_POPULATE : 0);
   if (!base) return nullptr;
-  used_[base] = size;
+  used_[base] = {size, is_dense};
   next_ = at + size;
   return pointer(base);
 }
@@ -89,6 +120,10 @@ void* AddressSpace::allocate(size_t size, size_t alignment) {
   return map(size, alignment, PROT_READ | PROT_WRITE);
 }
 
+void* AddressSpace::allocate_dense(size_t size, size_t alignment) {
+  return map(size, alignment, PROT_READ | PROT_WRITE, true);
+}
+
 void* AddressSpace::allocate_at(uintptr_t address, size_t size) {
   choose_range();
   size = round_up(size, kPageSize);
@@ -98,7 +133,7 @@ void* AddressSpace::allocate_at(uintptr_t address, size_t size) {
     if (base != MAP_FAILED) munmap(base, size);
     return nullptr;
   }
-  used_[address] = size;
+  used_[address] = {size};
   return base;
 }
 
@@ -109,12 +144,12 @@ void AddressSpace::discard(void* pages, size_t size) {
 void AddressSpace::release(void* base) {
   const auto found = used_.find(reinterpret_cast<uintptr_t>(base));
   if (found == used_.end()) return;
-  munmap(base, found->second);
+  unmap(found->first, found->second);
   used_.erase(found);
 }
 
 void AddressSpace::release_all() {
-  for (const auto& [base, size] : used_) munmap(pointer(base), size);
+  for (const auto& [base, used] : used_) unmap(base, used);
   used_.clear();
   next_ = begin_;
 }

@@ -36,6 +36,9 @@ class AddressSpace {
   void* allocate(size_t size, size_t alignment = kPageSize);
   // The same at an address outside the range, or null if something is there.
   void* allocate_at(uintptr_t address, size_t size);
+  // As allocate(), for a little memory that will all be touched, and that nothing is mapped over.
+  // Its pages are kept when it is released, since the next runtime will likely ask for the same.
+  void* allocate_dense(size_t size, size_t alignment = kPageSize);
   // Takes back what one of those returned, whatever has been mapped there since.
   void release(void* base);
   void release_all();
@@ -45,14 +48,22 @@ class AddressSpace {
 
  private:
   void choose_range();
-  void* map(size_t size, size_t alignment, int access);
+  struct Used {
+    size_t size = 0;
+    bool is_dense = false;
+  };
+
+  void* map(size_t size, size_t alignment, int access, bool is_dense = false);
+  bool reuse_kept(uintptr_t at, Used wanted);
+  void unmap(uintptr_t base, Used used);
   uintptr_t find_gap(uintptr_t from, size_t size, size_t alignment) const;
 
   std::byte* signals_ = nullptr;
   uintptr_t begin_ = 0;  // after the signals
   uintptr_t end_ = 0;
   uintptr_t next_ = 0;
-  std::map<uintptr_t, size_t> used_;
+  std::map<uintptr_t, Used> used_;
+  std::map<uintptr_t, size_t> kept_;  // which cannot be accessed meanwhile
 };
 
 }  // namespace hsarr::mock

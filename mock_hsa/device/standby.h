@@ -1,0 +1,42 @@
+// A thread that outlives runtimes, and becomes the monitor of one that lasts.
+//
+// A search of device events opens thousands of runtimes, and nearly all close before a monitor
+// would have had its first look. Starting, waking and joining one for each would be much of their
+// cost. So this thread is never woken: it looks now and then whether one runtime is still open.
+#pragma once
+
+#include <pthread.h>
+#include <unistd.h>
+
+#include "mock_hsa/runtime/runtime.h"
+
+namespace hsarr::mock {
+
+// The runtime's lock guards it.
+class Standby {
+ public:
+  static Standby& get() { return immortal<Standby>(); }
+
+  // In this process only, and not in its children.
+  void allow();
+  bool is_allowed() const { return process_ != 0 && process_ == getpid(); }
+  // These two unlock for a while.
+  void start(Locked& runtime);
+  void dismiss(Locked& runtime);
+
+  // 0 if there is none yet.
+  pid_t thread() const { return thread_id_; }
+
+ private:
+  static void* run(void* self);
+
+  pid_t process_ = 0;
+  std::optional<pthread_t> thread_;
+  bool is_started_ = false;
+  std::atomic<pid_t> thread_id_ = 0;
+  // Nobody notifies it. To the chooser, a plain sleep would be a switch point.
+  std::condition_variable rest_;
+  OwnMutex resting_;
+};
+
+}  // namespace hsarr::mock
