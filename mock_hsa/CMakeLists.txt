@@ -29,6 +29,7 @@ hsarr_shared_library(hsarr_simulator OUTPUT_NAME hsarr-simulator EXPORTS simulat
   device/scratch.cpp
   device/signal.cpp
   device/signal_functions.cpp
+  device/snapshot.cpp
   device/standby.cpp
   device/system_events.cpp
   device/turns.cpp

@@ -74,7 +74,8 @@ class SampleSource {
 HSARR_MOCK_API void take_samples_from(SampleSource* wanted);
 
 // /dev/kfd's request, for a GPU that can sample. Returns 0 or an errno value.
-HSARR_MOCK_API int answer_sampling_request(kfd::SamplingRequest& request);
+HSARR_MOCK_API int answer_sampling_request(kfd::SamplingRequest& request,
+                                           const machine::Agent& gpu);
 
 // Whether anything has replaced the simulator's own entry in the table.
 HSARR_MOCK_API bool is_wrapped(api::Function function);

@@ -17,10 +17,18 @@ constexpr const char* kRocmVariable = "HSARR_ROCM";
 constexpr const char* kSeededTurnsVariable = "HSARR_SEEDED_TURNS";
 constexpr const char* kStrictVariable = "HSARR_STRICT";
 constexpr const char* kSuppressionsVariable = "HSARR_SUPPRESSIONS";
+constexpr const char* kAqlprofileVariable = "HSARR_AQLPROFILE";
+constexpr const char* kCountersVariable = "HSARR_COUNTERS";
 
-inline bool is_switched_on(const char* variable) {
-  const char* value = std::getenv(variable);
-  return value && *value != '\0' && std::string_view(value) != "0";
+// Empty if it is not set.
+inline std::string_view variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value ? value : "";
+}
+
+inline bool is_switched_on(const char* name) {
+  const std::string_view value = variable(name);
+  return !value.empty() && value != "0";
 }
 
 inline bool wants_turns() { return is_switched_on(kExactVariable); }

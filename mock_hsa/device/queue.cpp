@@ -24,8 +24,8 @@ void place_next_queue(uint64_t address) { next_placement = address; }
 
 Queue::Queue(Runtime& runtime, uint32_t size)
     : owner_(runtime),
-      memory_(static_cast<std::byte*>(
-          runtime.address_space.allocate_dense(kRingOffset + size * sizeof(Packet), kDoorbellBytes))),
+      memory_(static_cast<std::byte*>(runtime.address_space.allocate_dense(
+          kRingOffset + size * sizeof(Packet), kDoorbellBytes))),
       size_(size) {
   require(memory_, "there is no memory for the ring", HSA_STATUS_ERROR_OUT_OF_RESOURCES);
   const uint64_t wanted = std::exchange(next_placement, 0);

@@ -7,6 +7,7 @@
 
 #include "core/base/old_libc.h"
 #include "mock_hsa/device/running_kernel.h"
+#include "mock_hsa/device/snapshot.h"
 #include "mock_hsa/queries/clock.h"
 #include "mock_hsa/system/sysfs/sampling_sessions.h"
 
@@ -18,6 +19,7 @@ struct SampledGpus : Part {
     Sampler* sampler = nullptr;
     SampleCounts counts;
     std::optional<SampleReplay> replay;
+    bool log_has_snapshots = false;
   };
   std::map<const Agent*, Gpu> gpus;
   uint64_t ending_work = 0;  // in the log
@@ -30,6 +32,10 @@ void use_log(Runtime& runtime, const Agent& agent, size_t capacity) {
   if (!sample_source || gpu.replay) return;
   if (const auto* const deliveries = sample_source->deliveries(agent.name())) {
     gpu.replay.emplace(*deliveries, capacity);
+    for (const model::RecordedDelivery& delivery : *deliveries) {
+      gpu.log_has_snapshots |=
+          std::ranges::any_of(delivery.samples, has_snapshot, &model::RecordedSample::sample);
+    }
   } else if (!runtime.settings().samples_per_dispatch) {
     report(
         "the log holds no PC samples of " + agent.name() +
@@ -74,7 +80,7 @@ Sampler::~Sampler() {
   runtime_.part<SampledGpus>().gpus[&gpu_].sampler = nullptr;
   kfd::SamplingRequest request{.operation = kfd::SamplingRequest::destroy,
                                .session = client_.session};
-  answer_sampling_request(request);
+  answer_sampling_request(request, *gpu_.description);
 }
 
 void Sampler::start() {
@@ -189,8 +195,12 @@ bool Sampler::deliver_from_host(Locked& runtime) {
 }
 
 bool Sampler::call_client(Locked& runtime, std::vector<Sample> samples, uint64_t lost) {
-  for (Sample& sample : samples)
+  const bool lacks_snapshots =
+      client_.is_stochastic && !runtime->part<SampledGpus>().gpus[&gpu_].log_has_snapshots;
+  for (Sample& sample : samples) {
     sample.timestamp = runtime->part<Clock>().from_device(sample.timestamp);
+    if (lacks_snapshots && !has_snapshot(sample)) add_snapshot(sample);
+  }
   counts_.delivered += samples.size();
   counts_.lost += lost;
   counts_.pending -= samples.size() + lost;
@@ -323,7 +333,7 @@ void note_end_for_samples(Runtime& runtime) {
 
 uint64_t sampling_interval(Runtime& runtime, const Agent& gpu) {
   const Sampler* const sampler = Sampler::of(runtime, gpu);
-  return sampler && sampler->is_started() ? sampler->interval() / 1000 : 0;
+  return sampler && sampler->is_started() ? std::max<uint64_t>(sampler->interval() / 1000, 1) : 0;
 }
 
 void take_samples_from(SampleSource* wanted) {

@@ -16,6 +16,7 @@ class Sampler : public Object {
     size_t capacity;    // in samples
     uint64_t interval;  // in nanoseconds
     uint32_t session;   // the driver's
+    bool is_stochastic;
   };
 
   // Null if the GPU has none.

@@ -17,6 +17,13 @@ struct Driver {
   kfd::SamplingSessions sessions;
 };
 
+uint64_t nanoseconds_of(const kfd::SamplingInfo& wanted, const Agent& gpu) {
+  const uint64_t thousands = std::min(wanted.interval, UINT64_MAX / 1000) * 1000;
+  if (wanted.units == kfd::SamplingInfo::kMicroseconds) return thousands;
+  const auto megahertz = gpu.attribute<uint32_t>(HSA_AMD_AGENT_INFO_MAX_CLOCK_FREQUENCY);
+  return std::max<uint64_t>(thousands / std::max(megahertz, 1U), 1);
+}
+
 hsa_status_t create_sampler(std::optional<uint32_t> session, hsa_agent_t agent,
                             hsa_ven_amd_pcs_method_kind_t method, hsa_ven_amd_pcs_units_t units,
                             size_t interval, size_t buffer_size,
@@ -29,19 +36,27 @@ hsa_status_t create_sampler(std::optional<uint32_t> session, hsa_agent_t agent,
   require(interval != 0, "the interval is 0");
   require(buffer_size != 0 && buffer_size % (2 * sizeof(Sample)) == 0,
           "the buffer's size is not a positive multiple of 128");
-  if (!can_sample(*gpu.description) || method != kHostTrap.method || units != kHostTrap.units) {
+  kfd::SamplingInfo wanted{.interval = interval,
+                           .method = static_cast<uint32_t>(method) + 1,
+                           .units = static_cast<uint32_t>(api::to_word(units))};
+  if (std::ranges::none_of(sampling_offers(*gpu.description), [&](const kfd::SamplingInfo& offer) {
+        return offer.method == wanted.method && offer.units == wanted.units;
+      })) {
     return HSA_STATUS_ERROR;
   }
   if (Sampler::of(*runtime, gpu)) return HSA_STATUS_ERROR_OUT_OF_RESOURCES;
   if (!session) {
-    kfd::SamplingInfo wanted{interval};
     kfd::SamplingRequest request{&wanted, 1, kfd::SamplingRequest::create,
                                  gpu.attribute<uint32_t>(HSA_AMD_AGENT_INFO_DRIVER_UID)};
-    if (answer_sampling_request(request) != 0) return HSA_STATUS_ERROR;
+    if (answer_sampling_request(request, *gpu.description) != 0) return HSA_STATUS_ERROR;
     session = request.session;
   }
-  const Sampler::Client client{ready, data, buffer_size / sizeof(Sample),
-                               std::min(interval, SIZE_MAX / 1000) * 1000, *session};
+  const Sampler::Client client{ready,
+                               data,
+                               buffer_size / sizeof(Sample),
+                               nanoseconds_of(wanted, gpu),
+                               *session,
+                               wanted.method == kfd::SamplingInfo::kStochastic};
   *handle = runtime->objects.add(std::make_unique<Sampler>(*runtime, gpu, client))
                 .as<hsa_ven_amd_pcs_t>();
   return HSA_STATUS_SUCCESS;
@@ -49,10 +64,10 @@ hsa_status_t create_sampler(std::optional<uint32_t> session, hsa_agent_t agent,
 
 }  // namespace
 
-int answer_sampling_request(kfd::SamplingRequest& request) {
+int answer_sampling_request(kfd::SamplingRequest& request, const machine::Agent& gpu) {
   auto& driver = immortal<Driver>();
   const std::lock_guard lock(driver.mutex);
-  return driver.sessions.answer(request);
+  return driver.sessions.answer(request, sampling_offers(gpu));
 }
 
 hsa_status_t simulated::hsa_ven_amd_pcs_iterate_configuration(
@@ -60,15 +75,20 @@ hsa_status_t simulated::hsa_ven_amd_pcs_iterate_configuration(
   Locked runtime;
   const Agent& gpu = get_gpu(*runtime, agent);
   require(callback, "the callback is null");
-  if (!can_sample(*gpu.description)) return HSA_STATUS_ERROR;
-  const auto id = gpu.attribute<uint32_t>(HSA_AMD_AGENT_INFO_DRIVER_UID);
+  if (sampling_offers(*gpu.description).empty()) return HSA_STATUS_ERROR;
+  auto infos = kfd::kSamplingOffers;
+  kfd::SamplingRequest request{infos.data(), infos.size(), kfd::SamplingRequest::query,
+                               gpu.attribute<uint32_t>(HSA_AMD_AGENT_INFO_DRIVER_UID)};
+  answer_sampling_request(request, *gpu.description);
   runtime.unlock();
-  kfd::SamplingInfo info;
-  kfd::SamplingRequest request{&info, 1, kfd::SamplingRequest::query, id};
-  answer_sampling_request(request);
-  const hsa_ven_amd_pcs_configuration_t offer{kHostTrap.method, kHostTrap.units, info.min_interval,
-                                              info.max_interval};
-  callback(&offer, data);  // ROCr passes on no failure of the callback's
+  for (const kfd::SamplingInfo& info : std::span(infos).first(request.info_count)) {
+    const hsa_ven_amd_pcs_configuration_t offer{
+        static_cast<hsa_ven_amd_pcs_method_kind_t>(info.method - 1),
+        static_cast<hsa_ven_amd_pcs_units_t>(info.units), info.min_interval, info.max_interval,
+        info.flags};
+    // ROCr passes on no failure of the callback's.
+    if (callback(&offer, data) == HSA_STATUS_INFO_BREAK) break;
+  }
   return HSA_STATUS_SUCCESS;
 }
 

@@ -27,11 +27,6 @@ std::optional<Number> number_in(const char* name, Number most, std::string_view 
 
 }  // namespace
 
-std::string_view variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value ? value : "";
-}
-
 bool means_yes(std::string_view value) {
   if (!value.empty() && value.find_first_not_of('0') == std::string_view::npos) return false;
   const auto words = {"off", "false", "no", "n", "f"};

@@ -3,6 +3,8 @@
 
 #include <hsarr/mock/control.h>
 
+#include "core/base/variables.h"
+
 namespace hsarr::mock {
 
 enum class Policy : uint8_t {
@@ -36,8 +38,6 @@ struct Settings {
   std::vector<AddedTool> tools;
 };
 
-// Empty if it is not set.
-std::string_view variable(const char* name);
 // False if it is a number that is zero, or off, false, no, n or f in either case.
 bool means_yes(std::string_view value);
 

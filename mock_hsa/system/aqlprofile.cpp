@@ -1,14 +1,15 @@
 // A stand-in for AMD's aqlprofile library, which profilers link even when they only trace.
 //
-// Hardware counters and thread traces are not simulated, so whatever would build packets or give
-// results fails, and counter_blocks.cpp only describes the counters. Such functions read no
-// argument, and so need none declared; that also serves releases whose signatures differ.
-#include <hsa/hsa.h>
+// Counters are described in counter_blocks.cpp, and collected in counter_values.cpp. Thread traces
+// and the older way to collect counters are not simulated, so whatever would build their packets or
+// give results fails. Such functions read no argument, and so need none declared; that also serves
+// releases whose signatures differ.
+#include "mock_hsa/system/aqlprofile.h"
+
+#include <hsarr/api/process.h>
 
 #include <atomic>
-#include <cstdio>
 
-#define HSARR_EXPORT extern "C" __attribute__((visibility("default")))
 #define HSARR_REFUSED(name) \
   HSARR_EXPORT hsa_status_t name() { return HSA_STATUS_ERROR; }
 
@@ -22,27 +23,21 @@ HSARR_EXPORT hsa_status_t hsa_ven_amd_aqlprofile_error_string(const char** text)
 }
 
 // A tool may go on without a word, and write an empty table.
-static hsa_status_t refuse_aloud() {
+HSARR_EXPORT hsa_status_t aqlprofile_att_create_packets() {
   static std::atomic<bool> has_said = false;
   if (!has_said.exchange(true))
-    std::fputs(
-        "hsarr: a tool asks for hardware counters or a thread trace, which are not simulated.\n",
-        stderr);
+    hsarr::report("a tool asks for a thread trace, which is not simulated.");
   return HSA_STATUS_ERROR;
 }
-HSARR_EXPORT hsa_status_t aqlprofile_att_create_packets() { return refuse_aloud(); }
-HSARR_EXPORT hsa_status_t aqlprofile_pmc_create_packets() { return refuse_aloud(); }
 
 // There is nothing to list and nothing to delete.
 HSARR_EXPORT hsa_status_t hsa_ven_amd_aqlprofile_iterate_event_ids() { return HSA_STATUS_SUCCESS; }
 HSARR_EXPORT void aqlprofile_att_parser_iterate_event_list() {}
 HSARR_EXPORT void aqlprofile_att_delete_packets() {}
-HSARR_EXPORT void aqlprofile_pmc_delete_packets() {}
 
 HSARR_REFUSED(aqlprofile_att_codeobj_marker)
 HSARR_REFUSED(aqlprofile_att_iterate_data)
 HSARR_REFUSED(aqlprofile_att_parse_data)
-HSARR_REFUSED(aqlprofile_pmc_iterate_data)
 HSARR_REFUSED(hsa_ven_amd_aqlprofile_att_marker)
 HSARR_REFUSED(hsa_ven_amd_aqlprofile_get_info)
 HSARR_REFUSED(hsa_ven_amd_aqlprofile_iterate_data)

@@ -1,8 +1,8 @@
 // What aqlprofile says about a GPU's counters, which profilers ask even when they only trace.
 //
-// A block's instances and coordinates follow from the GPU's shape, as its tool describes that. They
-// are not AMD's own tables, and every event's number is accepted.
-#include <hsa/hsa.h>
+// AMD's library answers where it is installed. Otherwise a block's instances and coordinates follow
+// from the GPU's shape, as its tool describes that, and every event's number is accepted.
+#include <hsarr/api/process.h>
 
 #include <algorithm>
 #include <array>
@@ -11,6 +11,14 @@
 #include <string_view>
 #include <vector>
 
+#include "mock_hsa/system/aqlprofile.h"
+
+// In the function of that name.
+#define HSARR_PREFER_INSTALLED(function, ...)                \
+  if (void* const installed = installed_function(#function)) \
+  return reinterpret_cast<decltype(&(function))>(installed)(__VA_ARGS__)
+
+namespace hsarr::aqlprofile {
 namespace {
 
 struct Shape {
@@ -24,19 +32,6 @@ struct AgentInfo {
   uint32_t dies;
   uint32_t engines;
   uint32_t units;
-};
-
-struct Event {
-  uint32_t instance;
-  uint32_t number;
-  uint32_t flags;
-  uint32_t block;
-};
-
-struct Profile {
-  uint64_t agent;
-  const Event* events;
-  uint32_t event_count;
 };
 
 struct BlockQuery {
@@ -78,11 +73,7 @@ struct Agents {
   std::vector<Shape> shapes;
 };
 
-// Never destroyed, since profilers write their results from exit handlers.
-Agents& agents() {
-  static Agents& all = *new Agents;
-  return all;
-}
+Agents& agents() { return immortal<Agents>(); }
 
 std::optional<Shape> shape_of(uint64_t agent) {
   const std::lock_guard lock(agents().mutex);
@@ -97,10 +88,13 @@ const Block* find_block(const Key& key, Key Block::*field) {
 
 }  // namespace
 
-#pragma GCC visibility push(default)
-extern "C" {
+std::string name_of_block(uint32_t block) {
+  const Block* const known = find_block(block, &Block::number);
+  return known ? std::string(known->name) : std::to_string(block);
+}
 
-hsa_status_t aqlprofile_register_agent(uint64_t* handle, const void* description) {
+HSARR_EXPORT hsa_status_t aqlprofile_register_agent(uint64_t* handle, const void* description) {
+  HSARR_PREFER_INSTALLED(aqlprofile_register_agent, handle, description);
   if (!handle || !description) return HSA_STATUS_ERROR_INVALID_ARGUMENT;
   const auto& info = *static_cast<const AgentInfo*>(description);
   const uint32_t dies = std::max(info.dies, 1U);
@@ -113,14 +107,17 @@ hsa_status_t aqlprofile_register_agent(uint64_t* handle, const void* description
 }
 
 // Later versions of the description only add fields.
-hsa_status_t aqlprofile_register_agent_info(uint64_t* handle, const void* description) {
+HSARR_EXPORT hsa_status_t aqlprofile_register_agent_info(uint64_t* handle, const void* description,
+                                                         uint32_t version) {
+  HSARR_PREFER_INSTALLED(aqlprofile_register_agent_info, handle, description, version);
   return aqlprofile_register_agent(handle, description);
 }
 
-hsa_status_t aqlprofile_get_pmc_info(const void* raw_profile, uint32_t attribute, void* value) {
+HSARR_EXPORT hsa_status_t aqlprofile_get_pmc_info(const Profile* profile, uint32_t attribute,
+                                                  void* value) {
+  HSARR_PREFER_INSTALLED(aqlprofile_get_pmc_info, profile, attribute, value);
   constexpr uint32_t kBlockCounters = 4;
   constexpr uint32_t kBlockId = 5;
-  const auto* const profile = static_cast<const Profile*>(raw_profile);
   const std::optional<Shape> shape = profile ? shape_of(profile->agent) : std::nullopt;
   if (!shape || !value) return HSA_STATUS_ERROR_INVALID_ARGUMENT;
   if (attribute == kBlockId) {
@@ -137,8 +134,9 @@ hsa_status_t aqlprofile_get_pmc_info(const void* raw_profile, uint32_t attribute
   return block ? HSA_STATUS_SUCCESS : HSA_STATUS_ERROR;
 }
 
-hsa_status_t aqlprofile_validate_pmc_event(uint64_t agent, const void* raw_event, bool* is_valid) {
-  const auto* const event = static_cast<const Event*>(raw_event);
+HSARR_EXPORT hsa_status_t aqlprofile_validate_pmc_event(uint64_t agent, const Event* event,
+                                                        bool* is_valid) {
+  HSARR_PREFER_INSTALLED(aqlprofile_validate_pmc_event, agent, event, is_valid);
   const std::optional<Shape> shape = shape_of(agent);
   if (!shape || !event || !is_valid) return HSA_STATUS_ERROR_INVALID_ARGUMENT;
   const Block* const block = find_block(event->block, &Block::number);
@@ -146,8 +144,10 @@ hsa_status_t aqlprofile_validate_pmc_event(uint64_t agent, const void* raw_event
   return HSA_STATUS_SUCCESS;
 }
 
-hsa_status_t aqlprofile_iterate_event_ids(hsa_status_t (*visit)(int, const char*, void*),
-                                          void* data) {
+HSARR_EXPORT hsa_status_t aqlprofile_iterate_event_ids(hsa_status_t (*visit)(int, const char*,
+                                                                             void*),
+                                                       void* data) {
+  HSARR_PREFER_INSTALLED(aqlprofile_iterate_event_ids, visit, data);
   if (!visit) return HSA_STATUS_ERROR_INVALID_ARGUMENT;
   for (size_t id = 0; id < kDimensions.size(); ++id) {
     if (const hsa_status_t status = visit(static_cast<int>(id), kDimensions[id], data))
@@ -156,19 +156,18 @@ hsa_status_t aqlprofile_iterate_event_ids(hsa_status_t (*visit)(int, const char*
   return HSA_STATUS_SUCCESS;
 }
 
-// The event is passed by value, which for two words is as two arguments.
-hsa_status_t aqlprofile_iterate_event_coord(
-    uint64_t agent, uint64_t instance_and_number, uint64_t flags_and_block, uint64_t sample,
-    hsa_status_t (*visit)(int position, int id, int extent, int coordinate, const char*, void*),
-    void* data) {
+HSARR_EXPORT hsa_status_t aqlprofile_iterate_event_coord(uint64_t agent, Event event,
+                                                         uint64_t sample, CoordinateVisitor visit,
+                                                         void* data) {
+  HSARR_PREFER_INSTALLED(aqlprofile_iterate_event_coord, agent, event, sample, visit, data);
   const std::optional<Shape> shape = shape_of(agent);
-  const Block* const block =
-      find_block(static_cast<uint32_t>(flags_and_block >> 32), &Block::number);
+  const Block* const block = find_block(event.block, &Block::number);
   if (!shape || !block || !visit) return HSA_STATUS_ERROR_INVALID_ARGUMENT;
   const uint32_t engines = block->is_in_engines() ? shape->engines : 1;
-  const uint64_t extents[] = {shape->dies, engines, block->instances(*shape)};
-  const uint64_t places[] = {sample / engines % shape->dies, sample % engines,
-                             instance_and_number & UINT32_MAX};
+  const uint32_t instances = block->instances(*shape);
+  const uint64_t extents[] = {shape->dies, engines, instances};
+  const uint64_t places[] = {sample / engines / instances % shape->dies, sample % engines,
+                             sample / engines % instances};
   for (int id = 0, position = 0; id < std::ssize(kDimensions); ++id) {
     if (id == 1 && !block->is_in_engines()) continue;
     const hsa_status_t status = visit(position++, id, static_cast<int>(extents[id]),
@@ -178,5 +177,4 @@ hsa_status_t aqlprofile_iterate_event_coord(
   return HSA_STATUS_SUCCESS;
 }
 
-}  // extern "C"
-#pragma GCC visibility pop
+}  // namespace hsarr::aqlprofile

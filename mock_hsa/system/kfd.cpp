@@ -36,10 +36,10 @@ const machine::Agent* find_gpu(const Tree& tree, uint32_t gpu_id) {
 int sample(const Tree& tree, kfd::SamplingRequest& request) {
   const machine::Agent* gpu = find_gpu(tree, request.gpu_id);
   if (!gpu) return EINVAL;
-  if (!mock::can_sample(*gpu)) return EOPNOTSUPP;
+  if (mock::sampling_offers(*gpu).empty()) return EOPNOTSUPP;
   if (request.operation > kfd::SamplingRequest::destroy)
     return EOPNOTSUPP;  // those are the runtime's
-  return mock::answer_sampling_request(request);
+  return mock::answer_sampling_request(request, *gpu);
 }
 
 // A tool writes a mask of events to this descriptor and then polls it. No page ever migrates or

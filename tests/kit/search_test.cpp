@@ -163,6 +163,22 @@ TEST_F(Searching, SharedProcessTriesTheSameOrdersAndFindsTheSameFailure) {
               AllOf(HasSubstr("Schedule 6 fails"), HasSubstr("It crashed: Killed")));
 }
 
+// Only the monitor can notice that, and its thread is kept from run to run.
+TEST_F(Searching, AScenarioMayWaitForTheDeviceOutsideHsa) {
+  const auto sleeps_until_done = [&] {
+    runtime.init();
+    Queue queue(runtime.gpu());
+    const auto* const done =
+        api::from_word<const amd_signal_t*>(queue.dispatch().completion_signal.handle);
+    while (__atomic_load_n(&done->value, __ATOMIC_ACQUIRE) != 0) usleep(1000);
+  };
+  for (const bool is_shared : {false, true}) {
+    const Exploration search =
+        runtime.for_each_schedule(sleeps_until_done, {.share_process = is_shared});
+    EXPECT_TRUE(search.exhaustive) << search.failure;
+  }
+}
+
 TEST_F(Searching, SharedProcessSaysWhenRunsAffectOneAnother) {
   int runs = 0;
   const auto counts_runs = [&] {

@@ -37,6 +37,12 @@ TEST_F(CallsBeneathTools, AreShownInsideTheProgramsAndChangeNoNumberOrFinding) {
   EXPECT_EQ(run({hsarr(), "diff", alone, log}).status, 0);
   EXPECT_EQ(run({hsarr(), "check", log}).out, run({hsarr(), "check", alone}).out);
   EXPECT_THAT(run({hsarr(), "stats", log}).out, HasSubstr("Besides, tools made"));
+
+  const Words beneath = dumped("to the runtime");
+  const std::string trimmed = folder / "trimmed.hsarr";
+  ASSERT_EQ(run({hsarr(), "trim", log, "-o", trimmed}).status, 0);
+  write_file(log, read_file(trimmed));
+  EXPECT_EQ(dumped("to the runtime"), beneath);
 }
 
 TEST_F(CallsBeneathTools, ARegisteredProfilerSeesNoneOfTheRecorders) {

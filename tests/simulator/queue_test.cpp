@@ -1,4 +1,7 @@
 // Intercept queues, faults and PC sampling.
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include <numeric>
 
 #include "tests/simulator/simulator.h"
@@ -67,6 +70,21 @@ TEST_F(Queues, ADoorbellPastTheWriteIndexIsReportedOnce) {
     ASSERT_EQ(said.size(), 1U);
     EXPECT_NE(said[0].find("is rung with 2, but the write index is only 2"), std::string::npos);
   }
+}
+
+TEST_F(Queues, ARingIsGoneWhenItsRuntimeClosesAndIsBlankInTheNext) {
+  const auto ring_of_a_new_queue = [&] {
+    return static_cast<uint64_t*>(make_queue()->base_address);
+  };
+  uint64_t* const first = ring_of_a_new_queue();
+  first[9] = 7;
+  EXPECT_OK(hsa_shut_down());
+  const int nowhere = memfd_create("nowhere", MFD_CLOEXEC);
+  EXPECT_EQ(write(nowhere, first, 1), -1);
+  close(nowhere);
+  EXPECT_OK(hsa_init());
+  ASSERT_EQ(ring_of_a_new_queue(), first);
+  EXPECT_EQ(first[9], 0U);
 }
 
 TEST_F(Queues, TheLastHandlerRunsFirstAndEachMayDropOrAddPackets) {
@@ -204,7 +222,7 @@ class Sampling : public Queues {
     EXPECT_OK(table.hsa_ven_amd_pcs_start_fn(sampler));
   }
 
-  hsa_status_t create(hsa_ven_amd_pcs_t* handle) {
+  hsa_status_t create(hsa_ven_amd_pcs_t* handle, bool is_stochastic = false) {
     const auto ready = [](void* data, size_t bytes, size_t missing,
                           hsa_ven_amd_pcs_data_copy_callback_t copy, void* token) {
       auto& self = *static_cast<Sampling*>(data);
@@ -215,6 +233,11 @@ class Sampling : public Queues {
       self.batches.push_back(batch.size());
       self.lost += missing;
     };
+    if (is_stochastic) {
+      return table.hsa_ven_amd_pcs_create_fn(gpu(), HSA_VEN_AMD_PCS_METHOD_STOCHASTIC_V1,
+                                             HSA_VEN_AMD_PCS_INTERVAL_UNITS_CLOCK_CYCLES, 4096, 0,
+                                             8 * sizeof(mock::Sample), ready, this, handle);
+    }
     return table.hsa_ven_amd_pcs_create_fn(gpu(), HSA_VEN_AMD_PCS_METHOD_HOSTTRAP_V1,
                                            HSA_VEN_AMD_PCS_INTERVAL_UNITS_MICRO_SECONDS, 1, 0,
                                            8 * sizeof(mock::Sample), ready, this, handle);
@@ -303,6 +326,29 @@ TEST_F(Sampling, SamplesNameTheirDispatchByDoorbellAndIndex) {
   EXPECT_EQ(samples[2].correlation_id >> 32, 1);
   EXPECT_EQ(samples[2].pc, 0x4000);
   EXPECT_EQ(samples[2].timestamp - samples[0].timestamp, 2000);
+}
+
+TEST_F(Sampling, AStochasticSampleSaysWhatKindOfInstructionItsWaveIssued) {
+  EXPECT_OK(table.hsa_ven_amd_pcs_destroy_fn(sampler));
+  EXPECT_EQ(create(&sampler, true), HSA_STATUS_ERROR) << "an MI210 has no such method";
+  EXPECT_OK(hsa_shut_down());
+  setenv("HSARR_MACHINE", "mi300x", 1);
+  EXPECT_OK(hsa_init());
+  unsetenv("HSARR_MACHINE");
+  EXPECT_OK(create(&sampler, true));
+  EXPECT_OK(table.hsa_ven_amd_pcs_start_fn(sampler));
+  // v_mov_b32, v_mfma_f32_32x32x1_2b_f32, s_mov_b32, ds_read_b32, global_load_dword and s_barrier.
+  const uint64_t code[] = {0x7e000280, 0x4020300d3c00000, 0xbe800080,
+                           0xd86c0000, 0x7f0000dc508000,  0xbf8a0000};
+  for (const uint64_t& instruction : code)
+    EXPECT_TRUE(mock::produce_samples(gpu(), {{.pc = api::to_word(&instruction)}}));
+  flush();
+  Numbers kinds;
+  for (const mock::Sample& sample : samples) {
+    EXPECT_EQ(sample.reserved0 & 3, 3U) << "valid, and issued";
+    kinds.push_back(sample.reserved0 >> 3 & 15);
+  }
+  EXPECT_EQ(kinds, (Numbers{0, 1, 2, 4, 5, 8}));
 }
 
 TEST_F(Sampling, AGpuHasOneSamplerAtATime) {

@@ -1,10 +1,14 @@
 pkg_check_modules(HSARR_DRM_AMDGPU REQUIRED IMPORTED_TARGET libdrm_amdgpu libdrm)
 
 # Linked before libc, the library's hooks act as they do when it is preloaded.
-hsarr_test(system_test SOURCES files_test.cpp tools_test.cpp LABELS simulator
+hsarr_test(system_test SOURCES aqlprofile_test.cpp files_test.cpp tools_test.cpp LABELS simulator
   LIBRARIES -Wl,--no-as-needed hsarr_system hsarr_runtime hsarr_machine PkgConfig::HSARR_DRM_AMDGPU ${CMAKE_DL_LIBS})
-add_dependencies(system_test hsarr_aqlprofile hsarr_runtime_unversioned)
-set_tests_properties(Aqlprofile.LoadsAndRefusesCounters PROPERTIES
+add_library(installed_aqlprofile MODULE installed_aqlprofile.cpp)
+target_link_libraries(installed_aqlprofile PRIVATE hsarr_rocm_headers)
+target_include_directories(installed_aqlprofile PRIVATE "${PROJECT_SOURCE_DIR}")
+target_compile_definitions(system_test PRIVATE INSTALLED_AQLPROFILE="$<TARGET_FILE:installed_aqlprofile>")
+add_dependencies(system_test hsarr_aqlprofile hsarr_runtime_unversioned installed_aqlprofile)
+set_tests_properties(Aqlprofile.DescribesBlocksAndRefusesTheOlderWayToCount PROPERTIES
   ENVIRONMENT "LD_LIBRARY_PATH=${HSARR_LIBRARY_DIR}/runtime")
 
 hsarr_test(launched_test SOURCES cards_test.cpp confined_test.cpp cxx_library_test.cpp release_test.cpp

@@ -315,5 +315,26 @@ TEST(Kfd, GivesItsVersionAndSamplingSessions) {
   EXPECT_EQ(send(request), EOPNOTSUPP);
 }
 
+TEST(Kfd, AnMi300SamplesStochasticallyTooAndInOneWayAtATime) {
+  use(load_machine("mi300x"));
+  const int kfd = open("/dev/kfd", O_RDWR | O_CLOEXEC);
+  const auto send = [&](Sampling request) { return error_of(ioctl(kfd, kPcSample, &request)); };
+  const uint32_t gpu = gpu_id(2);
+  SamplingInfo infos[2] = {};
+  EXPECT_EQ(send({infos, 1, 0, gpu}), ENOSPC);
+  ASSERT_EQ(send({infos, 2, 0, gpu}), 0);
+  SamplingInfo& stochastic = infos[1];
+  EXPECT_EQ(stochastic.method, 2);
+  for (const uint64_t bad : {128, 1000}) {
+    stochastic.interval = bad;
+    EXPECT_EQ(send({&stochastic, 1, 1, gpu}), EINVAL) << bad;
+  }
+  infos[0].interval = stochastic.interval = 1024;
+  ASSERT_EQ(send({&stochastic, 1, 1, gpu}), 0);
+  EXPECT_EQ(send({infos, 1, 1, gpu}), EEXIST);
+  ASSERT_EQ(send({infos, 1, 0, gpu}), 0);
+  EXPECT_THAT((std::array{uint64_t{infos[0].method}, infos[0].max_interval}), ElementsAre(2, 1024));
+}
+
 }  // namespace
 }  // namespace hsarr

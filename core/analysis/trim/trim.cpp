@@ -89,6 +89,7 @@ class Trimmer {
 
   void take_late(const Record& record);
   void copy(Record record, std::vector<log::ChangedPiece> changes = {});
+  void write(Record record, std::vector<log::ChangedPiece> changes = {});
   void copy_code(const Record& record, std::vector<log::ChangedPiece>& changes);
   void copy_blob(log::Hash hash);
   void copy_stored(std::string_view inline_or_hash);
@@ -122,8 +123,11 @@ Trimmer::Trimmer(Input& input, const TrimRules& rules, const std::string& path)
 }
 
 Trimmed Trimmer::run() {
+  input_.include_calls_beneath_tools();
   while (const Record* record = input_.next()) {
-    if (record->number < cut_.call) {
+    if (record->is_beneath_tools()) {
+      if (record->number < cut_.call) write(*record);
+    } else if (record->number < cut_.call) {
       copy(*record);
     } else if (record->start > busy_until_ && untimed_ == 0 && record->number > cut_.call) {
       break;
@@ -212,12 +216,16 @@ void Trimmer::copy(Record record, std::vector<log::ChangedPiece> changes) {
     ++untimed_;
   } else if (const auto time = record.as<log::event::WorkTime>()) {
     untimed_ -= time->works.size() / sizeof(uint64_t);
-  } else if (const auto write = record.as<log::event::Write>()) {
-    copy_stored(write->runs);
-    copy_stored(write->bytes);
+  } else if (const auto written = record.as<log::event::Write>()) {
+    copy_stored(written->runs);
+    copy_stored(written->bytes);
   } else if (const auto flipped = record.as<log::event::Flipped>()) {
     copy_stored(flipped->bits);
   }
+  write(record, std::move(changes));
+}
+
+void Trimmer::write(Record record, std::vector<log::ChangedPiece> changes) {
   latest_start_ = record.start;
   copy_code(record, changes);
   std::array<Word, api::kMaxParams> args{};

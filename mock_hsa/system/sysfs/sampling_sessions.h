@@ -3,16 +3,24 @@
 // of the driver has this request.
 #pragma once
 
+#include <algorithm>
+#include <array>
+#include <bit>
 #include <cerrno>
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <span>
+#include <utility>
 
 namespace hsarr::kfd {
 
 struct SamplingInfo {
   static constexpr uint32_t kHostTrap = 1;  // HSA's number plus one
-  static constexpr uint32_t kMicroseconds = 0;
+  static constexpr uint32_t kStochastic = 2;
+  static constexpr uint32_t kMicroseconds = 0;  // as in HSA
+  static constexpr uint32_t kCycles = 1;
+  static constexpr uint64_t kPowersOfTwo = 1;
 
   uint64_t interval = 0;
   uint64_t min_interval = 1;
@@ -21,6 +29,11 @@ struct SamplingInfo {
   uint32_t method = kHostTrap;
   uint32_t units = kMicroseconds;
 };
+
+// A GPU has the first few of these.
+inline constexpr std::array kSamplingOffers{
+    SamplingInfo{}, SamplingInfo{0, 256, uint64_t{1} << 31, SamplingInfo::kPowersOfTwo,
+                                 SamplingInfo::kStochastic, SamplingInfo::kCycles}};
 
 struct SamplingRequest {
   enum Operation : uint32_t { query, create, destroy, start, stop };
@@ -36,10 +49,12 @@ struct SamplingRequest {
 
 class SamplingSessions {
  public:
+  using Offers = std::span<const SamplingInfo>;
+
   // For a GPU that can sample. Returns 0 or an errno value.
-  int answer(SamplingRequest& request) {
-    if (request.operation == SamplingRequest::query) return query(request);
-    if (request.operation == SamplingRequest::create) return create(request);
+  int answer(SamplingRequest& request, Offers offers) {
+    if (request.operation == SamplingRequest::query) return query(request, offers);
+    if (request.operation == SamplingRequest::create) return create(request, offers);
     const auto found = sessions_.find(request.session);
     if (found == sessions_.end() || request.operation > SamplingRequest::stop) return EINVAL;
     if (request.operation == SamplingRequest::destroy) {
@@ -52,11 +67,10 @@ class SamplingSessions {
     return 0;
   }
 
-  // In microseconds. A GPU's sessions all have the same.
-  std::optional<uint64_t> interval_of(uint32_t gpu_id, bool only_if_started = false) const {
+  // A GPU's sessions all have the same method and interval.
+  std::optional<SamplingInfo> in_use_on(uint32_t gpu_id, bool only_if_started = false) const {
     for (const auto& [number, session] : sessions_) {
-      if (session.gpu_id == gpu_id && (session.is_started || !only_if_started))
-        return session.interval;
+      if (session.gpu_id == gpu_id && (session.is_started || !only_if_started)) return session.info;
     }
     return std::nullopt;
   }
@@ -64,30 +78,37 @@ class SamplingSessions {
  private:
   struct Session {
     uint32_t gpu_id;
-    uint64_t interval;
+    SamplingInfo info;
     bool is_started = false;
   };
 
-  int query(SamplingRequest& request) const {
-    constexpr uint32_t kVersion = 1 << 16 | 3;
+  int query(SamplingRequest& request, Offers offers) const {
+    constexpr uint32_t kVersion = 1 << 16 | 4;  // the first with both methods on gfx950
     request.version = kVersion;
-    if (request.infos && request.info_count > 0) {
-      const std::optional<uint64_t> live = interval_of(request.gpu_id);
-      request.infos[0] = live ? SamplingInfo{*live, *live, *live} : SamplingInfo{};
-    }
-    request.info_count = 1;
+    const std::optional<SamplingInfo> live = in_use_on(request.gpu_id);
+    if (live) offers = {&*live, 1};
+    const uint32_t room = std::exchange(request.info_count, offers.size());
+    if (!request.infos || room == 0) return 0;
+    if (room < offers.size()) return ENOSPC;
+    std::ranges::copy(offers, request.infos);
     return 0;
   }
 
-  int create(SamplingRequest& request) {
+  int create(SamplingRequest& request, Offers offers) {
     if (!request.infos || request.info_count != 1) return EINVAL;
     const SamplingInfo& wanted = request.infos[0];
-    const SamplingInfo offer;
-    if (wanted.method != offer.method || wanted.units != offer.units) return EOPNOTSUPP;
-    if (wanted.interval < offer.min_interval) return EINVAL;
-    if (interval_of(request.gpu_id).value_or(wanted.interval) != wanted.interval) return EEXIST;
+    const auto offer = std::ranges::find(offers, wanted.method, &SamplingInfo::method);
+    if (offer == offers.end() || wanted.units != offer->units) return EOPNOTSUPP;
+    const uint64_t interval = wanted.interval;
+    if (interval < offer->min_interval || interval > offer->max_interval ||
+        ((offer->flags & SamplingInfo::kPowersOfTwo) != 0 && !std::has_single_bit(interval))) {
+      return EINVAL;
+    }
+    const std::optional<SamplingInfo> live = in_use_on(request.gpu_id);
+    if (live && (live->method != wanted.method || live->interval != interval)) return EEXIST;
     request.session = ++last_session_;
-    sessions_[request.session] = {request.gpu_id, wanted.interval};
+    sessions_[request.session] = {
+        request.gpu_id, {interval, interval, interval, offer->flags, offer->method, offer->units}};
     return 0;
   }
 

@@ -1,0 +1,40 @@
+// What the parts of our aqlprofile share. Its newer functions have no public header, so their types
+// are declared here.
+#pragma once
+
+#include <hsa/hsa.h>
+
+#include <string>
+
+#define HSARR_EXPORT extern "C" __attribute__((visibility("default")))
+
+namespace hsarr::aqlprofile {
+
+struct Event {
+  uint32_t instance;
+  uint32_t number;
+  uint32_t flags;
+  uint32_t block;
+};
+
+struct Profile {
+  uint64_t agent;
+  const Event* events;
+  uint32_t event_count;
+};
+
+using CoordinateVisitor = hsa_status_t (*)(int position, int id, int extent, int coordinate,
+                                           const char* dimension, void* data);
+
+// As "SQ", or else its number.
+std::string name_of_block(uint32_t block);
+
+// Of AMD's own library. Null if that is not installed, or lacks the function.
+void* installed_function(const char* name);
+
+// Samples are numbered by die, then by instance, and then by the other dimensions.
+HSARR_EXPORT hsa_status_t aqlprofile_iterate_event_coord(uint64_t agent, Event event,
+                                                         uint64_t sample, CoordinateVisitor visit,
+                                                         void* data);
+
+}  // namespace hsarr::aqlprofile
