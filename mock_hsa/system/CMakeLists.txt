@@ -6,7 +6,8 @@ hsarr_serve_driver_files(hsarr_system)
 target_link_libraries(hsarr_system PRIVATE hsarr_simulator hsarr_machine hsarr_code)
 
 hsarr_shared_library(hsarr_aqlprofile OUTPUT_NAME hsa-amd-aqlprofile64 EXPORTS aqlprofile.map
-  SUBDIR runtime SOURCES aqlprofile.cpp counter_blocks.cpp counter_values.cpp installed_aqlprofile.cpp)
+  SUBDIR runtime SOURCES aqlprofile.cpp counter_blocks.cpp counter_values.cpp
+  installed_aqlprofile.cpp older_aqlprofile.cpp)
 set_target_properties(hsarr_aqlprofile PROPERTIES SOVERSION 1)
 target_link_libraries(hsarr_aqlprofile PRIVATE hsarr_api ${CMAKE_DL_LIBS})
 

@@ -27,13 +27,6 @@ struct Shape {
   uint32_t units = 1;    // of an engine
 };
 
-struct AgentInfo {
-  const char* processor;
-  uint32_t dies;
-  uint32_t engines;
-  uint32_t units;
-};
-
 struct BlockQuery {
   const char* name;
   uint32_t block;
@@ -93,10 +86,11 @@ std::string name_of_block(uint32_t block) {
   return known ? std::string(known->name) : std::to_string(block);
 }
 
-HSARR_EXPORT hsa_status_t aqlprofile_register_agent(uint64_t* handle, const void* description) {
+HSARR_EXPORT hsa_status_t aqlprofile_register_agent(uint64_t* handle,
+                                                    const AgentInfo* description) {
   HSARR_PREFER_INSTALLED(aqlprofile_register_agent, handle, description);
   if (!handle || !description) return HSA_STATUS_ERROR_INVALID_ARGUMENT;
-  const auto& info = *static_cast<const AgentInfo*>(description);
+  const AgentInfo& info = *description;
   const uint32_t dies = std::max(info.dies, 1U);
   const uint32_t engines = std::max(info.engines, dies);
   const std::lock_guard lock(agents().mutex);
@@ -107,7 +101,8 @@ HSARR_EXPORT hsa_status_t aqlprofile_register_agent(uint64_t* handle, const void
 }
 
 // Later versions of the description only add fields.
-HSARR_EXPORT hsa_status_t aqlprofile_register_agent_info(uint64_t* handle, const void* description,
+HSARR_EXPORT hsa_status_t aqlprofile_register_agent_info(uint64_t* handle,
+                                                         const AgentInfo* description,
                                                          uint32_t version) {
   HSARR_PREFER_INSTALLED(aqlprofile_register_agent_info, handle, description, version);
   return aqlprofile_register_agent(handle, description);
@@ -116,8 +111,6 @@ HSARR_EXPORT hsa_status_t aqlprofile_register_agent_info(uint64_t* handle, const
 HSARR_EXPORT hsa_status_t aqlprofile_get_pmc_info(const Profile* profile, uint32_t attribute,
                                                   void* value) {
   HSARR_PREFER_INSTALLED(aqlprofile_get_pmc_info, profile, attribute, value);
-  constexpr uint32_t kBlockCounters = 4;
-  constexpr uint32_t kBlockId = 5;
   const std::optional<Shape> shape = profile ? shape_of(profile->agent) : std::nullopt;
   if (!shape || !value) return HSA_STATUS_ERROR_INVALID_ARGUMENT;
   if (attribute == kBlockId) {

@@ -34,10 +34,7 @@ class Aqlprofile : public testing::Test {
   }
 
   static uint64_t register_an_mi300x() {
-    const struct {
-      const char* name = "gfx942";
-      uint32_t shape[4] = {8, 32, 304, 1};
-    } gpu;
+    const AgentInfo gpu{"gfx942", 8, 32, 304, 1};
     uint64_t agent = 0;
     EXPECT_EQ(ask("aqlprofile_register_agent", &agent, &gpu), HSA_STATUS_SUCCESS);
     return agent;
@@ -87,7 +84,17 @@ TEST_F(Aqlprofile, DescribesBlocksAndRefusesTheOlderWayToCount) {
       hsa_system_get_major_extension_table(
           HSA_EXTENSION_AMD_AQLPROFILE, hsa_ven_amd_aqlprofile_VERSION_MAJOR, sizeof table, &table),
       HSA_STATUS_SUCCESS);
-  const hsa_ven_amd_aqlprofile_profile_t profile{};
+  hsa_ven_amd_aqlprofile_profile_t profile{};
+  const auto keep_last = [](hsa_agent_t agent, void* last) {
+    *static_cast<hsa_agent_t*>(last) = agent;
+    return HSA_STATUS_SUCCESS;
+  };
+  ASSERT_EQ(hsa_iterate_agents(keep_last, &profile.agent), HSA_STATUS_SUCCESS);
+  block.name = "TCP";
+  EXPECT_EQ(
+      table.hsa_ven_amd_aqlprofile_get_info(&profile, HSA_VEN_AMD_AQLPROFILE_INFO_BLOCK_ID, &block),
+      HSA_STATUS_SUCCESS);
+  EXPECT_EQ(block.instance_count, 13U) << "an MI210 has 104 compute units in 8 engines";
   EXPECT_EQ(table.hsa_ven_amd_aqlprofile_get_info(&profile, HSA_VEN_AMD_AQLPROFILE_INFO_ENABLE_CMD,
                                                   nullptr),
             HSA_STATUS_ERROR);

@@ -5,7 +5,8 @@
 
 namespace hsarr::aqlprofile {
 
-HSARR_EXPORT hsa_status_t aqlprofile_register_agent(uint64_t* handle, const void* /*description*/) {
+HSARR_EXPORT hsa_status_t aqlprofile_register_agent(uint64_t* handle,
+                                                    const AgentInfo* /*description*/) {
   *handle = 77;
   return HSA_STATUS_SUCCESS;
 }
