@@ -11,6 +11,8 @@ hsarr_add_tests(hsarr_suites ADAPTER hsarr_tracer_adapter FILTER "CidManagerAlon
 if(NOT HSARR_SANITIZE)
   hsarr_add_tests(hsarr_suites ADAPTER hsarr_registered_adapter PREFIX registered. LABELS registered once
                   FILTER "-CidManagerAlone.*:*AnotherThreadS*:*AnotherThreadF*:*OnceAnother*:*OnTwoThreads*:*WhileItsKernel*")
+  hsarr_add_tests(hsarr_suites ADAPTER hsarr_registered_adapter PREFIX closed_late. LABELS registered once
+                  ENVIRONMENT TRACER_CLOSES_LATE=1 FILTER "Layering.Client*")
 endif()
 add_dependencies(hsarr_simulator_tests hsarr_suites hsarr_tracer_adapter)
 
