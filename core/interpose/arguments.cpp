@@ -30,6 +30,7 @@ bool is_image_limit(const api::AttributeInfo& attribute) {
 
 void RuntimeFacts::open(const FunctionTable& unpatched) {
   unpatched_ = unpatched;
+  unpatched_.add_loader();
   objects_ = unpatched_.machine_objects();
   gpus_.clear();
   agent_count_ = 0;

@@ -77,7 +77,6 @@ bool is_readable(uint64_t address) {
 
 void DeviceMap::open(const RuntimeFacts& facts) {
   runtime_ = facts.unpatched();
-  runtime_.add_loader();
   places_.clear();
   regions_ = {};
   unlocks_.clear();

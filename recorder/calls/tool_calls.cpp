@@ -17,12 +17,32 @@ struct ToolsRoute {
 std::array<ToolsRoute, api::kFunctionCount> tools_routes;
 std::atomic<bool> has_open_runtime = false;
 
+Word enter_tools_call(Function function, Word* args);
+
+void wrap(void** slot, Function function) {
+  void* const thunk = api::thunk_for<enter_tools_call>(function);
+  if (!slot || !*slot || *slot == thunk) return;
+  tools_routes[api::index_of(function)].unwrapped_slot = nullptr;
+  tools_routes[api::index_of(function)].below = std::exchange(*slot, thunk);
+}
+
+// The loader extension's functions are in no table but the one that each caller asks for.
+void wrap_if_loader_table(Function function, const Word* args, Word result) {
+  const size_t bytes = api::loader_table_bytes(function, args, result);
+  if (bytes == 0) return;
+  auto* const table = api::Args(function, args).get<api::LoaderTable*>("table");
+  for (const Function member : api::served_functions())
+    wrap(api::find_slot(table, bytes, member), member);
+}
+
 Word enter_tools_call(Function function, Word* args) {
   const Plan& plan = plans[api::index_of(function)];
   void* const below = tools_routes[api::index_of(function)].below.load(std::memory_order_relaxed);
   const auto pass_on = [&] {
     const interpose::Busy beneath(false);
-    return api::invoke(function, below, args);
+    const Word result = api::invoke(function, below, args);
+    wrap_if_loader_table(function, args, result);
+    return result;
   };
   // A poll that is only passed on would keep the program's polls from being folded.
   const bool is_left_out = interpose::this_thread.is_busy ||
@@ -38,13 +58,8 @@ Word enter_tools_call(Function function, Word* args) {
 }  // namespace
 
 void record_calls_beneath_tools(HsaApiTable& table) {
-  for (const Function function : api::served_functions()) {
-    void** const slot = api::find_slot(table, function);
-    void* const thunk = api::thunk_for<enter_tools_call>(function);
-    if (!slot || !*slot || *slot == thunk) continue;
-    tools_routes[api::index_of(function)].unwrapped_slot = nullptr;
-    tools_routes[api::index_of(function)].below = std::exchange(*slot, thunk);
-  }
+  for (const Function function : api::served_functions())
+    wrap(api::find_slot(table, function), function);
   has_open_runtime = true;
 }
 

@@ -147,6 +147,8 @@ TEST_F(Trim, ScrubbingRemovesPathsFromCodeObjectsWhichStillLoad) {
   ASSERT_NE(decompressed(log).find(path), std::string::npos);
   EXPECT_EQ(trim({"--scrub"})["code_changed"].number, 1);
   EXPECT_EQ(decompressed(other).find("/ada"), std::string::npos);
+  ASSERT_NE(decompressed(log).find("with-path.co"), std::string::npos) << "in its URI";
+  EXPECT_EQ(decompressed(other).find("with-path.co"), std::string::npos);
   const Outcome played = tool({"play", other});
   EXPECT_EQ(played.status, 0) << played;
 }

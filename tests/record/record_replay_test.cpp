@@ -126,6 +126,7 @@ TEST_F(Recording, NeverReadsOrWritesPastWhatTheRuntimeWrote) {
   EXPECT_THAT(dumped("INFO_NAME, value=\"" + lines_of(out)[0] + "\")"), SizeIs(1));
   EXPECT_THAT(dumped("hsa_ven_amd_loader_query_segment_descriptors"), SizeIs(1));
   EXPECT_THAT(dumped("hsa_code_object_reader_create_from_file(file={size="), SizeIs(1));
+  EXPECT_THAT(dumped("INFO_URI, value=\"file://"), SizeIs(1));
 }
 
 TEST_F(Recording, LeavesNoTraceThatTheProgramCanSee) {

@@ -45,6 +45,16 @@ TEST_F(CallsBeneathTools, AreShownInsideTheProgramsAndChangeNoNumberOrFinding) {
   EXPECT_EQ(dumped("to the runtime"), beneath);
 }
 
+TEST_F(CallsBeneathTools, IncludeThoseThroughTheLoaderExtensionsTable) {
+  machine =
+      machine + Words{"env", "HSA_TOOLS_LIB=" + build_path("fixtures/tracer/libhsarr-tracer.so")};
+  ASSERT_EQ(
+      record(hsa_scenario({"tight", build_path("fixtures/programs/kernels/kernels.co")})).status,
+      0);
+  EXPECT_THAT(dumped("hsa_ven_amd_loader_"),
+              testing::Contains(HasSubstr("[tool, to the runtime]")));
+}
+
 TEST_F(CallsBeneathTools, ARegisteredProfilerSeesNoneOfTheRecorders) {
   const std::string libraries = build_path("lib/hsarr/libhsarr-recorder");
   const std::string profiler = test_tool("register");
