@@ -130,6 +130,11 @@ void Restorer::translate_pointers(Bytes bytes) {
 
 void Restorer::restore_region(const RecordedWrites& writes) {
   const Pairing* pairing = pairs_.of(writes.region);
+  // This run has unlocked it sooner. What was written came through a later lock of the same memory.
+  if (!pairing && writes.region->kind() == model::RegionKind::locked &&
+      pairs_.is_confirmed(writes.region)) {
+    return;
+  }
   if (!pairing || pairing->live->cpu_base == 0)
     return warn_of_loss("this run has not made its allocation");
   const model::Region& live = *pairing->live;

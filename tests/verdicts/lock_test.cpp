@@ -27,5 +27,15 @@ TEST_F(LockedTwice, KernelsResultsComeBackAfterOneUnlock) {
   }
 }
 
+// The old lock saw the kernel's writes too, and this run has it no longer.
+TEST_F(LockedTwice, AReplayMayUnlockSoonerThanTheRecordingDid) {
+  const auto program = [](const char* first, const char* second) {
+    return launch({"run=add_one:locked", first, second, "run=add_one:locked", "print=locked"});
+  };
+  ASSERT_EQ(record(program("lock=2048", "unlock"), {"--memory=all"}).status, 0);
+  const Outcome replayed = strict(program("unlock", "lock=2048"));
+  EXPECT_EQ(replayed.out + replayed.err, "2 2\n");
+}
+
 }  // namespace
 }  // namespace hsarr::test
