@@ -5,7 +5,6 @@
 #include "core/machine/numbers.h"
 #include "mock_hsa/device/sampling.h"
 #include "mock_hsa/runtime/simulated.h"
-#include "mock_hsa/sampling_modes.h"
 #include "mock_hsa/system/sysfs/sampling_sessions.h"
 
 namespace hsarr::mock {
@@ -16,6 +15,10 @@ struct Driver {
   OwnMutex mutex;
   kfd::SamplingSessions sessions;
 };
+
+std::span<const kfd::SamplingInfo> sampling_offers(const machine::Agent& gpu) {
+  return kfd::sampling_offers(gpu.attributes.text(HSA_AGENT_INFO_NAME));
+}
 
 uint64_t nanoseconds_of(const kfd::SamplingInfo& wanted, const Agent& gpu) {
   const uint64_t thousands = std::min(wanted.interval, UINT64_MAX / 1000) * 1000;

@@ -5,7 +5,6 @@
 
 #include <cerrno>
 
-#include "mock_hsa/sampling_modes.h"
 #include "mock_hsa/setup.h"
 #include "mock_hsa/system/sysfs/sampling_sessions.h"
 
@@ -36,7 +35,7 @@ const machine::Agent* find_gpu(const Tree& tree, uint32_t gpu_id) {
 int sample(const Tree& tree, kfd::SamplingRequest& request) {
   const machine::Agent* gpu = find_gpu(tree, request.gpu_id);
   if (!gpu) return EINVAL;
-  if (mock::sampling_offers(*gpu).empty()) return EOPNOTSUPP;
+  if (kfd::sampling_offers(gpu->attributes.text(HSA_AGENT_INFO_NAME)).empty()) return EOPNOTSUPP;
   if (request.operation > kfd::SamplingRequest::destroy)
     return EOPNOTSUPP;  // those are the runtime's
   return mock::answer_sampling_request(request, *gpu);

@@ -11,6 +11,7 @@
 #include <map>
 #include <optional>
 #include <span>
+#include <string_view>
 #include <utility>
 
 namespace hsarr::kfd {
@@ -30,10 +31,15 @@ struct SamplingInfo {
   uint32_t units = kMicroseconds;
 };
 
-// A GPU has the first few of these.
 inline constexpr std::array kSamplingOffers{
     SamplingInfo{}, SamplingInfo{0, 256, uint64_t{1} << 31, SamplingInfo::kPowersOfTwo,
                                  SamplingInfo::kStochastic, SamplingInfo::kCycles}};
+
+// Of a processor such as "gfx90a". Empty if it cannot sample.
+inline std::span<const SamplingInfo> sampling_offers(std::string_view processor) {
+  const bool has_both = processor.starts_with("gfx94") || processor.starts_with("gfx95");
+  return std::span(kSamplingOffers).first(has_both ? 2 : processor == "gfx90a" ? 1 : 0);
+}
 
 struct SamplingRequest {
   enum Operation : uint32_t { query, create, destroy, start, stop };
