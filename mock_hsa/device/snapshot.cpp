@@ -1,5 +1,7 @@
 #include "mock_hsa/device/snapshot.h"
 
+#include <hsarr/api/types.h>
+
 #include "core/gpu/encoding.h"
 #include "mock_hsa/runtime/address_space.h"
 

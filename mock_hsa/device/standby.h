@@ -5,6 +5,7 @@
 // cost. So this thread is never woken: it looks now and then whether one runtime is still open.
 #pragma once
 
+#include <hsarr/api/process.h>
 #include <pthread.h>
 #include <unistd.h>
 
