@@ -28,9 +28,11 @@ HSARR_MOCK_API std::shared_ptr<const machine::Machine> current_machine();
 
 // While the runtime is closed: does once what each of many forked children would do as it opens.
 HSARR_MOCK_API void prepare_for_children();
-// For a process that is the search's own, since a thread then outlives hsa_shut_down. Turn it off
-// only while the runtime is closed.
-HSARR_MOCK_API void keep_monitor_between_runtimes(bool keep);
+// In such a child, before it opens: starts the thread that will be each runtime's monitor, and maps
+// pages for the first queues. Only for a process of the search's own, since that thread outlives
+// hsa_shut_down, until it is dismissed while the runtime is closed.
+HSARR_MOCK_API void stand_by();
+HSARR_MOCK_API void dismiss_standby();
 
 // Puts this thread's next allocation from a pool, or reservation of addresses, at `address`, if
 // those pages are free. With 0, the simulator chooses.

@@ -87,6 +87,17 @@ class ByteSet {
     ends_.emplace_hint(next, range.begin, range.end);
   }
 
+  void remove(ByteRange range) {
+    if (range.empty()) return;
+    auto next = ends_.lower_bound(range.end);
+    while (next != ends_.begin() && std::prev(next)->second > range.begin) {
+      const auto [begin, end] = *--next;
+      next = ends_.erase(next);
+      if (end > range.end) next = ends_.emplace_hint(next, range.end, end);
+      if (begin < range.begin) next = ends_.emplace_hint(next, begin, range.begin);
+    }
+  }
+
   // Each calls `visit(piece)` in rising order: for what the set has of a range, and for the rest.
   template <class Visit>
   void for_each(ByteRange range, const Visit& visit) const {

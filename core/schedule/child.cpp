@@ -1,6 +1,7 @@
 #include "core/schedule/child.h"
 
 #include <fmt/format.h>
+#include <sys/eventfd.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -39,24 +40,32 @@ std::string end_of_output(int descriptor) {
 
 }  // namespace
 
-Child::Child(const Plan& plan, const Run& run, std::chrono::seconds limit)
-    : file_(plan),
+Child::Child(const Run& run, std::chrono::seconds limit, const std::function<void()>& prepare)
+    : go_(checked(eventfd(0, EFD_CLOEXEC), "eventfd")),
       output_(checked(memfd_create("hsarr-output", MFD_CLOEXEC), "memfd_create")),
       limit_(limit) {
   std::fflush(nullptr);
+  const pid_t parent = getpid();
   process_ = checked(fork(), "fork");
   if (process_ != 0) return;
   prctl(PR_SET_PDEATHSIG, SIGKILL);
-  dup2(output_, STDOUT_FILENO);
-  dup2(output_, STDERR_FILENO);
+  if (getppid() != parent) raise(SIGKILL);
   sigevent kill_it{};
   kill_it.sigev_notify = SIGEV_SIGNAL;
   kill_it.sigev_signo = SIGKILL;
   timer_create(CLOCK_MONOTONIC, &kill_it, &limit_timer);
   time_limit.it_value.tv_sec = limit.count();
-  restart_limit();
   // An exception must not carry the child back into its parent's code.
-  const Verdict verdict = [&]() noexcept { return run(file_); }();
+  const Verdict verdict = [&]() noexcept {
+    if (prepare) prepare();
+    eventfd_t ignored = 0;
+    TEMP_FAILURE_RETRY(eventfd_read(go_, &ignored));
+    close(go_);
+    dup2(output_, STDOUT_FILENO);
+    dup2(output_, STDERR_FILENO);
+    restart_limit();
+    return run(file_);
+  }();
   std::fflush(nullptr);
   _exit(kVerdictStatus + static_cast<int>(verdict));
 }
@@ -66,7 +75,14 @@ Child::~Child() {
     kill(process_, SIGKILL);
     collect();
   }
+  close(go_);
   close(output_);
+}
+
+void Child::start(const Plan& plan) {
+  file_.reset(plan);
+  start_ = std::chrono::steady_clock::now();
+  checked(eventfd_write(go_, 1), "eventfd_write");
 }
 
 void Child::restart_limit() { timer_settime(limit_timer, 0, &time_limit, nullptr); }

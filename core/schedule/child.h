@@ -1,7 +1,8 @@
 // One run, in a process of its own.
 //
 // A tool that meets an order or a failure that its author did not foresee tends to crash or hang,
-// and may not be able to start twice. A forked child for each run makes all that harmless.
+// and may not be able to start twice. A forked child for each run makes all that harmless. It waits
+// for its plan, so it can be forked, and get ready, while the run before it goes on.
 #pragma once
 
 #include <sys/types.h>
@@ -28,13 +29,14 @@ using Run = std::function<Verdict(RunFile& file)>;
 
 class Child {
  public:
-  // Throws std::system_error.
-  Child(const Plan& plan, const Run& run, std::chrono::seconds limit);
+  // The child calls `prepare` at once, and `run` after start(). Throws std::system_error.
+  Child(const Run& run, std::chrono::seconds limit, const std::function<void()>& prepare = {});
   // Kills it if it still runs, with its process group if it has made one.
   ~Child();
   Child(const Child&) = delete;
   Child& operator=(const Child&) = delete;
 
+  void start(const Plan& plan);
   Outcome finish();
 
   // In a child that does many runs, gives the next the whole time limit.
@@ -43,10 +45,11 @@ class Child {
  private:
   int collect();
 
-  RunFile file_;
+  RunFile file_{Plan{}};
+  int go_;
   int output_;  // unlike a pipe it never fills, so the parent has nothing to do meanwhile
   std::chrono::seconds limit_;
-  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+  std::chrono::steady_clock::time_point start_;
   pid_t process_ = 0;
 };
 

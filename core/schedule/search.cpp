@@ -216,7 +216,9 @@ class Searcher {
 
 Runner in_children(Run run, std::chrono::seconds limit) {
   return [run = std::move(run), limit](const Plan& plan) {
-    return [child = std::make_shared<Child>(plan, run, limit)] { return child->finish(); };
+    const auto child = std::make_shared<Child>(run, limit);
+    child->start(plan);
+    return [child] { return child->finish(); };
   };
 }
 

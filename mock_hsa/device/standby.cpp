@@ -14,7 +14,7 @@ void* Standby::run(void* self) {
       standby.rest_.wait_for(resting, std::chrono::milliseconds(2));
     }
     Locked runtime(kOpenOrNot);
-    if (!standby.is_allowed()) return nullptr;
+    if (!standby.is_there()) return nullptr;
     auto* const scheduler = runtime->find_part<Scheduler>();
     if (scheduler && scheduler->awaits_standby_ &&
         std::exchange(waiting_runtime, runtime->generation()) == runtime->generation()) {
@@ -24,28 +24,28 @@ void* Standby::run(void* self) {
   }
 }
 
-void Standby::allow() {
-  // What is there may be a parent's.
-  if (!is_allowed()) std::construct_at(this)->process_ = getpid();
-}
-
 void Standby::start(Locked& runtime) {
-  if (std::exchange(is_started_, true)) return;
-  pthread_t thread{};
-  runtime.while_unlocked([&] { thread = start_own_thread(run, this); });
-  thread_ = thread;
+  if (is_there()) return;
+  // What is there may be a parent's.
+  std::construct_at(this)->process_ = getpid();
+  runtime.while_unlocked([&] { thread_ = start_own_thread(run, this); });
 }
 
 void Standby::dismiss(Locked& runtime) {
-  if (!is_allowed()) return;
+  if (!is_there()) return;
   process_ = 0;
-  if (const std::optional<pthread_t> thread = std::exchange(thread_, {}))
-    runtime.while_unlocked([&] { pthread_join(*thread, nullptr); });
+  runtime.while_unlocked([&] { pthread_join(thread_, nullptr); });
 }
 
-void keep_monitor_between_runtimes(bool keep) {
+void stand_by() {
   Locked runtime(kOpenOrNot);
-  keep ? Standby::get().allow() : Standby::get().dismiss(runtime);
+  runtime->address_space.keep_first_pages();
+  Standby::get().start(runtime);
+}
+
+void dismiss_standby() {
+  Locked runtime(kOpenOrNot);
+  Standby::get().dismiss(runtime);
 }
 
 }  // namespace hsarr::mock

@@ -18,22 +18,20 @@ class Standby {
  public:
   static Standby& get() { return immortal<Standby>(); }
 
-  // In this process only, and not in its children.
-  void allow();
-  bool is_allowed() const { return process_ != 0 && process_ == getpid(); }
   // These two unlock for a while.
   void start(Locked& runtime);
   void dismiss(Locked& runtime);
 
-  // 0 if there is none yet.
+  // In this process, and not only in its parent.
+  bool is_there() const { return process_ != 0 && process_ == getpid(); }
+  // 0 until it has started.
   pid_t thread() const { return thread_id_; }
 
  private:
   static void* run(void* self);
 
   pid_t process_ = 0;
-  std::optional<pthread_t> thread_;
-  bool is_started_ = false;
+  pthread_t thread_{};
   std::atomic<pid_t> thread_id_ = 0;
   // Nobody notifies it. To the chooser, a plain sleep would be a switch point.
   std::condition_variable rest_;

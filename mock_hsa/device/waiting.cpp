@@ -210,7 +210,7 @@ void Scheduler::start_threads(Locked& runtime) {
   std::vector<void* (*)(void*)> bodies;
   if (self.lacks_callback_thread()) bodies.push_back(&run_thread<true>);
   const bool uses_standby =
-      self.lacks_monitor() && self.policy() == Policy::chosen && Standby::get().is_allowed();
+      self.lacks_monitor() && self.policy() == Policy::chosen && Standby::get().is_there();
   if (self.lacks_monitor() && !uses_standby) bodies.push_back(&run_thread<false>);
   self.awaits_standby_ |= uses_standby;
   self.has_callback_thread_ |= self.lacks_callback_thread();
@@ -230,7 +230,6 @@ void Scheduler::start_threads(Locked& runtime) {
   } else {
     for (const pthread_t thread : threads) pthread_detach(thread);
   }
-  if (uses_standby) Standby::get().start(runtime);
 }
 
 // The monitor has gone, and a callback may wait for a lock that this thread holds.

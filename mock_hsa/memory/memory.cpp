@@ -56,6 +56,7 @@ SharedPages::SharedPages(AddressSpace& space, std::shared_ptr<Charge> charge, st
     : space_(space), charge_(std::move(charge)), home_(home) {}
 
 bool SharedPages::show_at(uint64_t address, size_t size) const {
+  space_.note_mapped_over(address);
   return mremap(home_, 0, size, MREMAP_MAYMOVE | MREMAP_FIXED, pointer_to(address)) != MAP_FAILED;
 }
 
@@ -96,7 +97,10 @@ void* Memory::place(size_t size) {
 
 Allocation* Memory::allocate(Pool& pool, size_t size, Allocation::Origin origin) {
   if (!Charge::affordable(pool, size)) return nullptr;
-  void* base = place(size);
+  constexpr size_t kLargestDense = 64 << 10;
+  const bool is_small_image = origin == Allocation::Origin::runtime && size <= kLargestDense;
+  void* base = is_small_image && next_placement == 0 ? runtime_.address_space.allocate_dense(size)
+                                                     : place(size);
   if (!base) return nullptr;
   Allocation& made = adopt(address_of(base), size, std::make_shared<Charge>(pool, size), origin);
   made.open(*pool.owner);

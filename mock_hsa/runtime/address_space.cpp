@@ -68,31 +68,38 @@ uintptr_t AddressSpace::find_gap(uintptr_t from, size_t size, size_t alignment) 
   return at + size <= end_ ? at : 0;
 }
 
-// Unless they are just what is wanted, kept pages make way.
+// Unless they are all that is wanted, kept pages make way.
 bool AddressSpace::reuse_kept(uintptr_t at, Used wanted) {
-  const auto same = kept_.find(at);
-  if (wanted.is_dense && same != kept_.end() && same->second == wanted.size &&
-      mprotect(pointer(at), wanted.size, PROT_READ | PROT_WRITE) == 0) {
-    kept_.erase(same);
+  const ByteRange pages{at, at + wanted.size};
+  const bool is_reused = wanted.is_dense && kept_.count(pages) == wanted.size &&
+                         mprotect(pointer(at), wanted.size, PROT_READ | PROT_WRITE) == 0;
+  if (is_reused) {
     std::memset(pointer(at), 0, wanted.size);
-    return true;
+  } else {
+    kept_.for_each(pages, [](ByteRange kept) { munmap(pointer(kept.begin), kept.size()); });
   }
-  std::erase_if(kept_, [&](const auto& kept) {
-    const auto [base, size] = kept;
-    return base < at + wanted.size && at < base + size && munmap(pointer(base), size) == 0;
-  });
-  return false;
+  kept_.remove(pages);
+  return is_reused;
 }
 
 void AddressSpace::unmap(uintptr_t base, Used used) {
-  constexpr size_t kMostKept = 16;
-  constexpr size_t kLargestKept = 512 << 10;
-  if (used.is_dense && used.size <= kLargestKept && kept_.size() < kMostKept && base >= begin_ &&
-      base < end_ && mprotect(pointer(base), used.size, PROT_NONE) == 0) {
-    kept_[base] = used.size;
+  constexpr size_t kMostKept = 2 << 20;
+  if (used.is_dense && base >= begin_ && base < end_ && kept_.count(kAllBytes) + used.size <= kMostKept &&
+      mprotect(pointer(base), used.size, PROT_NONE) == 0) {
+    kept_.add({base, base + used.size});
   } else {
     munmap(pointer(base), used.size);
   }
+}
+
+void AddressSpace::note_mapped_over(uintptr_t base) {
+  if (const auto used = used_.find(base); used != used_.end()) used->second.is_dense = false;
+}
+
+void AddressSpace::keep_first_pages() {
+  constexpr size_t kForTwoQueues = 168 << 10;
+  release(allocate_dense(kForTwoQueues));
+  next_ = begin_;
 }
 
 void* AddressSpace::map(size_t size, size_t alignment, int access, bool is_dense) {

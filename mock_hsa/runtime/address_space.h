@@ -12,6 +12,8 @@
 #include <cstdint>
 #include <map>
 
+#include "core/base/byte_ranges.h"
+
 namespace hsarr::mock {
 
 constexpr size_t kPageSize = 4096;
@@ -36,9 +38,12 @@ class AddressSpace {
   void* allocate(size_t size, size_t alignment = kPageSize);
   // The same at an address outside the range, or null if something is there.
   void* allocate_at(uintptr_t address, size_t size);
-  // As allocate(), for a little memory that will all be touched, and that nothing is mapped over.
-  // Its pages are kept when it is released, since the next runtime will likely ask for the same.
+  // As allocate(), for a little memory that will all be touched. Its pages are kept when it is
+  // released, since the next runtime will likely ask for the same, unless others have replaced them.
   void* allocate_dense(size_t size, size_t alignment = kPageSize);
+  void note_mapped_over(uintptr_t base);
+  // Has some ready for the first of those.
+  void keep_first_pages();
   // Takes back what one of those returned, whatever has been mapped there since.
   void release(void* base);
   void release_all();
@@ -63,7 +68,7 @@ class AddressSpace {
   uintptr_t end_ = 0;
   uintptr_t next_ = 0;
   std::map<uintptr_t, Used> used_;
-  std::map<uintptr_t, size_t> kept_;  // which cannot be accessed meanwhile
+  ByteSet kept_;  // which cannot be accessed meanwhile
 };
 
 }  // namespace hsarr::mock
