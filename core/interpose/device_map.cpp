@@ -79,7 +79,7 @@ void DeviceMap::open(const RuntimeFacts& facts) {
   runtime_ = facts.unpatched();
   places_.clear();
   regions_ = {};
-  unlocks_.clear();
+  locks_.clear();
   kernels_.clear();
   resources_.clear();
   for (const model::NamedObject& object : facts.objects()) {
@@ -126,6 +126,7 @@ RegionPtr DeviceMap::add(Region region) {
   if (region.kind() != RegionKind::locked) region.identity.ordinal = counts_[region.identity]++;
   auto added = std::make_shared<const Region>(std::move(region));
   regions_.add(added);
+  if (added->kind() == RegionKind::locked) locks_.add(added->cpu_base, added);
   return added;
 }
 
@@ -211,17 +212,6 @@ void DeviceMap::follow_resource(Function function, const Word* args) {
   });
 }
 
-// An unlock names only a host address, and there may be several locks at it: HIP unlocks late, when
-// the program may have registered the same memory again. So all last until the final unlock.
-std::vector<RegionPtr> DeviceMap::note_unlock(Word host) {
-  std::vector<RegionPtr> locks;
-  std::copy_if(regions_.locks().rbegin(), regions_.locks().rend(), std::back_inserter(locks),
-               [&](const RegionPtr& lock) { return lock->cpu_base == host; });
-  if (++unlocks_[host] < locks.size()) return {};
-  unlocks_.erase(host);
-  return locks;
-}
-
 std::vector<RegionPtr> DeviceMap::note_free(Function function, const Word* args) {
   const Word subject = api::Args(function, args).subject();
   std::vector<RegionPtr> removed;
@@ -230,7 +220,8 @@ std::vector<RegionPtr> DeviceMap::note_free(Function function, const Word* args)
       if (region->executable == subject && subject != 0) removed.push_back(region);
     }
   } else if (function == Function::hsa_amd_memory_unlock) {
-    return note_unlock(subject);
+    removed = locks_.unlock(subject);
+    std::ranges::reverse(removed);
   } else if (const RegionPtr found = regions_.starting_at(subject)) {
     removed.push_back(found);
   }
@@ -250,7 +241,7 @@ std::shared_ptr<const LoadedKernel> DeviceMap::kernel_at(uint64_t address) const
 }
 
 bool DeviceMap::read(uint64_t address, char* to, size_t size) const {
-  const RegionPtr region = regions_.find(address);
+  const RegionPtr& region = regions_.find(address);
   if (!region) return read_safely(address, to, size);
   if (region->cpu_base == 0 || !region->holds(address, size)) return false;
   const uint64_t from = region->cpu_base + (address - region->base);

@@ -6,6 +6,7 @@
 #include <memory>
 
 #include "core/interpose/arguments.h"
+#include "core/model/locks.h"
 #include "core/model/region.h"
 #include "core/model/resources.h"
 
@@ -65,13 +66,12 @@ class DeviceMap {
   Place place_of(Word pool_or_agent) const;
   RegionIdentity counted(RegionIdentity identity) const;
   RegionPtr add(Region region);
-  std::vector<RegionPtr> note_unlock(Word host);
 
   FunctionTable runtime_;
   std::map<Word, Place> places_;
   std::map<RegionIdentity, uint64_t> counts_;
   RegionsByAddress<RegionPtr> regions_;
-  std::map<Word, size_t> unlocks_;  // by host address, while locks remain there
+  model::Locks<RegionPtr> locks_;
   model::Resources resources_;
   std::map<uint64_t, std::shared_ptr<const LoadedKernel>> kernels_;
 };

@@ -136,6 +136,7 @@ std::vector<NamedObject> ObjectNames::name_creations(
 }
 
 void ObjectNames::add(const NamedObject& object) {
+  if (object.twin != 0) twins_.add(object.handle, object.twin);
   if (object.type != Type::address) {
     handles_.insert_or_assign({object.type, object.handle}, object);
   } else if (auto* range = memory_.starting_at(object.handle)) {
@@ -153,12 +154,11 @@ void ObjectNames::remove(Type type, Word handle) {
   auto* range = type == Type::address ? memory_.starting_at(handle) : nullptr;
   if (!range) return;
   std::vector<NamedObject>& names = range->value;
-  // An unlock does not say which lock it ends, so their device addresses wait for the last one.
-  if (names.front().twin != 0) unlocked_twins_.emplace(handle, names.front().twin);
+  const bool has_twin = names.front().twin != 0;
   names.erase(names.begin());
-  if (!names.empty()) return;
-  memory_.erase(handle);
-  while (const auto unlocked = unlocked_twins_.extract(handle)) remove(type, unlocked.mapped());
+  if (names.empty()) memory_.erase(handle);
+  if (!has_twin) return;
+  for (const Word twin : twins_.unlock(handle)) remove(type, twin);
 }
 
 std::string ObjectNames::name_of(Type type, Word value) const {

@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "core/base/address_map.h"
+#include "core/model/locks.h"
 
 namespace hsarr::model {
 
@@ -77,7 +78,7 @@ class ObjectNames {
   // For a runtime that has been opened again. The counts go on.
   void forget_memory() {
     memory_.clear();
-    unlocked_twins_.clear();
+    twins_.clear();
   }
 
   // Empty if the value is no known object.
@@ -86,9 +87,9 @@ class ObjectNames {
  private:
   NameCounter counter_;
   std::map<std::pair<api::Type, api::Word>, NamedObject> handles_;
-  AddressMap<std::vector<NamedObject>>
-      memory_;  // one address can be locked many times; oldest first
-  std::multimap<api::Word, api::Word> unlocked_twins_;  // by host address
+  // One address can be locked many times. The oldest is first.
+  AddressMap<std::vector<NamedObject>> memory_;
+  Locks<api::Word> twins_;
 };
 
 // The queues that hsa_amd_queue_create wrote into an array of descriptions; 0 where it failed.

@@ -60,9 +60,7 @@ void Translator::add_range(Word recorded, Word live, uint64_t size) {
 
 void Translator::add_lock(Word recorded_host, Word recorded_range) {
   const std::lock_guard guard(mutex_);
-  Locked& locked = locked_[recorded_host];
-  ++locked.count;
-  if (recorded_range != recorded_host) locked.ranges.push_back(recorded_range);
+  locks_.add(recorded_host, recorded_range);
 }
 
 void Translator::remove_range(Word recorded) {
@@ -72,10 +70,9 @@ void Translator::remove_range(Word recorded) {
 
 void Translator::remove_lock(Word recorded_host) {
   const std::lock_guard guard(mutex_);
-  const auto found = locked_.find(recorded_host);
-  if (found == locked_.end() || --found->second.count > 0) return;
-  for (const Word range : found->second.ranges) ranges_.erase(range);
-  locked_.erase(found);
+  for (const Word range : locks_.unlock(recorded_host)) {
+    if (range != recorded_host) ranges_.erase(range);
+  }
 }
 
 void Translator::add_ipc_handle(std::string_view recorded, std::string_view live) {

@@ -6,6 +6,7 @@
 
 #include "core/base/address_map.h"
 #include "core/log/record.h"
+#include "core/model/locks.h"
 
 namespace hsarr::replayer {
 
@@ -37,12 +38,8 @@ class Translator {
  private:
   mutable std::mutex mutex_;
   std::map<std::pair<api::Type, Word>, Word> handles_;
-  AddressMap<Word> ranges_;  // the live base of each recorded range
-  struct Locked {
-    size_t count = 0;
-    std::vector<Word> ranges;
-  };
-  std::map<Word, Locked> locked_;
+  AddressMap<Word> ranges_;   // the live base of each recorded range
+  model::Locks<Word> locks_;  // with their ranges
   std::map<std::string, std::string, std::less<>> ipc_handles_;
   // The program's own memory is not in a log. Its addresses are folded into a window of blank
   // memory, which is followed by as much again for ranges that start near its end.
