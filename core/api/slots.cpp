@@ -116,6 +116,18 @@ size_t loader_table_bytes(Function function, const Word* args, Word result) {
   return kBytesByMinor[std::min<size_t>(given["version_minor"], std::size(kBytesByMinor) - 1)];
 }
 
+std::vector<std::pair<Function, void**>> loader_slots(Function function, const Word* args,
+                                                      Word result) {
+  std::vector<std::pair<Function, void**>> slots;
+  const size_t bytes = loader_table_bytes(function, args, result);
+  if (bytes == 0) return slots;
+  auto* const table = Args(function, args).get<LoaderTable*>("table");
+  for (const Function member : served_functions()) {
+    if (void** const slot = find_slot(table, bytes, member)) slots.emplace_back(member, slot);
+  }
+  return slots;
+}
+
 std::optional<std::string> layout_mismatch(const HsaApiTable& root) {
   const auto unknown = [](std::string_view table, uint32_t major, uint32_t newest) {
     return fmt::format(

@@ -30,24 +30,14 @@ bool hands_out_functions(Function function) {
          function == Function::hsa_system_get_major_extension_table;
 }
 
-void wrap_loader_table(Function function, const Word* args) {
-  const size_t bytes = api::loader_table_bytes(function, args, HSA_STATUS_SUCCESS);
-  auto* const table = api::Args(function, args).get<api::LoaderTable*>("table");
-  for (const Function member : api::served_functions()) {
-    wrap(api::find_slot(table, bytes, member), member);
-  }
-}
-
 Word forward_special(Function function, const Word* args, void* below) {
   std::array<Word, api::kMaxParams> changed{};
   std::copy_n(args, api::info(function).param_count, changed.begin());
   WrappedCallback callback(function, changed.data(), layer_hooks.on_callback);
   const Nested nested(Owner::tool);
   const Word result = api::invoke(function, below, changed.data());
-  if (result == HSA_STATUS_SUCCESS) {
-    callback.keep();
-    if (hands_out_functions(function)) wrap_loader_table(function, args);
-  }
+  if (result == HSA_STATUS_SUCCESS) callback.keep();
+  for (const auto& [member, slot] : api::loader_slots(function, args, result)) wrap(slot, member);
   return result;
 }
 

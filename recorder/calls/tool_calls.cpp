@@ -26,22 +26,13 @@ void wrap(void** slot, Function function) {
   tools_routes[api::index_of(function)].below = std::exchange(*slot, thunk);
 }
 
-// The loader extension's functions are in no table but the one that each caller asks for.
-void wrap_if_loader_table(Function function, const Word* args, Word result) {
-  const size_t bytes = api::loader_table_bytes(function, args, result);
-  if (bytes == 0) return;
-  auto* const table = api::Args(function, args).get<api::LoaderTable*>("table");
-  for (const Function member : api::served_functions())
-    wrap(api::find_slot(table, bytes, member), member);
-}
-
 Word enter_tools_call(Function function, Word* args) {
   const Plan& plan = plans[api::index_of(function)];
   void* const below = tools_routes[api::index_of(function)].below.load(std::memory_order_relaxed);
   const auto pass_on = [&] {
     const interpose::Busy beneath(false);
     const Word result = api::invoke(function, below, args);
-    wrap_if_loader_table(function, args, result);
+    for (const auto& [member, slot] : api::loader_slots(function, args, result)) wrap(slot, member);
     return result;
   };
   // A poll that is only passed on would keep the program's polls from being folded.

@@ -15,7 +15,7 @@ broken(GivesAFailedCallNoExit
   "tell(call_.result == 0 ? listeners_ : decltype(listeners_)(), &Services::on_exit);"
   LayeringOfEveryFunction.GivesOneEnterAndOneExitEvenWhenItFails "Which is: \"tool\\(below\\(\\)\"")
 broken(ForgetsTheLoaderExtension
-  "wrap_loader_table(args[3], bytes);" ""
+  "tracer.below.wrap(member, slot, wrapper_for(member));" ""
   LayeringOfEveryFunction.GivesOneEnterAndOneExitEvenWhenItFails "hsa_ven_amd_loader_query_host_address")
 broken(OffersAnyTable
   "name != \"hsa\"" "false"

@@ -5,6 +5,7 @@
 #include <hsarr/api/release.h>
 
 #include <string>
+#include <vector>
 
 namespace hsarr::api {
 
@@ -60,6 +61,9 @@ void** find_slot(LoaderTable* table, size_t table_bytes, Function function);
 // How many bytes of the loader extension's table a finished call wrote to `table`: none, unless it
 // is one of the two functions that hand out extension tables.
 size_t loader_table_bytes(Function function, const Word* args, Word result);
+// The slots that such a call filled. The extension's functions are in no other table.
+std::vector<std::pair<Function, void**>> loader_slots(Function function, const Word* args,
+                                                      Word result);
 
 // The function now in a slot, or null.
 template <Function F>
