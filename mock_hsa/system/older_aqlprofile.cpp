@@ -38,21 +38,23 @@ std::optional<uint64_t> registered(hsa_agent_t agent) {
   constexpr uint32_t kDies = 0xa111;  // HSA_AMD_AGENT_INFO_NUM_XCC
   char processor[64] = {};
   AgentInfo info{processor, 1};
-  if (ask(agent, HSA_AGENT_INFO_NAME, processor) != HSA_STATUS_SUCCESS) return std::nullopt;
-  ask(agent, kDies, &info.dies);
-  ask(agent, HSA_AMD_AGENT_INFO_NUM_SHADER_ENGINES, &info.engines);
-  ask(agent, HSA_AMD_AGENT_INFO_COMPUTE_UNIT_COUNT, &info.units);
-  ask(agent, HSA_AMD_AGENT_INFO_NUM_SHADER_ARRAYS_PER_SE, &info.arrays);
+  ask(agent, kDies, &info.dies);  // which older runtimes do not know
+  if (ask(agent, HSA_AGENT_INFO_NAME, processor) != HSA_STATUS_SUCCESS ||
+      ask(agent, HSA_AMD_AGENT_INFO_NUM_SHADER_ENGINES, &info.engines) != HSA_STATUS_SUCCESS ||
+      ask(agent, HSA_AMD_AGENT_INFO_COMPUTE_UNIT_COUNT, &info.units) != HSA_STATUS_SUCCESS ||
+      ask(agent, HSA_AMD_AGENT_INFO_NUM_SHADER_ARRAYS_PER_SE, &info.arrays) != HSA_STATUS_SUCCESS) {
+    return std::nullopt;
+  }
 
   // By shape, since a handle may mean another GPU after the next hsa_init.
   struct Known {
     std::mutex mutex;
-    std::map<std::tuple<std::string, uint32_t, uint32_t, uint32_t>, uint64_t> handles;
+    std::map<std::tuple<std::string, uint32_t, uint32_t, uint32_t, uint32_t>, uint64_t> handles;
   };
   Known& known = immortal<Known>();
   const std::lock_guard lock(known.mutex);
   const auto [entry, is_new] =
-      known.handles.try_emplace({processor, info.dies, info.engines, info.units});
+      known.handles.try_emplace({processor, info.dies, info.engines, info.units, info.arrays});
   if (is_new && aqlprofile_register_agent(&entry->second, &info) != HSA_STATUS_SUCCESS) {
     known.handles.erase(entry);
     return std::nullopt;
