@@ -16,8 +16,8 @@ target_compile_definitions(kit_compile PRIVATE "COMPILE=\"'${CMAKE_CXX_COMPILER}
 -o /dev/null '-I$<JOIN:$<TARGET_PROPERTY:hsarr_kit_sample,INCLUDE_DIRECTORIES>,' '-I>' \
 '${CMAKE_CURRENT_SOURCE_DIR}/kit_sample.cpp'\"")
 
-add_executable(search_benchmark search.cpp)
-target_link_libraries(search_benchmark PRIVATE benchmark::benchmark_main hsarr_kit GTest::gmock ${CMAKE_DL_LIBS})
+add_executable(search_benchmark cost.cpp search.cpp)
+target_link_libraries(search_benchmark PRIVATE benchmark::benchmark_main hsarr_kit hsarr_test_support ${CMAKE_DL_LIBS})
 target_compile_definitions(search_benchmark PRIVATE REAL_RUNTIME="${HSARR_HSA_LIBRARY}")
 
 add_executable(programs_benchmark cost.cpp memory.cpp races.cpp recording.cpp replay.cpp scaling.cpp)

@@ -29,8 +29,13 @@ void warm_free_memory() {
 
 }  // namespace
 
+double processor_seconds_in(const rusage& usage) {
+  return seconds_of(usage.ru_utime) + seconds_of(usage.ru_stime);
+}
+
 Cost cost_in_child(const std::function<void()>& job) {
   const std::unique_ptr<FILE, int (*)(FILE*)> output(std::tmpfile(), std::fclose);
+  std::fflush(nullptr);
   const auto start = std::chrono::steady_clock::now();
   const pid_t child = fork();
   if (child == 0) {
@@ -43,7 +48,7 @@ Cost cost_in_child(const std::function<void()>& job) {
   wait4(child, &status, 0, &usage);
   if (status != 0) throw std::runtime_error("a process failed");
   Cost cost{std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count(),
-            seconds_of(usage.ru_utime) + seconds_of(usage.ru_stime), usage.ru_maxrss / 1024.0};
+            processor_seconds_in(usage), usage.ru_maxrss / 1024.0};
   char text[32] = {};
   if (pread(fileno(output.get()), text, sizeof text - 1, 0) > 0) cost.printed = std::atof(text);
   return cost;

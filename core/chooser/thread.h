@@ -8,22 +8,11 @@
 #include <sys/syscall.h>
 
 #include "core/chooser/chooser.h"
+#include "core/chooser/raw_call.h"
 #include "core/inspect/spin_probe.h"
 #include "core/inspect/stack.h"
 
 namespace hsarr::chooser {
-
-// Leaves errno alone.
-inline long raw_call(long number, long first, long second, long third, const void* fourth = {}) {
-  long result = number;
-  // NOLINTNEXTLINE(misc-const-correctness)
-  register const void* r10 asm("r10") = fourth;
-  asm volatile("syscall"
-               : "+a"(result)
-               : "D"(first), "S"(second), "d"(third), "r"(r10)
-               : "rcx", "r11", "memory");
-  return result;
-}
 
 // A number that threads can sleep on.
 class Word {

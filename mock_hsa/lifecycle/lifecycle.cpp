@@ -125,7 +125,8 @@ void prepare_for_children() {
   const Transition transition;
   current_machine();
   live_table();
-  Tools::paths({});
+  Tools::look_ahead();
+  chooser::Chooser::find();
 }
 
 void force_shut_down() {

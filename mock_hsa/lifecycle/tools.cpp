@@ -136,6 +136,8 @@ std::vector<Tools::Tool> Tools::by_priority() {
   return tools;
 }
 
+void Tools::look_ahead() { libraries_with_priorities(); }
+
 std::vector<std::string> Tools::paths(const std::vector<AddedTool>& added) {
   std::vector<std::string> found = split_tool_names(variable("HSA_TOOLS_LIB"));
   for (const AddedTool& tool : added) {

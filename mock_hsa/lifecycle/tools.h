@@ -9,6 +9,8 @@ class Tools {
  public:
   // Those files of the tools that can be found before they are loaded.
   static std::vector<std::string> paths(const std::vector<AddedTool>& added);
+  // Finds now which loaded libraries have a priority, so that forked children need not.
+  static void look_ahead();
 
   // False if no tool has been given the table.
   bool load(const std::vector<AddedTool>& added, const ReleaseChoice& choice);

@@ -1,5 +1,8 @@
 // What the kit does only on the simulator: device control, schedule search and the fault sweep.
+#include <fcntl.h>
 #include <hsarr/kit.h>
+#include <sys/file.h>
+#include <sys/wait.h>
 
 #include <fstream>
 #include <set>
@@ -117,6 +120,18 @@ TEST_F(Searching, TriesEachOrderOnceAndTheNearestFirst) {
   EXPECT_THAT(all.second, ElementsAre("abc", "bac", "cab", "acb", "bca", "cba"));
   EXPECT_EQ(all.first.runs, 6);
   EXPECT_TRUE(all.first.exhaustive);
+}
+
+TEST_F(Searching, RunsNeverOverlapAndNoProcessIsLeft) {
+  const test::TemporaryFolder folder;
+  const Exploration search = runtime.for_each_schedule([&] {
+    // Held until the run's process has gone.
+    const int file = open((folder / "lock").c_str(), O_CREAT | O_RDWR, 0600);
+    EXPECT_EQ(flock(file, LOCK_EX | LOCK_NB), 0);
+    race();
+  });
+  EXPECT_EQ(search.runs, 6);
+  EXPECT_EQ(waitpid(-1, nullptr, WNOHANG), -1);
 }
 
 TEST_F(Searching, SaysWhenABoundCutItShort) {

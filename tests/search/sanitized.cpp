@@ -10,7 +10,11 @@
 #include <string_view>
 #include <thread>
 
+#include "core/chooser/raw_call.h"
+
 namespace {
+
+using hsarr::chooser::raw_call;
 
 std::atomic<bool> is_stopped;
 int* const kRecords = new int;
@@ -22,26 +26,18 @@ void count_a_record() {
   *kRecords = 1;
 }
 
-long bare_call(long number, const volatile void* first, long second, long third) {
-  asm volatile("xor %%r10d, %%r10d; syscall"
-               : "+a"(number)
-               : "D"(first), "S"(second), "d"(third)
-               : "rcx", "r10", "r11", "memory");
-  return number;
-}
-
 // No fault: a long wait for a semaphore like a sanitizer's own, whose word ends as it began.
 int take_a_token() {
   auto* const tokens = static_cast<volatile int*>(
       mmap(nullptr, sizeof(int), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0));
   if (fork() == 0) {
     const timespec delay{0, 50'000'000};
-    bare_call(SYS_nanosleep, &delay, 0, 0);
+    raw_call(SYS_nanosleep, reinterpret_cast<long>(&delay), 0, 0);
     *tokens = 1;
-    bare_call(SYS_futex, tokens, FUTEX_WAKE, 1);
+    raw_call(SYS_futex, reinterpret_cast<long>(tokens), FUTEX_WAKE, 1);
     _exit(0);
   }
-  while (*tokens == 0) bare_call(SYS_futex, tokens, FUTEX_WAIT, 0);
+  while (*tokens == 0) raw_call(SYS_futex, reinterpret_cast<long>(tokens), FUTEX_WAIT, 0);
   *tokens = 0;
   wait(nullptr);
   return hsa_shut_down();
