@@ -5,12 +5,33 @@
 // Later releases of HIP make no such copies.
 #pragma once
 
-#include <cstddef>
+#include <array>
+#include <atomic>
+
+#include "core/interpose/device_map.h"
 
 namespace hsarr::interpose {
 
 // `copy` is offered every memcpy of that library's, and says whether it has made it. Only a library
 // that is loaded is affected, and it stays so.
 void catch_cpu_copies(bool (*copy)(void* to, const void* from, size_t size));
+
+// Some pages that are known to hold no device memory. Only has() may be called beside the others.
+class HostPages {
+ public:
+  bool has(const void* address) const {
+    const uint64_t page = api::to_word(address) / kPage;
+    return pages_[page % pages_.size()].load(std::memory_order_relaxed) == page;
+  }
+  // If it is one.
+  void note(const void* address, const DeviceMap& map);
+  // Before the program hears of new device memory.
+  void clear();
+
+ private:
+  static constexpr uint64_t kPage = 4096;
+
+  std::array<std::atomic<uint64_t>, 61> pages_{};
+};
 
 }  // namespace hsarr::interpose

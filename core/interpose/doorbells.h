@@ -63,7 +63,7 @@ class WatchedQueue {
     uint16_t header;
     uint64_t read_index;  // read after the header
 
-    bool is_published() const { return (header & 0xff) != HSA_PACKET_TYPE_INVALID; }
+    bool is_published() const { return model::Packet{header}.is_published(); }
   };
 
   const char* slot_of(uint64_t index) const;

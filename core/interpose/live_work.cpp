@@ -127,17 +127,19 @@ std::vector<Work> describe_transfers(Function function, const Word* words) {
 std::optional<Work> describe_cpu_copy(void* to, const void* from, size_t size,
                                       const DeviceMap& map) {
   const auto is_on_device = [&](const void* address) {
-    const RegionPtr region = map.regions().find(api::to_word(address));
+    const RegionPtr& region = map.regions().find(api::to_word(address));
     return region && region->is_in_device_memory && region->holds(api::to_word(address), size);
   };
   if (!is_on_device(to) && !is_on_device(from)) return std::nullopt;
-  return Work{.transfer = code::Transfer{{api::to_word(to)}, {api::to_word(from)}, {size}}};
+  std::optional<Work> work(std::in_place);
+  work->transfer = {{api::to_word(to)}, {api::to_word(from)}, {size}};
+  return work;
 }
 
 std::optional<uint64_t> digest_of(const code::Rows& rows, const code::Box& extent,
                                   const DeviceMap& map,
                                   const std::function<void(std::string_view)>& visit) {
-  const RegionPtr region = map.regions().find(rows.address);
+  const RegionPtr& region = map.regions().find(rows.address);
   if (region && !region->holds(rows.address, rows.span(extent))) return std::nullopt;
   std::optional<uint64_t> digest = 0;
   std::string buffer;

@@ -10,7 +10,7 @@
 
 namespace hsarr::interpose {
 
-// Costs a system call. A handler with SA_NODEFER is missed.
+// Seldom costs more than a few instructions. A handler with SA_NODEFER is missed.
 bool is_in_signal_handler();
 
 // Whether a call only asks something or changes a signal, so that a replay needs nothing of it. A

@@ -11,6 +11,7 @@ namespace {
 
 // Records repeat at short range, and come out as small this way as they do at the default level.
 constexpr int kLevelOfRecords = 1;
+constexpr int kHashLogOfRecords = 11;
 constexpr size_t kWordsWorthAThread = 16 << 10;
 
 }  // namespace
@@ -40,6 +41,8 @@ void FrameWriter::compress(Frame& frame, int level) const {
   if (!frame.encoder) frame.encoder = {ZSTD_createCCtx(), ZSTD_freeCCtx};
   ZSTD_CCtx_setParameter(frame.encoder.get(), ZSTD_c_checksumFlag, 1);
   ZSTD_CCtx_setParameter(frame.encoder.get(), ZSTD_c_compressionLevel, level);
+  ZSTD_CCtx_setParameter(frame.encoder.get(), ZSTD_c_hashLog,
+                         level == kLevelOfRecords ? kHashLogOfRecords : 0);
   const size_t size = frame.message.size() * sizeof(Word);
   if (frame.bytes.size() < ZSTD_compressBound(size))
     frame.bytes = kj::heapArray<char>(ZSTD_compressBound(size));

@@ -16,6 +16,7 @@ namespace hsarr::log {
 namespace {
 
 constexpr size_t kWorthReserving = 128 << 10;
+constexpr size_t kUsualBlankWords = 400 << 10;
 
 // The program must not find its errno changed, or be cancelled inside our write.
 class Undisturbed {
@@ -169,19 +170,23 @@ OpenChunk LogFile::open_chunk(uint32_t thread, const std::string& lineage, Chunk
       (length_ + fixed_words * sizeof(Word) + request.bytes * 3 / 2) & -request.bytes;
   const size_t total_words = (end - length_) / sizeof(Word);
   const size_t records = (total_words - fixed_words) / (kWordsOfARecord + request.words_per_record);
-  if (blank_.size() < total_words) blank_.resize(total_words);
+  if (blank_words_ < total_words) {
+    blank_words_ = std::max(total_words, kUsualBlankWords);
+    blank_.reset(static_cast<Word*>(std::calloc(blank_words_, sizeof(Word))));
+    if (!blank_) throw std::bad_alloc();
+  }
 
-  const BlankChunk chunk({blank_.data(), total_words}, label, records);
+  const BlankChunk chunk({blank_.get(), total_words}, label, records);
   OpenChunk open{.opened = label.opened};
   if (append(view_of(chunk.message), &open.mapping)) {
     Word* const words =
-        reinterpret_cast<Word*>(open.mapping->data()) + (chunk.words.data() - blank_.data());
+        reinterpret_cast<Word*>(open.mapping->data()) + (chunk.words.data() - blank_.get());
     open.records = {reinterpret_cast<RawRecord*>(words) - records, records};
     open.words = {words, chunk.words.size()};
   } else {
     open.mapping.reset();
   }
-  std::fill_n(blank_.begin(), label.front_words(), 0);
+  std::fill_n(blank_.get(), label.front_words(), 0);
   return open;
 }
 

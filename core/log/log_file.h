@@ -9,6 +9,7 @@
 #include <sys/types.h>
 
 #include <atomic>
+#include <cstdlib>
 #include <mutex>
 #include <set>
 
@@ -93,7 +94,9 @@ class LogFile {
   uint64_t length_ = 0;
   std::optional<uint32_t> latest_thread_;
   std::unique_ptr<MappedHeader> header_;
-  std::vector<Word> blank_;  // all zeros between uses
+  // All zeros between uses. Most of it is never touched, so the kernel copies from one page.
+  std::unique_ptr<Word, decltype(&std::free)> blank_{nullptr, std::free};
+  size_t blank_words_ = 0;
   std::set<Hash> blobs_;
 };
 

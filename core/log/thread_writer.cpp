@@ -69,19 +69,4 @@ void ThreadWriter::leave_poll(Draft& draft, uint64_t end, Word result) {
   leave(draft, end, RawRecord::kReturned, result);
 }
 
-void ThreadWriter::add_parts(const EventParts& parts) {
-  const size_t count = info(parts.event).param_count;
-  size_t piece_words = 0;
-  for (size_t i = 0; i < count; ++i) {
-    if (parts.pieces[i]) piece_words += words_for_piece(parts.pieces[i]->size());
-  }
-  Draft draft = begin(entry_of(parts.event), {parts.args.data(), count}, piece_words);
-  if (!draft.record) return;
-  for (size_t i = 0; i < count; ++i) {
-    if (parts.pieces[i]) draft.add(input_of(i), *parts.pieces[i]);
-  }
-  enter(draft, 0, 0);
-  leave(draft, draft.start, RawRecord::kReturned, 0);
-}
-
 }  // namespace hsarr::log

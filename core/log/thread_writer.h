@@ -79,7 +79,10 @@ class ThreadWriter {
 
   // No other record may begin between a record's begin() and its enter().
   void enter(Draft& draft, size_t depth, uint8_t owner_flags) {
-    draft.start = std::max(file_.now(), previous_start_);
+    enter_at(file_.now(), draft, depth, owner_flags);
+  }
+  void enter_at(uint64_t time, Draft& draft, size_t depth, uint8_t owner_flags) {
+    draft.start = std::max(time, previous_start_);
     draft.record->since_previous = draft.start - previous_start_;
     previous_start_ = draft.start;
     draft.record->depth = depth < UINT8_MAX ? depth : UINT8_MAX;
@@ -104,26 +107,39 @@ class ThreadWriter {
 
   template <class Struct>
   void add_event(const Struct& event) {
-    EventParts parts{Struct::kLayout.event};
+    add_event_at(file_.now(), event);
+  }
+  // For one that only says more about the record before it.
+  template <class Struct>
+  void add_detail(const Struct& event) {
+    add_event_at(previous_start_, event);
+  }
+  // An empty piece is left out.
+  template <class Struct>
+  void add_event_at(uint64_t time, const Struct& event) {
+    std::array<Word, std::tuple_size_v<decltype(Struct::kLayout.fields)>> args{};
+    size_t piece_words = 0;
     event::for_each_field<Struct>([&](size_t position, const auto& field) {
+      const auto& value = event.*field.member;
       if constexpr (std::decay_t<decltype(field)>::kIsPiece) {
-        parts.pieces[position] = event.*field.member;
+        if (!value.empty()) piece_words += words_for_piece(value.size());
       } else {
-        parts.args[position] = static_cast<Word>(event.*field.member);
+        args[position] = static_cast<Word>(value);
       }
     });
-    add_parts(parts);
+    Draft draft = begin(entry_of(Struct::kLayout.event), args, piece_words);
+    if (!draft.record) return;
+    event::for_each_field<Struct>([&](size_t position, const auto& field) {
+      if constexpr (std::decay_t<decltype(field)>::kIsPiece) {
+        if (!(event.*field.member).empty()) draft.add(input_of(position), event.*field.member);
+      }
+    });
+    enter_at(time, draft, 0, 0);
+    leave(draft, draft.start, RawRecord::kReturned, 0);
   }
 
  private:
   static constexpr uint64_t kRepeatsKeptApart = 15;
-
-  struct EventParts {
-    Event event;
-    std::array<Word, api::kMaxParams> args{};
-    std::array<std::optional<std::string_view>, api::kMaxParams> pieces{};
-  };
-  void add_parts(const EventParts& parts);
 
   bool repeats_the_record_before(const Draft& draft, Word result) const;
   void take_back(const Draft& draft);

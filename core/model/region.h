@@ -87,17 +87,18 @@ class RegionsByAddress {
     if (starting_at(region->base) == region) allocations_.erase(region->base);
   }
 
-  T find(uint64_t address) const {
+  // What these two give lasts until a region is added or removed.
+  const T& find(uint64_t address) const {
     if (const auto* range = allocations_.holding(address)) return range->value;
     for (auto lock = locks_.rbegin(); lock != locks_.rend(); ++lock) {
       if ((*lock)->holds(address)) return *lock;
     }
-    return {};
+    return none_;
   }
 
   // A pointer may also be to the end of an array.
-  T find_near(uint64_t address) const {
-    T region = find(address);
+  const T& find_near(uint64_t address) const {
+    const T& region = find(address);
     return region ? region : find(address - 1);
   }
 
@@ -117,6 +118,7 @@ class RegionsByAddress {
  private:
   AddressMap<T> allocations_;
   std::vector<T> locks_;  // these may overlap anything
+  T none_{};
 };
 
 }  // namespace hsarr::model

@@ -19,11 +19,11 @@ struct Plan {
   bool concerns_queues = false;
   bool may_ring = false;
   bool is_simple = false;  // needs only its record, unless it rings or may hide the end of work
-  bool is_instant =
-      false;  // cannot block, and no tool lies beneath, so it takes no time worth reading
+  // It cannot block, and no tool lies beneath, so it takes no time worth reading.
+  bool is_instant = false;
   bool may_pass_unseen = false;  // in a signal handler
   DeviceRecorder::Concern device_concern = DeviceRecorder::Concern::none;
-  // Set if it is instant, changes a signal and returns nothing, and the recording is not exact.
+  // Set if it is instant, changes a signal and returns nothing.
   void (*rocrs_store)(hsa_signal_t, hsa_signal_value_t) = nullptr;
 };
 inline std::array<Plan, api::kFunctionCount> plans;
@@ -39,7 +39,9 @@ inline uint8_t flags_of(interpose::Owner owner) {
 class OpenRecord {
  public:
   OpenRecord(ThreadRecording& thread, Function function, const Word* args, size_t piece_words)
-      : thread_(thread), is_poll_(plans[api::index_of(function)].is_poll) {
+      : thread_(thread),
+        is_poll_(plans[api::index_of(function)].is_poll),
+        is_instant_(plans[api::index_of(function)].is_instant) {
     const std::span<const Word> words(args, plans[api::index_of(function)].param_count);
     if (const ExactRecorder* exact = is_poll_ ? process().exact : nullptr) {
       const uint64_t entries = exact->entries();
@@ -60,7 +62,10 @@ class OpenRecord {
   bool is_open() const { return draft_.record && current_thread == &thread_; }
   uint64_t now() const { return std::max(thread_.writer.file().clock().about_now(), draft_.start); }
 
-  uint64_t start() const { return draft_.start; }
+  // One that is instant takes no time, unless other records were made inside it.
+  uint64_t end_of_call() const {
+    return is_instant_ && thread_.writer.latest_start() == draft_.start ? draft_.start : now();
+  }
 
   bool add(log::Piece piece, std::string_view bytes) { return draft_.add(piece, bytes); }
 
@@ -80,6 +85,7 @@ class OpenRecord {
  private:
   ThreadRecording& thread_;
   bool is_poll_;
+  bool is_instant_;
   log::ThreadWriter::Draft draft_;
 };
 
@@ -181,13 +187,6 @@ class Pointers {
 };
 
 template <class Run>
-Word finish_plain(OpenRecord& record, const Run& run) {
-  const Word result = run();
-  if (record.is_open()) record.leave(record.now(), result);
-  return result;
-}
-
-template <class Run>
 Word record_with_pointers(ThreadRecording& thread, Function function, const Word* args,
                           uint8_t owner_flags, const Run& run) {
   const Pointers pointers(thread.writer.file(), function, args);
@@ -215,7 +214,9 @@ Word record(ThreadRecording& thread, Function function, const Word* args, uint8_
   }
   OpenRecord record(thread, function, args, 0);
   record.enter(owner_flags);
-  return finish_plain(record, run);
+  const Word result = run();
+  if (record.is_open()) record.leave(record.end_of_call(), result);
+  return result;
 }
 
 }  // namespace hsarr::recorder

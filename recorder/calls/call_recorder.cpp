@@ -42,7 +42,10 @@ Word record_ring(ThreadRecording& thread, Function function, const Word* args,
     devices->ring(queue, thread.packets);
   }
   guard.unlock();
-  return finish_plain(record, [&] { return pass_down(function, args); });
+  // Beneath a doorbell, tools' interceptors may run.
+  const Word result = pass_down(function, args);
+  if (record.is_open()) record.leave(record.now(), result);
+  return result;
 }
 
 // What tools allocate and submit is left out, since a replay has other tools or none.
@@ -100,10 +103,8 @@ Word record_callback(const interpose::Callback& callback) {
   const Plan& plan = plans[api::index_of(function)];
   const Process& state = process();
   DeviceRecorder* const devices = state.devices();
-  const bool has_looked =
-      devices && devices->after_signal_call(function, args, plan.device_concern);
-  if (record.is_open())
-    record.leave(plan.is_instant && !has_looked ? record.start() : record.now(), result);
+  if (devices) devices->after_signal_call(function, args, plan.device_concern);
+  if (record.is_open()) record.leave(record.end_of_call(), result);
   return result;
 }
 
@@ -202,11 +203,12 @@ void record_calls_through(HsaApiTable& table) {
     void* const* const below = api::find_slot(table, function);
     Plan& plan = plans[api::index_of(function)];
     plan.is_instant =
-        plan.is_simple && info.kind == api::Kind::live &&
-        info.does(Effect::polls_signal, Effect::changes_signal, Effect::polls_read_index) &&
+        !plan.has_pointers && !process().exact && info.kind == api::Kind::live &&
+        info.does(Effect::polls_signal, Effect::changes_signal, Effect::polls_read_index,
+                  Effect::polls_write_index, Effect::reserves_slots) &&
         below && library_holding(*below) == rocr;
     const bool is_store = info.does(Effect::changes_signal) && info.result == api::Type::none;
-    plan.rocrs_store = plan.is_instant && is_store && !process().exact
+    plan.rocrs_store = plan.is_instant && plan.is_simple && is_store
                            ? reinterpret_cast<decltype(plan.rocrs_store)>(*below)
                            : nullptr;
   }

@@ -18,7 +18,7 @@ bool is_over(const Completions::Batch& batch) {
   return value <= batch.threshold || (batch.is_over_at_zero && value <= 0);
 }
 
-auto first_after(std::vector<Completions::Piece>& works, uint64_t slot) {
+auto first_after(RecycledVector<Completions::Piece>& works, uint64_t slot) {
   return std::ranges::upper_bound(works, slot, {}, &Completions::Piece::slot);
 }
 
@@ -45,7 +45,8 @@ bool Completions::is_passed(Place place) const {
 
 void Completions::add_work(Place place, uint64_t number, uint64_t now) {
   const auto later = batch_after(place);
-  std::vector<Piece>& works = later != signalled_.end() ? later->second.works : open_[place.queue];
+  RecycledVector<Piece>& works =
+      later != signalled_.end() ? later->second.works : open_[place.queue];
   const bool is_last = works.empty() || works.back().slot <= place.slot;
   works.insert(is_last ? works.end() : first_after(works, place.slot), {number, now, place.slot});
 }
@@ -60,7 +61,8 @@ void Completions::add_signal(Place place, const Closer& closer) {
   const bool is_taken = closer.is_taken();
   if (is_taken && closer.follows_the_rest && value <= 0) note_passed(place);
   const auto later = batch_after(place);
-  std::vector<Piece>& works = later != signalled_.end() ? later->second.works : open_[place.queue];
+  RecycledVector<Piece>& works =
+      later != signalled_.end() ? later->second.works : open_[place.queue];
   const auto end = first_after(works, place.slot);
   const auto sharers = by_signal_.find(signal);
   // A barrier with no work before it counts too: another thread may yet ring for an earlier slot.
@@ -102,7 +104,8 @@ void Completions::shift(Word signal, int64_t by) {
 
 template <class Visit>
 void Completions::for_each_finished(Word seen, const Visit& visit) const {
-  const auto sharers = by_signal_.find(seen);
+  // A few are all looked at below.
+  const auto sharers = signalled_.size() > kMostPassed ? by_signal_.find(seen) : by_signal_.end();
   if (sharers != by_signal_.end()) {
     int passed = 0;
     for (const Place place : sharers->second.places) {
@@ -129,54 +132,60 @@ bool Completions::has_finished(Word seen) const {
   return found;
 }
 
-void Completions::take(Place place, std::vector<Batch>& taken) {
-  auto node = signalled_.extract(place);
-  if (!node) return;
-  const auto sharers = by_signal_.find(node.mapped().signal);
-  sharers->second.places.erase(place);
-  if (sharers->second.places.empty()) by_signal_.erase(sharers);
-  taken.push_back(std::move(node.mapped()));
+void Completions::take(Batches::iterator batch, RecycledVector<Batch>& taken) {
+  const auto sharers = by_signal_.find(batch->second.signal);
+  if (sharers->second.places.size() == 1) {
+    by_signal_.erase(sharers);
+  } else {
+    sharers->second.places.erase(batch->first);
+  }
+  taken.push_back(std::move(batch->second));
+  signalled_.erase(batch);
 }
 
-std::vector<Completions::Batch> Completions::take_finished(Word seen) {
-  std::vector<Batch> finished;
+RecycledVector<Completions::Batch> Completions::take_finished(Word seen) {
+  RecycledVector<Batch> finished;
+  RecycledVector<Place> places;
+  RecycledVector<Word> other_signals;
   // The queues are looked at again after every find, so that no batch is seen to be over while one
   // before it is not.
-  std::vector<Place> places;
-  for (std::vector<Word> signals{seen}; !signals.empty();) {
+  while (!signalled_.empty()) {
     places.clear();
-    for_each_finished(signals.back(), [&](Place place) {
+    for_each_finished(other_signals.empty() ? seen : other_signals.back(), [&](Place place) {
       places.push_back(place);
       return true;
     });
-    if (places.empty()) signals.pop_back();
-    std::ranges::sort(places);
+    if (places.empty() && other_signals.empty()) break;
+    if (places.empty()) other_signals.pop_back();
+    if (places.size() > 1) std::ranges::sort(places);
     const size_t first = finished.size();
     for (const Place place : places) {
       const auto batch = signalled_.find(place);
-      if (batch != signalled_.end() && batch->second.follows_the_rest) {
+      if (batch == signalled_.end()) continue;
+      if (batch->second.follows_the_rest) {
         note_passed(place);
-        while (signalled_.lower_bound({place.queue, 0}) != batch)
-          take(signalled_.lower_bound({place.queue, 0})->first, finished);
+        for (auto oldest = signalled_.lower_bound({place.queue, 0}); oldest != batch;)
+          take(oldest++, finished);
       }
-      take(place, finished);
+      take(batch, finished);
     }
     for (const Batch& batch : std::span(finished).subspan(first))
-      signals.insert(signals.end(), batch.awaited.begin(), batch.awaited.end());
+      other_signals.insert(other_signals.end(), batch.awaited.begin(), batch.awaited.end());
   }
   return finished;
 }
 
-std::vector<Completions::Batch> Completions::take_all_of(Word signal) {
-  std::vector<Batch> taken;
-  while (by_signal_.contains(signal)) take(*by_signal_.at(signal).places.begin(), taken);
+RecycledVector<Completions::Batch> Completions::take_all_of(Word signal) {
+  RecycledVector<Batch> taken;
+  while (by_signal_.contains(signal))
+    take(signalled_.find(*by_signal_.at(signal).places.begin()), taken);
   return taken;
 }
 
-std::vector<Completions::Batch> Completions::take_if(const Picker& is_picked) {
-  std::vector<Batch> taken;
+RecycledVector<Completions::Batch> Completions::take_if(const Picker& is_picked) {
+  RecycledVector<Batch> taken;
   for (auto next = signalled_.begin(); next != signalled_.end();) {
-    if (const auto& [place, batch] = *next++; is_picked(batch)) take(place, taken);
+    if (const auto batch = next++; is_picked(batch->second)) take(batch, taken);
   }
   for (auto& [queue, works] : open_) {
     Batch batch{std::move(works), queue};
@@ -236,9 +245,10 @@ void Stopwatch::log_durations(const Completions::Batch& batch, uint64_t end,
                               log::ThreadWriter& writer) {
   size_t unmeasured = batch.works.size();
   if (unmeasured == 0) return;
-  const uint64_t free_at = batch.queue != 0 ? queues_[batch.queue].free_at : 0;
-  const std::optional<Times> times = profiled_times(batch, writer.file().now());
-  queues_[batch.queue].free_at = times ? times->end : end;
+  Queue& queue = queues_[batch.queue];
+  const uint64_t free_at = batch.queue != 0 ? queue.free_at : 0;
+  const std::optional<Times> times = profiled_times(batch, end);
+  queue.free_at = times ? times->end : end;
   if (times) end = times->start;
   if (times && batch.signal_is_last_works) {
     const uint64_t number = batch.works[--unmeasured].number;
@@ -246,7 +256,8 @@ void Stopwatch::log_durations(const Completions::Batch& batch, uint64_t end,
   }
   if (unmeasured == 0) return;
   uint64_t each = UINT64_MAX;
-  std::vector<uint64_t> numbers;
+  RecycledVector<uint64_t> numbers;
+  numbers.reserve(unmeasured);
   for (size_t i = 0; i < unmeasured; ++i) {
     const uint64_t start = std::min(end, std::max(batch.works[i].submitted, free_at));
     each = std::min(each, (end - start) / (unmeasured - i));

@@ -10,11 +10,10 @@
 #pragma once
 
 #include <functional>
-#include <map>
-#include <set>
 
 #include "core/interpose/arguments.h"
 #include "core/log/thread_writer.h"
+#include "recorder/device/recycled.h"
 
 namespace hsarr::recorder {
 
@@ -29,15 +28,15 @@ class Completions {
     uint64_t slot;
   };
   struct Batch {
-    std::vector<Piece> works;  // by slot
-    Word queue = 0;            // 0 for a copy
+    RecycledVector<Piece> works;  // by slot
+    Word queue = 0;               // 0 for a copy
     Word signal = 0;
     bool signal_is_last_works = false;  // and not a barrier's
     bool follows_the_rest = false;
     int64_t threshold = 0;  // it is over when the signal is down to this
     bool is_over_at_zero = false;
-    uint64_t stale_end_time = 0;  // what the signal held from an earlier use
-    std::vector<Word> awaited;    // the signals of other batches that it waited for
+    uint64_t stale_end_time = 0;   // what the signal held from an earlier use
+    RecycledVector<Word> awaited;  // the signals of other batches that it waited for
   };
   // Copies have the default.
   struct Place {
@@ -73,16 +72,16 @@ class Completions {
   bool has_finished(Word seen) const;
   // The caller of these logs the batches' writes, and then calls settled(), so that no other thread
   // passes any() too early.
-  std::vector<Batch> take_finished(Word seen);
-  std::vector<Batch> take_all_of(Word signal);
-  std::vector<Batch> take_if(const Picker& is_picked);
+  RecycledVector<Batch> take_finished(Word seen);
+  RecycledVector<Batch> take_all_of(Word signal);
+  RecycledVector<Batch> take_if(const Picker& is_picked);
   Batch take_copies_at_once();
   void settled() { signalled_count_.store(signalled_.size(), std::memory_order_release); }
 
  private:
-  using Batches = std::map<Place, Batch>;
+  using Batches = RecycledMap<Place, Batch>;
   struct Sharers {
-    std::set<Place> places;
+    RecycledSet<Place> places;
     int64_t lowest = INT64_MAX;  // of their thresholds
   };
 
@@ -91,14 +90,14 @@ class Completions {
   // Stops when `visit` returns false.
   template <class Visit>
   void for_each_finished(Word seen, const Visit& visit) const;
-  void take(Place place, std::vector<Batch>& taken);
+  void take(Batches::iterator batch, RecycledVector<Batch>& taken);
   void note_passed(Place place);
 
-  std::map<Word, std::vector<Piece>> open_;    // by queue
-  std::map<Word, std::vector<Word>> awaited_;  // likewise
-  std::map<Word, uint64_t> passed_;            // likewise: the slots before this one are over
-  Batches signalled_;                          // copies have their order for a slot
-  std::map<Word, Sharers> by_signal_;
+  std::map<Word, RecycledVector<Piece>> open_;    // by queue
+  std::map<Word, RecycledVector<Word>> awaited_;  // likewise
+  std::map<Word, uint64_t> passed_;               // likewise: the slots before this one are over
+  Batches signalled_;                             // copies have their order for a slot
+  RecycledMap<Word, Sharers> by_signal_;
   uint64_t copies_ = 0;
   std::atomic<size_t> signalled_count_ = 0;
 };

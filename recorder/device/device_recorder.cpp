@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "core/interpose/cpu_copies.h"
 #include "core/interpose/owners.h"
 #include "core/interpose/signal_handlers.h"
 #include "recorder/device/sample_recorder.h"
@@ -35,6 +34,16 @@ log::ThreadWriter& writer() {
   return thread->writer;
 }
 
+log::event::Submission with_contents(log::event::Submission event, const model::Work& work,
+                                     std::string_view digests) {
+  if (event.queue != 0) event.packet = api::bytes_of(work.packet);
+  event.arguments = work.arguments;
+  if (work.transfer) event.transfer = api::bytes_of(*work.transfer);
+  event.input_digests = digests;
+  event.transfer_arguments = work.transfer_arguments;
+  return event;
+}
+
 }  // namespace
 
 DeviceRecorder::Concern DeviceRecorder::concern_of(const api::FunctionInfo& function) {
@@ -60,6 +69,7 @@ DeviceRecorder::Concern DeviceRecorder::concern_of(const api::FunctionInfo& func
 DeviceRecorder::DeviceRecorder(const interpose::RuntimeFacts& facts,
                                interpose::Doorbells& doorbells, MemoryMode mode)
     : facts_(facts), doorbells_(doorbells), memory_(map_, mode, on_fault), stopwatch_(facts) {
+  SpareBlocks::forget();
   map_.with_access = [this](uint64_t address, size_t size, const std::function<void()>& copy) {
     memory_.with_access(address, size, copy);
   };
@@ -75,19 +85,35 @@ bool DeviceRecorder::on_fault(uint64_t address) {
   return self->memory_.open_page(address);
 }
 
+// HIP makes several copies of its own for each launch, and those are let through without the lock.
 bool DeviceRecorder::on_cpu_copy(void* to, const void* from, size_t size) {
   DeviceRecorder* const self = process().devices();
-  if (!self || interpose::this_thread.is_busy) return false;
+  if (!self || interpose::this_thread.is_busy ||
+      (self->host_pages_.has(to) && self->host_pages_.has(from))) {
+    return false;
+  }
   const interpose::Nested nested(interpose::Owner::tool);
   const interpose::Busy busy;
-  const Lock lock(*self);
-  std::optional<model::Work> copy = interpose::describe_cpu_copy(to, from, size, self->map_);
+  return self->copy_by_cpu(Lock(*self), to, from, size);
+}
+
+bool DeviceRecorder::copy_by_cpu(const Lock& lock, void* to, const void* from, size_t size) {
+  std::optional<model::Work> copy = interpose::describe_cpu_copy(to, from, size, map_);
+  if (!copy) {
+    host_pages_.note(to, map_);
+    host_pages_.note(from, map_);
+  }
   if (!copy || !this_thread_recording()) return false;
-  self->settle(lock);
-  writer().add_event(log::event::CpuCopy{});
-  self->submit(lock, std::move(*copy), {}, {.author = current_thread->number, .is_cpu_copy = true});
-  self->memory_.copy_unseen(to, from, size);
-  self->finish(lock, {self->completions_.take_copies_at_once()});
+  settle(lock);
+  log::ThreadWriter& own = writer();
+  const uint64_t start = own.file().now();
+  own.add_event_at(start, log::event::CpuCopy{});
+  const log::event::Submission event{next_work(own), current_thread->number};
+  memory_.copy_now(std::move(*copy), event.number, [&](const model::Work& kept, auto digests) {
+    own.add_detail(with_contents(event, kept, digests));
+  });
+  const uint64_t end = std::max(own.file().now(), start);
+  own.add_event_at(end, log::event::WorkTime{end - start, false, api::bytes_of(event.number)});
   return true;
 }
 
@@ -126,17 +152,17 @@ void DeviceRecorder::close() {
 }
 
 void DeviceRecorder::settle(const Lock& lock, Word seen) {
-  if (completions_.has_finished(seen)) finish(lock, completions_.take_finished(seen));
+  if (completions_.any()) finish(lock, completions_.take_finished(seen));
 }
 
 // What the batches wrote is in the log before their ends are.
-void DeviceRecorder::finish(const Lock& /*lock*/, const std::vector<Batch>& batches) {
+void DeviceRecorder::finish(const Lock& /*lock*/, const RecycledVector<Batch>& batches) {
   if (batches.empty()) return;
-  const uint64_t end = writer().file().now();
-  std::vector<uint64_t> numbers;
+  RecycledVector<uint64_t> numbers;
   for (const Batch& batch : batches) {
     for (const Completions::Piece& work : batch.works) numbers.push_back(work.number);
   }
+  const uint64_t end = numbers.empty() ? 0 : writer().file().now();
   memory_.complete(numbers);
   for (const Batch& batch : batches) stopwatch_.log_durations(batch, end, writer());
   completions_.settled();
@@ -145,7 +171,7 @@ void DeviceRecorder::finish(const Lock& /*lock*/, const std::vector<Batch>& batc
 bool DeviceRecorder::settle_outside_handler(const Lock& lock, Word seen) {
   if (!completions_.has_finished(seen)) return true;
   if (interpose::is_in_signal_handler()) return false;
-  finish(lock, completions_.take_finished(seen));
+  settle(lock, seen);
   return true;
 }
 
@@ -296,6 +322,7 @@ void DeviceRecorder::note_region(const Lock& /*lock*/, const model::RegionPtr& r
   writer().add_event(log::event::RegionStart{region->base, identity.size, identity.kind,
                                              identity.tag, identity.ordinal});
   memory_.add(region);
+  if (region->is_in_device_memory) host_pages_.clear();
 }
 
 void DeviceRecorder::submit_transfers(const Lock& lock, Function function, const Word* args) {
@@ -351,11 +378,15 @@ void DeviceRecorder::submit_packets(const Lock& lock, const interpose::WatchedQu
   }
 }
 
+uint64_t DeviceRecorder::next_work(log::ThreadWriter& own) {
+  if (works_ == 0) own.file().mark_work();
+  return ++works_;
+}
+
 void DeviceRecorder::submit(const Lock& lock, model::Work work, Completions::Place place,
                             MemoryWatch::Submitted submitted) {
   log::ThreadWriter& own = writer();
-  submitted.number = ++works_;
-  if (works_ == 1) own.file().mark_work();
+  submitted.number = next_work(own);
   if (work.kernel) {
     auto& logged = logged_kernels_[work.packet.kernel_object];
     if (logged != work.kernel) {
@@ -363,17 +394,11 @@ void DeviceRecorder::submit(const Lock& lock, model::Work work, Completions::Pla
       own.add_event(log::event::KernelName{work.packet.kernel_object, work.kernel->kernel.name()});
     }
   }
-  log::event::Submission event{works_, submitted.author, place.queue};
+  const log::event::Submission event{works_, submitted.author, place.queue};
   const bool is_over = work.packet.completion_signal.handle == 0 && completions_.is_passed(place);
-  memory_.submit(std::move(work), submitted,
-                 [&](const model::Work& kept, std::string_view digests) {
-                   if (event.queue != 0) event.packet = api::bytes_of(kept.packet);
-                   event.arguments = kept.arguments;
-                   if (kept.transfer) event.transfer = api::bytes_of(*kept.transfer);
-                   event.input_digests = digests;
-                   event.transfer_arguments = kept.transfer_arguments;
-                   own.add_event(event);
-                 });
+  memory_.submit(std::move(work), submitted, [&](const model::Work& kept, auto digests) {
+    own.add_event(with_contents(event, kept, digests));
+  });
   if (is_over)
     return finish(lock, {Batch{{{works_, own.latest_start(), place.slot}}, place.queue}});
   completions_.add_work(place, works_, own.latest_start());

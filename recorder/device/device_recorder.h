@@ -6,6 +6,7 @@
 // nothing is pending, and otherwise takes a lock.
 #pragma once
 
+#include "core/interpose/cpu_copies.h"
 #include "core/interpose/doorbells.h"
 #include "recorder/device/completions.h"
 #include "recorder/device/memory_watch.h"
@@ -40,13 +41,11 @@ class DeviceRecorder {
     find_plain_rings();
     if (has_pending_work()) settle(Lock(*this), signal);
   }
-  // Returns whether there was anything to look at.
-  bool after_signal_call(Function function, const Word* args, Concern concern) {
+  void after_signal_call(Function function, const Word* args, Concern concern) {
     const bool finds_rings = concern == Concern::waits ||
                              (concern == Concern::polls && doorbells_.may_any_be_rung_plainly());
-    if (!finds_rings && (concern == Concern::none || !has_pending_work())) return false;
-    observe_after(function, args, finds_rings);
-    return true;
+    if (finds_rings || (concern != Concern::none && has_pending_work()))
+      observe_after(function, args, finds_rings);
   }
 
   // Around the calls of the program that concern it.
@@ -54,7 +53,7 @@ class DeviceRecorder {
   void after(Function function, const Word* args, Word result, Concern concern);
   // On a queue that is also rung by plain stores, earlier packets may be running already.
   void before_ring(interpose::WatchedQueue& queue, uint64_t index) {
-    take_plain_rings(queue, index);
+    if (queue.is_rung_plainly() || queue.has_plainly_rung_packets()) take_plain_rings(queue, index);
   }
   void ring(const interpose::WatchedQueue& queue, std::span<const model::RungPacket> packets);
 
@@ -75,6 +74,7 @@ class DeviceRecorder {
 
   static bool on_fault(uint64_t address);
   static bool on_cpu_copy(void* to, const void* from, size_t size);
+  bool copy_by_cpu(const Lock& lock, void* to, const void* from, size_t size);
 
   void observe_after(Function function, const Word* args, bool finds_rings);
   void find_plain_rings();
@@ -85,8 +85,9 @@ class DeviceRecorder {
   void settle(const Lock& lock, Word seen = 0);
   // The same, where a signal handler may be the caller. False if one is.
   bool settle_outside_handler(const Lock& lock, Word seen);
-  void finish(const Lock& lock, const std::vector<Completions::Batch>& batches);
+  void finish(const Lock& lock, const RecycledVector<Completions::Batch>& batches);
   void note_region(const Lock& lock, const model::RegionPtr& region);
+  uint64_t next_work(log::ThreadWriter& own);
   void submit(const Lock& lock, model::Work work, Completions::Place place,
               MemoryWatch::Submitted submitted);
   void submit_packets(const Lock& lock, const interpose::WatchedQueue& queue,
@@ -99,6 +100,7 @@ class DeviceRecorder {
   // Taken after a queue's own.
   std::mutex lock_;
   interpose::DeviceMap map_;
+  interpose::HostPages host_pages_;
   MemoryWatch memory_;
   Completions completions_;
   Stopwatch stopwatch_;

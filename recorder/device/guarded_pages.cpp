@@ -43,14 +43,14 @@ void MemoryWatch::note_frozen(Word executable) {
 
 // The other process's CPU may read what this one's kernels write.
 void MemoryWatch::note_exported(uint64_t address) {
-  const WatchedPtr watched = watched_at(address);
+  const WatchedPtr& watched = watched_at(address);
   if (!watched) return;
   if (watched->region->size() <= kLargestShared) open(watched, watched->guarded);
   watched->is_exported = true;
 }
 
 bool MemoryWatch::open_page(uint64_t address) {
-  const WatchedPtr watched = watched_at(address / kPageBytes * kPageBytes);
+  const WatchedPtr& watched = watched_at(address / kPageBytes * kPageBytes);
   if (!watched) return false;
   const uint64_t page = (address - watched->region->base) / kPageBytes * kPageBytes;
   if (ByteRange{page, page + 1}.within(watched->guarded).empty()) return false;
@@ -119,7 +119,7 @@ void MemoryWatch::claim_for_pending_work(const WatchedPtr& watched) {
 void MemoryWatch::with_access(uint64_t address, uint64_t size,
                               const std::function<void()>& access) {
   if (use_key(access)) return;
-  const WatchedPtr watched = watched_at(address);
+  const WatchedPtr& watched = watched_at(address);
   if (!watched) return access();
   const uint64_t offset = address - watched->region->base;
   const ByteRange pages =
@@ -137,7 +137,7 @@ void MemoryWatch::copy_unseen(void* to, const void* from, size_t size) {
   const std::function<void()> copy = [&] { std::memcpy(to, from, size); };
   if (use_key(copy)) return;
   const uint64_t source = api::to_word(from);
-  const WatchedPtr watched = watched_at(source);
+  const WatchedPtr& watched = watched_at(source);
   // A driver may be slow to serve a debugger's reads.
   const bool is_worth_a_call = watched && !watched->guarded.empty() && size <= kPageBytes;
   with_access(api::to_word(to), size, [&] {

@@ -156,7 +156,7 @@ void MemoryWatch::submit_kernel(Pending& pending, const Submitted& submitted,
     return announce(work, {});
   }
   for (const auto& [offset, resource] : work.resources) {
-    if (const WatchedPtr pixels = watched_at(resource.data)) pixels->is_image = true;
+    if (const WatchedPtr& pixels = watched_at(resource.data)) pixels->is_image = true;
   }
   const std::vector<Reach::Reached> all_reached = reached_by(work);
   if (all_reached.empty()) return announce(work, {});

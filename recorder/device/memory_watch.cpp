@@ -58,9 +58,10 @@ void MemoryWatch::forget_regions() {
   reach_.clear();
 }
 
-MemoryWatch::WatchedPtr MemoryWatch::watched_at(uint64_t address) const {
-  const auto found = watched_.find(map_.regions().find(address).get());
-  return found == watched_.end() ? nullptr : found->second;
+const MemoryWatch::WatchedPtr& MemoryWatch::watched_at(uint64_t address) const {
+  const model::Region* const region = map_.regions().find(address).get();
+  const auto found = region ? watched_.find(region) : watched_.end();
+  return found == watched_.end() ? unwatched_ : found->second;
 }
 
 uint64_t MemoryWatch::now() {
@@ -85,17 +86,26 @@ void MemoryWatch::submit(model::Work&& work, const Submitted& submitted, const A
   }
   Pending& pending = pending_.try_emplace(pending_.end(), last_work_, std::move(work))->second;
   if (!pending.work.gap.empty()) note_gap(pending.work.gap);
-  if (!pending.work.transfer) return submit_kernel(pending, submitted, announce);
-  pending.is_cpu_copy = submitted.is_cpu_copy;
-  std::vector<model::InputDigest> inputs;
-  if (mode_ != MemoryMode::none) submit_transfer(pending, inputs);
-  announce(pending.work, log::bytes_of_all(inputs));
+  pending.work.transfer ? submit_transfer(pending, announce)
+                        : submit_kernel(pending, submitted, announce);
+}
+
+void MemoryWatch::copy_now(model::Work&& copy, uint64_t number, const Announce& announce) {
+  last_work_ = number;
+  Pending pending(std::move(copy));
+  pending.is_cpu_copy = true;
+  submit_transfer(pending, announce);
+  const code::Transfer& transfer = *pending.work.transfer;
+  copy_unseen(api::from_word<void*>(transfer.to.address),
+              api::from_word<const void*>(transfer.from.address), transfer.extent.width);
+  if (mode_ != MemoryMode::none) complete_transfer(number, pending);
+  if (has_visible_launches_) latest_completion_ = now();
 }
 
 void MemoryWatch::complete(std::span<const uint64_t> numbers) {
   // Kernels come first. A change that they are credited with is then older than any of these
   // transfers' destinations, which a replay may put in place after them.
-  std::vector<uint64_t> kernels;
+  RecycledVector<uint64_t> kernels;
   for (const uint64_t number : numbers) {
     if (claiming_kernels_.contains(number)) kernels.push_back(number);
   }

@@ -6,6 +6,7 @@
 // of device memory that the program has touched (page_guard.h). The rest is never read.
 #pragma once
 
+#include "recorder/device/recycled.h"
 #include "recorder/device/watched_region.h"
 
 namespace hsarr::recorder {
@@ -32,8 +33,6 @@ class MemoryWatch {
   bool open_page(uint64_t address);
   // Runs `access`, which may touch these bytes without their counting as seen.
   void with_access(uint64_t address, uint64_t size, const std::function<void()>& access);
-  // A memcpy with such access to both ends.
-  void copy_unseen(void* to, const void* from, size_t size);
 
   struct Submitted {
     uint64_t number;
@@ -41,11 +40,12 @@ class MemoryWatch {
     bool is_plainly_rung = false;
     // Asked when memory has been read: whether the device had taken the kernel by then.
     std::function<bool()> has_started;
-    bool is_cpu_copy = false;
   };
   // Logs the work, with the digests of whole regions.
   using Announce = std::function<void(const model::Work&, std::string_view digests)>;
   void submit(model::Work&& work, const Submitted& submitted, const Announce& announce);
+  // Submits a copy, makes it with the CPU, and completes it.
+  void copy_now(model::Work&& copy, uint64_t number, const Announce& announce);
   void complete(std::span<const uint64_t> numbers);
   // Whether any pending kernel may write what the CPU sees. It may be asked at any time.
   bool has_claims() const { return has_claims_.load(std::memory_order_relaxed); }
@@ -94,7 +94,7 @@ class MemoryWatch {
     std::optional<Bytes> source;
   };
 
-  WatchedPtr watched_at(uint64_t address) const;
+  const WatchedPtr& watched_at(uint64_t address) const;
   static uint64_t now();
   void note_time_comparing(Watched& watched, uint64_t since);
 
@@ -103,6 +103,7 @@ class MemoryWatch {
   void open(const WatchedPtr& watched, ByteRange pages);
   void claim_for_pending_work(const WatchedPtr& watched);
   void unguard(Watched& watched);
+  void copy_unseen(void* to, const void* from, size_t size);
 
   // kernel_watch.cpp
   struct Digests;
@@ -119,7 +120,8 @@ class MemoryWatch {
   void log_final_digest(Watched& watched);
 
   // transfer_watch.cpp
-  void submit_transfer(Pending& pending, std::vector<model::InputDigest>& inputs);
+  void submit_transfer(Pending& pending, const Announce& announce);
+  void watch_transfer(Pending& pending, std::vector<model::InputDigest>& inputs);
   static void claim_destination(uint64_t number, Pending& pending, const WatchedPtr& to);
   void complete_transfer(uint64_t number, Pending& pending);
   void log_destination(uint64_t number, const Pending& pending);
@@ -132,9 +134,10 @@ class MemoryWatch {
   bool (*on_fault_)(uint64_t);
   size_t copy_budget_ = 128 << 20;
   std::map<const model::Region*, WatchedPtr> watched_;
+  const WatchedPtr unwatched_;
   Reach reach_{map_};
-  std::map<uint64_t, Pending> pending_;  // by number
-  std::set<uint64_t> claiming_kernels_;
+  RecycledMap<uint64_t, Pending> pending_;  // by number
+  RecycledSet<uint64_t> claiming_kernels_;
   std::atomic<bool> has_claims_ = false;
   uint64_t last_work_ = 0;
   uint64_t latest_completion_ = 0;  // in the log's time

@@ -128,8 +128,8 @@ void Reach::look_for_gap(const model::Work& dispatch, uint32_t at, const model::
       region ? "another process's memory, which the CPU cannot read here" : kOrdinaryMemory));
 }
 
-std::vector<Reach::Pointer> Reach::pointers_of(const model::Work& dispatch) {
-  std::vector<Pointer> pointers;
+RecycledVector<Reach::Pointer> Reach::pointers_of(const model::Work& dispatch) {
+  RecycledVector<Pointer> pointers;
   for (uint32_t at = 0; at < dispatch.arguments.size(); at += sizeof(Word)) {
     const Word word = word_at(dispatch, at);
     if (word == 0) continue;
@@ -141,7 +141,8 @@ std::vector<Reach::Pointer> Reach::pointers_of(const model::Work& dispatch) {
     note_written(*region);
     // The start of one array may also be the end of another.
     if (word == region->base) {
-      if (RegionPtr before = map_.regions().find(word - 1); before && !visible_.contains(before))
+      if (const RegionPtr& before = map_.regions().find(word - 1);
+          before && !visible_.contains(before))
         note_written(*before);
     }
     pointers.push_back({at, std::move(region)});
@@ -161,7 +162,7 @@ std::vector<Reach::Reached> Reach::of(const model::Work& dispatch,
   write_all(dispatch.kernel->code);
   for (const auto& [offset, resource] : dispatch.resources)
     write_all(map_.regions().find(resource.data));
-  const std::vector<Pointer> pointers = pointers_of(dispatch);
+  const RecycledVector<Pointer> pointers = pointers_of(dispatch);
   for (const Pointer& pointer : pointers) {
     if (!visible_.contains(pointer.region)) continue;
     entry_for(reached, pointer.region)

@@ -11,6 +11,7 @@
 
 #include "core/base/byte_ranges.h"
 #include "core/interpose/live_work.h"
+#include "recorder/device/recycled.h"
 
 namespace hsarr::recorder {
 
@@ -64,7 +65,7 @@ class Reach {
     model::RegionPtr region;
   };
 
-  std::vector<Pointer> pointers_of(const model::Work& dispatch);
+  RecycledVector<Pointer> pointers_of(const model::Work& dispatch);
   void escape(const model::RegionPtr& region);
   void look_for_gap(const model::Work& dispatch, uint32_t at, const model::Region* region);
   bool may_follow(const model::Work& dispatch, const code::Argument& argument, uint32_t at) const;

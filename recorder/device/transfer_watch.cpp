@@ -20,11 +20,17 @@ void MemoryWatch::claim_destination(uint64_t number, Pending& pending, const Wat
   to->early_digest.reset();
 }
 
-void MemoryWatch::submit_transfer(Pending& pending, std::vector<model::InputDigest>& inputs) {
+void MemoryWatch::submit_transfer(Pending& pending, const Announce& announce) {
+  std::vector<model::InputDigest> inputs;
+  if (mode_ != MemoryMode::none) watch_transfer(pending, inputs);
+  announce(pending.work, log::bytes_of_all(inputs));
+}
+
+void MemoryWatch::watch_transfer(Pending& pending, std::vector<model::InputDigest>& inputs) {
   const model::Work& work = pending.work;
   const code::Transfer& transfer = *work.transfer;
-  const WatchedPtr to = watched_at(transfer.to.address);
-  const WatchedPtr from = transfer.is_fill() ? nullptr : watched_at(transfer.from.address);
+  const WatchedPtr& to = watched_at(transfer.to.address);
+  const WatchedPtr& from = transfer.is_fill() ? unwatched_ : watched_at(transfer.from.address);
   const bool is_from_host =
       !transfer.is_fill() && !work.reads_image && (!from || from->region->is_on_host());
   bool is_repeatable = transfer.is_fill() || is_from_host;
@@ -63,7 +69,7 @@ void MemoryWatch::log_destination(uint64_t number, const Pending& pending) {
     const uint64_t first = transfer.to.address - to->region->base;
     to->absorb(range, [&](uint64_t offset, auto bytes) { destination.add(offset - first, bytes); });
   }
-  const WatchedPtr to = watched_at(transfer.to.address);
+  const WatchedPtr& to = watched_at(transfer.to.address);
   if (!pending.claims.empty() || (to && !to->region->is_on_host())) return;
   if (pending.is_cpu_copy) {
     return destination.add(

@@ -43,9 +43,9 @@ void WriteSet::flush() {
   if (!std::exchange(is_announced_, true)) {
     std::visit([&](const auto& heading) { writer.add_event(heading); }, heading_);
   }
-  writer.add_event(log::event::Write{start_, stored(writer.file(), log::bytes_of_all(runs_)),
-                                     stored(writer.file(), bytes_)});
-  if (!flipped_.empty()) writer.add_event(log::event::Flipped{stored(writer.file(), flipped_)});
+  writer.add_detail(log::event::Write{start_, stored(writer.file(), log::bytes_of_all(runs_)),
+                                      stored(writer.file(), bytes_)});
+  if (!flipped_.empty()) writer.add_detail(log::event::Flipped{stored(writer.file(), flipped_)});
   runs_.clear();
   flipped_.clear();
   bytes_.clear();

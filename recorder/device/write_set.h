@@ -3,6 +3,7 @@
 
 #include <variant>
 
+#include "recorder/device/recycled.h"
 #include "recorder/recording.h"
 
 namespace hsarr::recorder {
@@ -26,7 +27,7 @@ class WriteSet {
   Heading heading_;
   bool is_announced_ = false;
   uint64_t start_ = 0;
-  std::vector<log::Run> runs_;
+  RecycledVector<log::Run> runs_;
   std::string bytes_;
   std::string flipped_;  // for all of `bytes_`, or empty
 };
