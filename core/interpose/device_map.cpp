@@ -230,9 +230,9 @@ std::vector<RegionPtr> DeviceMap::note_free(Function function, const Word* args)
 
 void DeviceMap::remove(const RegionPtr& region) {
   regions_.remove(region);
-  if (region->kind() != RegionKind::code) return;
-  kernels_.erase(kernels_.lower_bound(region->base),
-                 kernels_.lower_bound(region->base + region->size()));
+  if (!region->module()) return;
+  for (const code::Kernel& kernel : region->module()->kernels())
+    kernels_.erase(region->base + kernel.address);
 }
 
 std::shared_ptr<const LoadedKernel> DeviceMap::kernel_at(uint64_t address) const {

@@ -4,6 +4,7 @@
 
 #include <map>
 #include <memory>
+#include <unordered_map>
 
 #include "core/interpose/arguments.h"
 #include "core/model/locks.h"
@@ -73,7 +74,7 @@ class DeviceMap {
   RegionsByAddress<RegionPtr> regions_;
   model::Locks<RegionPtr> locks_;
   model::Resources resources_;
-  std::map<uint64_t, std::shared_ptr<const LoadedKernel>> kernels_;
+  std::unordered_map<uint64_t, std::shared_ptr<const LoadedKernel>> kernels_;
 };
 
 // Reads this process's memory without faulting, and without changing errno.

@@ -2,7 +2,8 @@
 //
 // A tool that meets an order or a failure that its author did not foresee tends to crash or hang,
 // and may not be able to start twice. A forked child for each run makes all that harmless. It waits
-// for its plan, so it can be forked, and get ready, while the run before it goes on.
+// for its plan, so it can be forked, and get ready, while the run before it goes on. And it says
+// when it has passed, so the next can begin while the system takes its memory back.
 #pragma once
 
 #include <sys/types.h>
@@ -37,17 +38,21 @@ class Child {
   Child& operator=(const Child&) = delete;
 
   void start(const Plan& plan);
+  // Waits until it holds no file and does no more. False if it may not have passed.
+  bool await_pass();
   Outcome finish();
 
   // In a child that does many runs, gives the next the whole time limit.
   static void restart_limit();
 
  private:
+  [[noreturn]] void live(const Run& run, const std::function<void()>& prepare, int alive);
   int collect();
 
   RunFile file_{Plan{}};
   int go_;
-  int output_;  // unlike a pipe it never fills, so the parent has nothing to do meanwhile
+  int alive_ = -1;  // a pipe that it closes last
+  int output_;      // unlike a pipe it never fills, so the parent has nothing to do meanwhile
   std::chrono::seconds limit_;
   std::chrono::steady_clock::time_point start_;
   pid_t process_ = 0;

@@ -71,6 +71,7 @@ std::string status_field(pid_t process, std::string_view name) {
 
 struct RunFile::Layout {
   std::atomic<pid_t> owner;
+  std::atomic<bool> has_passed;
   size_t step_count;
   bool has_threads;
   bool stops_at_misfit;
@@ -116,6 +117,7 @@ std::string RunFile::path() const {
 
 void RunFile::reset(const Plan& plan) {
   file_->owner = 0;
+  file_->has_passed = false;
   file_->step_count = file_->remarks.size = file_->steps.size = 0;
   file_->remarks.is_full = file_->steps.is_full = false;
   file_->has_threads = plan.schedule.has_threads;
@@ -153,6 +155,10 @@ bool RunFile::claim() {
   }
   return true;
 }
+
+void RunFile::mark_passed() { file_->has_passed = true; }
+
+bool RunFile::has_passed() const { return file_->has_passed; }
 
 size_t RunFile::step_count() const { return file_->step_count; }
 

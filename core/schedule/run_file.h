@@ -91,6 +91,10 @@ class RunFile {
   // debugger has started begins again. False if another has it.
   bool claim();
 
+  // Unless the process's status then says otherwise.
+  void mark_passed();
+  bool has_passed() const;
+
   size_t step_count() const;
   void add_step(size_t chosen, std::string_view anchor, uint64_t site,
                 std::span<const Option> options);

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <cstring>
 #include <tuple>
+#include <utility>
 
 #include "core/base/sanitizer.h"
 
@@ -68,23 +69,32 @@ uintptr_t AddressSpace::find_gap(uintptr_t from, size_t size, size_t alignment) 
   return at + size <= end_ ? at : 0;
 }
 
-// Unless they are all that is wanted, kept pages make way.
+// Unless they are all that is wanted, kept pages make way. One request to the system opens the rest
+// of their piece too, since the next allocations will likely want it.
 bool AddressSpace::reuse_kept(uintptr_t at, Used wanted) {
   const ByteRange pages{at, at + wanted.size};
-  const bool is_reused = wanted.is_dense && kept_.count(pages) == wanted.size &&
-                         mprotect(pointer(at), wanted.size, PROT_READ | PROT_WRITE) == 0;
+  bool is_reused = wanted.is_dense && kept_.count(pages) == wanted.size;
+  if (is_reused && opened_.count(pages) != wanted.size) {
+    kept_.for_each({at, end_}, [&](ByteRange piece) {
+      if (piece.begin != at) return;
+      is_reused = mprotect(pointer(at), piece.size(), PROT_READ | PROT_WRITE) == 0;
+      opened_.add(piece);
+    });
+  }
   if (is_reused) {
     std::memset(pointer(at), 0, wanted.size);
   } else {
     kept_.for_each(pages, [](ByteRange kept) { munmap(pointer(kept.begin), kept.size()); });
   }
   kept_.remove(pages);
+  opened_.remove(pages);
   return is_reused;
 }
 
 void AddressSpace::unmap(uintptr_t base, Used used) {
   constexpr size_t kMostKept = 2 << 20;
-  if (used.is_dense && base >= begin_ && base < end_ && kept_.count(kAllBytes) + used.size <= kMostKept &&
+  if (used.is_dense && base >= begin_ && base < end_ &&
+      kept_.count(kAllBytes) + used.size <= kMostKept &&
       mprotect(pointer(base), used.size, PROT_NONE) == 0) {
     kept_.add({base, base + used.size});
   } else {
@@ -97,8 +107,15 @@ void AddressSpace::note_mapped_over(uintptr_t base) {
 }
 
 void AddressSpace::keep_first_pages() {
-  constexpr size_t kForTwoQueues = 168 << 10;
-  release(allocate_dense(kForTwoQueues));
+  constexpr size_t kForTwoQueues = 160 << 10;
+  const auto base = reinterpret_cast<uintptr_t>(allocate_dense(kForTwoQueues));
+  if (base == begin_) {
+    used_.erase(base);
+    kept_.add({base, base + kForTwoQueues});
+    opened_.add({base, base + kForTwoQueues});
+  } else {
+    release(pointer(base));
+  }
   next_ = begin_;
 }
 
@@ -158,6 +175,9 @@ void AddressSpace::release(void* base) {
 void AddressSpace::release_all() {
   for (const auto& [base, used] : used_) unmap(base, used);
   used_.clear();
+  std::exchange(opened_, {}).for_each(kAllBytes, [](ByteRange piece) {
+    mprotect(pointer(piece.begin), piece.size(), PROT_NONE);
+  });
   next_ = begin_;
 }
 

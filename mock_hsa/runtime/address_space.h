@@ -39,7 +39,8 @@ class AddressSpace {
   // The same at an address outside the range, or null if something is there.
   void* allocate_at(uintptr_t address, size_t size);
   // As allocate(), for a little memory that will all be touched. Its pages are kept when it is
-  // released, since the next runtime will likely ask for the same, unless others have replaced them.
+  // released, since the next runtime will likely ask for the same, unless others have replaced
+  // them.
   void* allocate_dense(size_t size, size_t alignment = kPageSize);
   void note_mapped_over(uintptr_t base);
   // Has some ready for the first of those.
@@ -68,7 +69,8 @@ class AddressSpace {
   uintptr_t end_ = 0;
   uintptr_t next_ = 0;
   std::map<uintptr_t, Used> used_;
-  ByteSet kept_;  // which cannot be accessed meanwhile
+  ByteSet kept_;    // which cannot be accessed meanwhile, but for:
+  ByteSet opened_;  // those that lie just ahead of the latest allocation
 };
 
 }  // namespace hsarr::mock

@@ -28,31 +28,30 @@ constexpr int kMostPassed = 16;
 
 }  // namespace
 
-Completions::Batches::iterator Completions::batch_after(Place place) {
+RecycledVector<Completions::Piece>& Completions::works_around(Place place, Lane& lane) {
   const auto later = place.queue == 0 ? signalled_.end() : signalled_.upper_bound(place);
-  return later != signalled_.end() && later->first.queue == place.queue ? later : signalled_.end();
+  return later != signalled_.end() && later->first.queue == place.queue ? later->second.works
+                                                                        : lane.works;
 }
 
 void Completions::note_passed(Place place) {
-  uint64_t& slot = passed_[place.queue];
+  uint64_t& slot = lanes_[place.queue].passed;
   slot = std::max(slot, place.slot);
 }
 
 bool Completions::is_passed(Place place) const {
-  const auto passed = passed_.find(place.queue);
-  return passed != passed_.end() && place.slot < passed->second;
+  const auto lane = lanes_.find(place.queue);
+  return lane != lanes_.end() && place.slot < lane->second.passed;
 }
 
 void Completions::add_work(Place place, uint64_t number, uint64_t now) {
-  const auto later = batch_after(place);
-  RecycledVector<Piece>& works =
-      later != signalled_.end() ? later->second.works : open_[place.queue];
+  RecycledVector<Piece>& works = works_around(place, lanes_[place.queue]);
   const bool is_last = works.empty() || works.back().slot <= place.slot;
   works.insert(is_last ? works.end() : first_after(works, place.slot), {number, now, place.slot});
 }
 
 void Completions::add_dependency(Word queue, Word signal) {
-  if (by_signal_.contains(signal)) awaited_[queue].push_back(signal);
+  if (by_signal_.contains(signal)) lanes_[queue].awaited.push_back(signal);
 }
 
 void Completions::add_signal(Place place, const Closer& closer) {
@@ -60,21 +59,31 @@ void Completions::add_signal(Place place, const Closer& closer) {
   const int64_t value = value_of(signal);
   const bool is_taken = closer.is_taken();
   if (is_taken && closer.follows_the_rest && value <= 0) note_passed(place);
-  const auto later = batch_after(place);
-  RecycledVector<Piece>& works =
-      later != signalled_.end() ? later->second.works : open_[place.queue];
+  Lane& lane = lanes_[place.queue];
+  RecycledVector<Piece>& works = works_around(place, lane);
   const auto end = first_after(works, place.slot);
-  const auto sharers = by_signal_.find(signal);
   // A barrier with no work before it counts too: another thread may yet ring for an earlier slot.
-  const auto awaited = awaited_.extract(place.queue);
-  if (end == works.begin() && sharers == by_signal_.end() && value <= 0 && !awaited) return;
+  if (end == works.begin() && value <= 0 && lane.awaited.empty() && !by_signal_.contains(signal))
+    return;
 
-  Batch batch{
-      {works.begin(), end}, place.queue, signal, closer.is_last_work, closer.follows_the_rest};
-  works.erase(works.begin(), end);
-  if (awaited) batch.awaited = std::move(awaited.mapped());
-  if (place.queue == 0) place.slot = ++copies_;
-  Sharers& all = sharers != by_signal_.end() ? sharers->second : by_signal_[signal];
+  const Word queue = place.queue;
+  if (queue == 0) place.slot = ++copies_;
+  // A queue that was destroyed and made again starts from the same slots.
+  auto added = signalled_.try_emplace(place);
+  while (!added.second) added = signalled_.try_emplace({queue, ++place.slot});
+  Batch& batch = added.first->second;
+  batch.queue = queue;
+  batch.signal = signal;
+  batch.signal_is_last_works = closer.is_last_work;
+  batch.follows_the_rest = closer.follows_the_rest;
+  batch.awaited.swap(lane.awaited);
+  if (end == works.end()) {
+    batch.works.swap(works);
+  } else {
+    batch.works.assign(works.begin(), end);
+    works.erase(works.begin(), end);
+  }
+  Sharers& all = by_signal_[signal];
   all.lowest = static_cast<int64_t>(static_cast<uint64_t>(std::min(value, all.lowest)) - 1);
   // A dispatch may be taken as it starts, but a barrier only when it is over.
   batch.threshold = is_taken && !closer.is_last_work ? INT64_MAX : all.lowest;
@@ -85,10 +94,7 @@ void Completions::add_signal(Place place, const Closer& closer) {
        other != all.places.begin() && *--other > place && batch.threshold != INT64_MAX;) {
     std::swap(signalled_.at(*other).threshold, batch.threshold);
   }
-  // A queue that was destroyed and made again starts from the same slots.
-  while (signalled_.contains(place)) ++place.slot;
   all.places.insert(place);
-  signalled_.emplace(place, std::move(batch));
   settled();
 }
 
@@ -187,21 +193,22 @@ RecycledVector<Completions::Batch> Completions::take_if(const Picker& is_picked)
   for (auto next = signalled_.begin(); next != signalled_.end();) {
     if (const auto batch = next++; is_picked(batch->second)) take(batch, taken);
   }
-  for (auto& [queue, works] : open_) {
-    Batch batch{std::move(works), queue};
-    works = {};
+  for (auto& [queue, lane] : lanes_) {
+    Batch batch{std::exchange(lane.works, {}), queue};
     if (!batch.works.empty() && is_picked(batch)) {
       taken.push_back(std::move(batch));
     } else {
-      works = std::move(batch.works);
+      lane.works = std::move(batch.works);
     }
+    // The next queue at that address counts from 0 again.
+    if (is_picked({.queue = queue})) lane.passed = 0;
   }
-  // The next queue at that address counts from 0 again.
-  std::erase_if(passed_, [&](const auto& entry) { return is_picked({.queue = entry.first}); });
   return taken;
 }
 
-Completions::Batch Completions::take_copies_at_once() { return {std::exchange(open_[0], {})}; }
+Completions::Batch Completions::take_copies_at_once() {
+  return {std::exchange(lanes_[0].works, {})};
+}
 
 // Reading that clock is a request to the driver. The two drift apart by far less than a microsecond
 // in this time.

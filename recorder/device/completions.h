@@ -80,23 +80,27 @@ class Completions {
 
  private:
   using Batches = RecycledMap<Place, Batch>;
+  // What a queue has that no signal follows yet.
+  struct Lane {
+    RecycledVector<Piece> works;
+    RecycledVector<Word> awaited;
+    uint64_t passed = 0;  // the slots before this one are over
+  };
   struct Sharers {
     RecycledSet<Place> places;
     int64_t lowest = INT64_MAX;  // of their thresholds
   };
 
-  // The first that a later packet of that queue has closed, or the end.
-  Batches::iterator batch_after(Place place);
+  // Those of the first batch that a later packet of that queue has closed, or else the lane's.
+  RecycledVector<Piece>& works_around(Place place, Lane& lane);
   // Stops when `visit` returns false.
   template <class Visit>
   void for_each_finished(Word seen, const Visit& visit) const;
   void take(Batches::iterator batch, RecycledVector<Batch>& taken);
   void note_passed(Place place);
 
-  std::map<Word, RecycledVector<Piece>> open_;    // by queue
-  std::map<Word, RecycledVector<Word>> awaited_;  // likewise
-  std::map<Word, uint64_t> passed_;               // likewise: the slots before this one are over
-  Batches signalled_;                             // copies have their order for a slot
+  std::map<Word, Lane> lanes_;  // by queue
+  Batches signalled_;           // copies have their order for a slot
   RecycledMap<Word, Sharers> by_signal_;
   uint64_t copies_ = 0;
   std::atomic<size_t> signalled_count_ = 0;

@@ -6,6 +6,8 @@
 // nothing is pending, and otherwise takes a lock.
 #pragma once
 
+#include <unordered_map>
+
 #include "core/interpose/cpu_copies.h"
 #include "core/interpose/doorbells.h"
 #include "recorder/device/completions.h"
@@ -104,7 +106,7 @@ class DeviceRecorder {
   MemoryWatch memory_;
   Completions completions_;
   Stopwatch stopwatch_;
-  std::map<uint64_t, std::shared_ptr<const model::LoadedKernel>> logged_kernels_;
+  std::unordered_map<uint64_t, std::shared_ptr<const model::LoadedKernel>> logged_kernels_;
   uint64_t works_ = 0;
 };
 
