@@ -1,8 +1,9 @@
 // small_kernel device|pinned|loose|read-only MIB
 //
 // Repeats a small kernel, a wait and a read of one result, in a large allocation, and prints the
-// microseconds of one round. Under `loose` the allocation is pinned and the kernel loops, so that
-// it may write anywhere. Under `read-only` such a kernel reads it, and writes to device memory.
+// microseconds of one round in its quickest batch. Under `loose` the allocation is pinned and the
+// kernel loops, so that it may write anywhere. Under `read-only` such a kernel reads it, and writes
+// to device memory.
 #include <hip/hip_runtime.h>
 
 #include <algorithm>
@@ -47,10 +48,16 @@ int main(int /*argc*/, char** argv) {
                             hipMemcpyDefault) != hipSuccess;
   };
   round();
-  const int rounds = kind == "loose" ? std::max<int>(4, 2000 / (size >> 20)) : 20000;
-  const auto start = std::chrono::steady_clock::now();
-  for (int i = 0; i < rounds; ++i) round();
-  const std::chrono::duration<double, std::micro> spent = std::chrono::steady_clock::now() - start;
-  std::printf("%f\n", spent.count() / rounds);
+  // Such a batch fills several of a log's chunks, so it pays its share of them.
+  const int rounds = kind == "loose" ? std::max<int>(4, 2000 / (size >> 20)) : 5000;
+  double least = 1e9;
+  for (int batches = kind == "device" ? 10 : kind == "loose" ? 1 : 4; batches > 0; --batches) {
+    const auto start = std::chrono::steady_clock::now();
+    for (int i = 0; i < rounds; ++i) round();
+    const std::chrono::duration<double, std::micro> spent =
+        std::chrono::steady_clock::now() - start;
+    least = std::min(least, spent.count() / rounds);
+  }
+  std::printf("%f\n", least);
   return has_failed ? 1 : 0;
 }

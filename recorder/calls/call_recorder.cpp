@@ -42,9 +42,8 @@ Word record_ring(ThreadRecording& thread, Function function, const Word* args,
     devices->ring(queue, thread.packets);
   }
   guard.unlock();
-  // Beneath a doorbell, tools' interceptors may run.
   const Word result = pass_down(function, args);
-  if (record.is_open()) record.leave(record.now(), result);
+  if (record.is_open()) record.leave(record.end_of_call(), result);
   return result;
 }
 

@@ -256,10 +256,12 @@ void Stopwatch::log_durations(const Completions::Batch& batch, uint64_t end,
   const uint64_t free_at = batch.queue != 0 ? queue.free_at : 0;
   const std::optional<Times> times = profiled_times(batch, end);
   queue.free_at = times ? times->end : end;
+  const uint64_t seen = end;
   if (times) end = times->start;
   if (times && batch.signal_is_last_works) {
     const uint64_t number = batch.works[--unmeasured].number;
-    writer.add_event(log::event::WorkTime{times->end - times->start, true, api::bytes_of(number)});
+    writer.add_event_at(
+        seen, log::event::WorkTime{times->end - times->start, true, api::bytes_of(number)});
   }
   if (unmeasured == 0) return;
   uint64_t each = UINT64_MAX;
@@ -270,7 +272,7 @@ void Stopwatch::log_durations(const Completions::Batch& batch, uint64_t end,
     each = std::min(each, (end - start) / (unmeasured - i));
     numbers.push_back(batch.works[i].number);
   }
-  writer.add_event(log::event::WorkTime{each, false, log::bytes_of_all(numbers)});
+  writer.add_event_at(seen, log::event::WorkTime{each, false, log::bytes_of_all(numbers)});
 }
 
 }  // namespace hsarr::recorder
