@@ -4,6 +4,8 @@
 // stream looks for the next one, so damage costs only the chunk that it touches.
 #pragma once
 
+#include <sys/mman.h>
+
 #include <memory>
 #include <vector>
 
@@ -21,15 +23,22 @@ struct Position {
 };
 
 // Some processors take four times as long to copy from a file to where malloc puts a large block.
+// And the largest chunks fill a huge page, which saves 511 faults.
 template <class T>
 struct CacheAligned {
   using value_type = T;
-  static constexpr std::align_val_t kLine{64};
+  static constexpr size_t kHugePage = 2 << 20;
 
-  static T* allocate(size_t count) {
-    return static_cast<T*>(operator new(count * sizeof(T), kLine));
+  static bool is_huge(size_t count) { return count * sizeof(T) >= kHugePage; }
+  static std::align_val_t alignment(size_t count) {
+    return std::align_val_t{is_huge(count) ? kHugePage : 64};
   }
-  static void deallocate(T* block, size_t /*count*/) { operator delete(block, kLine); }
+  static T* allocate(size_t count) {
+    void* const block = operator new(count * sizeof(T), alignment(count));
+    if (is_huge(count)) madvise(block, kHugePage, MADV_HUGEPAGE);
+    return static_cast<T*>(block);
+  }
+  static void deallocate(T* block, size_t count) { operator delete(block, alignment(count)); }
   bool operator==(const CacheAligned&) const = default;
 };
 using MessageWords = std::vector<Word, CacheAligned<Word>>;
