@@ -19,6 +19,18 @@ bool flips_to(std::string_view from, std::string_view flipped, std::string_view 
 
 }  // namespace
 
+void ChangeSeries::Series::overwrite(ByteRange range, size_t position) {
+  overwritten.update(range, [&](size_t& end) { end = std::max(end, position); });
+}
+
+bool ChangeSeries::Series::has_unapplied_before(const RecordedWrites& writes) {
+  const std::vector<RecordedWrites*>& all = writes.region->changes;
+  while (oldest < all.size() &&
+         !unapplied.contains({all[oldest]->range.begin, all[oldest]->position}))
+    ++oldest;
+  return oldest < all.size() && all[oldest]->position < writes.position;
+}
+
 ChangeSeries::ChangeSeries(const DeviceLog& log, Restorer& restorer, InputChecks& inputs,
                            Verdicts& verdicts)
     : restorer_(restorer), inputs_(inputs), verdicts_(verdicts) {
@@ -80,12 +92,41 @@ void ChangeSeries::expect_as_it_is(const RecordedRegion& region, ByteRange range
   });
 }
 
+// The host is past the changes before `end`, but a held kernel may yet apply them. Words that
+// differ from what was expected are the host's own, and it may soon put the old value back.
+void ChangeSeries::drop_hosts_changes(const RecordedRegion& region, size_t end) {
+  Series& series = series_.at(&region);
+  const auto examine = [&](ByteRange run) {
+    for (auto page = series.expected.lower_bound(run.rounded_to(kPageBytes).begin);
+         page != series.expected.end() && page->first < run.end; ++page) {
+      auto& [start, expected] = *page;
+      const ByteRange part = run.within({start, start + kPageBytes});
+      const Page before = expected;
+      restorer_.read(region, part, &expected[part.begin - start]);
+      ByteSet changed;
+      for (uint64_t at = part.begin; at < part.end; ++at) {
+        if (before[at - start] != expected[at - start])
+          changed.add(ByteRange{at, at + 1}.rounded_to(kWordBytes).within(part));
+      }
+      changed.for_each(part, [&](ByteRange words) { series.overwrite(words, end); });
+    }
+  };
+  for (size_t& next = series.examined;
+       next < region.changes.size() && region.changes[next]->position < end; ++next) {
+    const RecordedWrites& writes = *region.changes[next];
+    const auto change = series.unapplied.find({writes.range.begin, writes.position});
+    if (change != series.unapplied.end() && !change->second.is_dense)
+      restorer_.for_each_range(writes, examine);
+  }
+}
+
 void ChangeSeries::submitted(const RecordedWork& work) {
   if (unsubmitted_.erase(&work) == 0) return;
   for (const auto& [region, range, is_dense] : work.claims) {
     const auto series = series_.find(region);
     if (series == series_.end()) continue;
     series->second.kernels.insert(&work);
+    if (is_dense && inputs_.is_in_order()) drop_hosts_changes(*region, work.start);
     if (is_dense) continue;
     // The host is past the earlier changes, and may have overwritten them since.
     for (size_t& next = series->second.passed; inputs_.is_in_order() &&
@@ -190,7 +231,7 @@ bool ChangeSeries::release_early() {
 void ChangeSeries::finishing(const RecordedWork& work) {
   if (const auto series = series_.find(work.to.inside); work.transfer && series != series_.end()) {
     work.destination().for_each(kAllBytes, [&](ByteRange range) {
-      series->second.overwritten.update(range, [&](size_t& end) { end = std::max(end, work.end); });
+      series->second.overwrite(range, work.end);
       if (!series->second.expected.empty()) expect_as_it_is(*work.to.inside, range);
     });
   }
@@ -228,6 +269,7 @@ void ChangeSeries::apply(const RecordedWrites& writes) {
   const auto change = series.unapplied.extract({writes.range.begin, writes.position});
   if (!change) return;
   const bool is_dense = change.mapped().is_dense;
+  const bool overtakes = is_dense && series.has_unapplied_before(writes);
   bool has_skipped = false;
   const auto choose = [&](const Restorer::Run& run, ByteSet& chosen) {
     // Each unit lies in one page.
@@ -252,6 +294,7 @@ void ChangeSeries::apply(const RecordedWrites& writes) {
       }
       chosen.add(taken);
     });
+    if (overtakes) series.overwrite(run.range(), writes.position);
   };
   restorer_.restore_some(writes, choose);
   if (has_skipped || (!is_dense && !inputs_.is_in_order())) inputs_.suspect(*writes.region);

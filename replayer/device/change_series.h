@@ -7,7 +7,9 @@
 //
 // - Such a kernel is *held* until the program can do nothing more without it. A device is always
 //   free to be slow, and by then the host has made every write that did not depend on the kernel.
-// - A word is restored only if the host has not changed it meanwhile.
+// - A word is restored only if the host has not changed it meanwhile, and no later change or
+// transfer
+//   has overtaken the held kernel there.
 //
 // An exact replay knows how far the host has got, and applies each change where it was found.
 #pragma once
@@ -57,12 +59,17 @@ class ChangeSeries {
   };
   struct Series {
     std::map<std::pair<uint64_t, size_t>, Change> unapplied;  // by first byte and position
-    ByteMap<size_t> overwritten;  // by a transfer: every change before this position
+    ByteMap<size_t> overwritten;  // every change before this position is out of date
     size_t passed = 0;            // how many of the region's changes the host is known to be past
+    size_t examined = 0;          // likewise, by drop_hosts_changes()
+    size_t oldest = 0;            // all of them before this one are applied
     std::optional<ByteSet> changing_pages;
     // Those pages as the latest launch found them, with what has been restored since.
     std::map<uint64_t, Page> expected;
     std::set<const RecordedWork*> kernels;  // that are submitted and unfinished
+
+    void overwrite(ByteRange range, size_t position);
+    bool has_unapplied_before(const RecordedWrites& writes);
   };
   struct Kernel {
     std::vector<Change> changes;  // by position
@@ -80,6 +87,7 @@ class ChangeSeries {
 
   void add_series(const RecordedRegion& region, const std::vector<const RecordedWork*>& kernels);
   void expect_as_it_is(const RecordedRegion& region, ByteRange range);
+  void drop_hosts_changes(const RecordedRegion& region, size_t end);
   Kernel& kernel_of(const RecordedWork& work);
   bool is_ready(Kernel& kernel) const;
   void apply_up_to(uint64_t time);

@@ -54,11 +54,12 @@ def own_programs(build: Path) -> list[Program]:
     # These read what their kernels wrote, and the flags wait for it.
     flags = ["flag", "looping-flag"]
     results = ["registered", "pipeline", "refill", "table-on-device", "pinned-threads",
-               "double-buffer", "same-again", "fine-grained"]
+               "double-buffer", "same-again", "fine-grained", "overtaken"]
     races = [name for name in names if name.startswith("racy-")]
     # "ordinary" needs a machine whose kernels reach ordinary memory, and is a gap there.
-    # "lost-sum" has a planted race.
-    others = [*two_gpus, *shapes, *results, *flags, *races, "ordinary", "lost-sum"]
+    # "lost-sum" has a planted race, and "overtaken-with-threads" needs a process to itself.
+    others = [*two_gpus, *shapes, *results, *flags, *races, "ordinary", "lost-sum",
+              "overtaken-with-threads"]
     rest = [name for name in names if name not in others]
     # ROCr 7 otherwise shares memory as a dma-buf that the CPU cannot read, which is a gap.
     legacy_ipc = ["env", "HSA_ENABLE_IPC_MODE_LEGACY=1"]

@@ -87,6 +87,12 @@ TEST_F(HipMemory, TheHostWorksOnOneHalfWhileAKernelHasTheOther) {
   expect_faithful_replay(hip({"double-buffer", "same-again", "looping-flag"}));
 }
 
+TEST_F(HipMemory, AHeldKernelDoesNotBringBackWhatWasOverwrittenSince) {
+  machine = machine + Words{"env", "KFD_STANDIN_KERNEL_US=50000"};
+  for (const char* scenario : {"overtaken", "overtaken-with-threads"})
+    expect_faithful_replay(hip({scenario}));
+}
+
 TEST_F(HipMemory, FineGrainedMemoryInAHiveIsRecorded) {
   add_to_machine("--hive");
   expect_faithful_replay(hip({"fine-grained"}));
