@@ -223,6 +223,13 @@ void ChangeSeries::apply_up_to(uint64_t time) {
     apply(*unreached_.front());
 }
 
+void ChangeSeries::apply_before(const RecordedWork& work) {
+  // An exact replay's time stops short of such a copy until the program makes it.
+  if (work.is_cpu_copy && reached_time_ != 0)
+    note_reached_time(std::max(reached_time_.load(), work.submitted_at));
+  apply_up_to(std::min(reached_time_.load(), work.submitted_at));
+}
+
 bool ChangeSeries::release_early() {
   for (const RecordedWork* work : held_) started_.at(work).is_released_early = true;
   return !std::exchange(held_, {}).empty();

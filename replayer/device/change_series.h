@@ -40,9 +40,7 @@ class ChangeSeries {
   void note_reached_time(uint64_t time) { reached_time_.store(time, std::memory_order_release); }
   void apply_up_to_reached_time() { apply_up_to(reached_time_); }
   // The same, as far as the submission of some work.
-  void apply_before(const RecordedWork& work) {
-    apply_up_to(std::min(reached_time_.load(), work.submitted_at));
-  }
+  void apply_before(const RecordedWork& work);
   // Lets the held kernels finish, and leaves their changes to that. False if there are none.
   bool release_early();
 

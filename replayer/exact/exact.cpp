@@ -104,8 +104,7 @@ std::optional<threads::SwitchReason> ExactReplay::next_pause() const {
 
 void ExactReplay::advance() try {
   log_->advance();
-  if (process.session)
-    process.session->devices().note_reached_time(log_->next() ? log_->next()->start : UINT64_MAX);
+  if (process.session) process.session->devices().note_reached_time(log_->reached_time());
   ++switch_points_;
 } catch (const log::Error& error) {
   report_and_exit(kExitTrouble, error.what());

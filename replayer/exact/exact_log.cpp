@@ -94,7 +94,24 @@ void Step::finish(Word result) {
 
 ExactLog::ExactLog(const std::string& path) : reader_(path) { read(); }
 
+// A copy by the CPU is no step, and the program's own code runs between the latest step and it.
+void ExactLog::note_time_of(const log::Record& record, bool is_step) {
+  Outside& thread = outside_[record.thread];
+  if (record.is_call()) thread.since = std::max(thread.since, record.end);
+  if (is_step || record.start <= thread.since || record.is_call()) {
+    thread.first_event = UINT64_MAX;
+  } else {
+    thread.first_event = std::min(thread.first_event, record.start);
+  }
+  if (record.entry->event == Event::cpu_copy) next_copy_ = std::min(next_copy_, thread.first_event);
+}
+
+uint64_t ExactLog::reached_time() const {
+  return std::min(next_ ? next_->start : UINT64_MAX, next_copy_);
+}
+
 void ExactLog::read() {
+  next_copy_ = UINT64_MAX;
   if (next_ && next_->repeat > 1) {
     poll_ = *next_;
     --poll_.repeat;
@@ -117,8 +134,10 @@ void ExactLog::read() {
         thread_names_[turn->thread] = api::printable(turn->name);
     }
     const bool is_programs = next_->entry->kind != log::EntryKind::event && !next_->by_tool();
-    if (is_programs || event == Event::turn || event == Event::pause || event == Event::clock)
-      break;
+    const bool is_step =
+        is_programs || event == Event::turn || event == Event::pause || event == Event::clock;
+    note_time_of(*next_, is_step);
+    if (is_step) break;
   }
 }
 

@@ -50,6 +50,8 @@ class ExactLog {
     return next_ ? next_->as<Event>() : std::nullopt;
   }
   void advance();
+  // What was logged before this time needs no more of the program's own code to run.
+  uint64_t reached_time() const;
   // How long the recording took from the record before to the next one, in nanoseconds.
   uint64_t gap() const;
   // The number of the call that is due.
@@ -72,9 +74,18 @@ class ExactLog {
   std::string describe_surroundings();
 
  private:
+  // A thread's time outside calls.
+  struct Outside {
+    uint64_t since = 0;
+    uint64_t first_event = UINT64_MAX;  // after its latest step
+  };
+
   void read();
+  void note_time_of(const log::Record& record, bool is_step);
 
   log::Reader reader_;
+  std::map<uint32_t, Outside> outside_;
+  uint64_t next_copy_ = UINT64_MAX;  // before the next step
   const log::Record* next_ = nullptr;
   log::Record poll_;  // the next of the calls that a folded record stands for
   uint64_t previous_start_ = 0;

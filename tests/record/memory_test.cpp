@@ -93,6 +93,14 @@ TEST_F(HipMemory, AHeldKernelDoesNotBringBackWhatWasOverwrittenSince) {
     expect_faithful_replay(hip({scenario}));
 }
 
+TEST_F(HipMemory, AHostWriteThatIsFoundBetweenCallsIsNotMadeTwice) {
+  machine = machine + Words{"env", "KFD_STANDIN_KERNEL_US=20000"};
+  const Words program = hip({"found-in-a-copy"});
+  const std::string recorded = expect_faithful_replay(program, {"--exact"});
+  const Outcome exact = run(Words{hsarr(), "replay", "--exact", log, "--"} + program);
+  EXPECT_EQ(exact.out + exact.err, recorded);
+}
+
 TEST_F(HipMemory, FineGrainedMemoryInAHiveIsRecorded) {
   add_to_machine("--hive");
   expect_faithful_replay(hip({"fine-grained"}));
