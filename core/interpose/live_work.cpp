@@ -136,6 +136,10 @@ std::optional<Work> describe_cpu_copy(void* to, const void* from, size_t size,
   return work;
 }
 
+uint64_t digest_with(uint64_t digest, std::string_view stretch) {
+  return digest * 31 + log::hash_of(stretch).low;
+}
+
 std::optional<uint64_t> digest_of(const code::Rows& rows, const code::Box& extent,
                                   const DeviceMap& map,
                                   const std::function<void(std::string_view)>& visit) {
@@ -153,7 +157,7 @@ std::optional<uint64_t> digest_of(const code::Rows& rows, const code::Box& exten
             ? std::optional<std::string_view>(buffer)
             : std::nullopt;
     if (!bytes) return digest.reset();
-    digest = *digest * 31 + log::hash_of(*bytes).low;
+    digest = digest_with(*digest, *bytes);
     if (visit) visit(*bytes);
   });
   return digest;

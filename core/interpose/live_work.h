@@ -28,4 +28,7 @@ std::optional<uint64_t> digest_of(const code::Rows& rows, const code::Box& exten
 // The same for the variables that a kernel uses. Nothing if it uses none.
 std::optional<uint64_t> digest_of_variables(const LoadedKernel& loaded, const DeviceMap& map);
 
+// One step of digest_of(), which starts from 0, for what its `visit` is shown.
+uint64_t digest_with(uint64_t digest, std::string_view stretch);
+
 }  // namespace hsarr::interpose

@@ -19,6 +19,17 @@ bool flips_to(std::string_view from, std::string_view flipped, std::string_view 
 
 }  // namespace
 
+void ChangeSeries::Series::put_back(const RecordedWrites& writes, const ByteSet& bytes) {
+  const auto [change, is_new] =
+      unapplied.try_emplace({writes.range.begin, writes.position}, Change{&writes});
+  ByteSet& rest = change->second.rest;
+  if (is_new || !rest.empty()) bytes.for_each(kAllBytes, [&](ByteRange part) { rest.add(part); });
+  const std::vector<RecordedWrites*>& all = writes.region->changes;
+  oldest = std::min<size_t>(
+      oldest,
+      std::ranges::lower_bound(all, writes.position, {}, &RecordedWrites::position) - all.begin());
+}
+
 void ChangeSeries::Series::overwrite(ByteRange range, size_t position) {
   overwritten.update(range, [&](size_t& end) { end = std::max(end, position); });
 }
@@ -237,7 +248,13 @@ bool ChangeSeries::release_early() {
 
 void ChangeSeries::finishing(const RecordedWork& work) {
   if (const auto series = series_.find(work.to.inside); work.transfer && series != series_.end()) {
-    work.destination().for_each(kAllBytes, [&](ByteRange range) {
+    const ByteSet destination = work.destination();
+    const std::vector<RecordedWrites*>& all = work.to.inside->changes;
+    for (auto later = std::ranges::lower_bound(all, work.end, {}, &RecordedWrites::position);
+         later != all.end() && (*later)->position < series->second.applied_end; ++later) {
+      if (destination.count((*later)->range) != 0) series->second.put_back(**later, destination);
+    }
+    destination.for_each(kAllBytes, [&](ByteRange range) {
       series->second.overwrite(range, work.end);
       if (!series->second.expected.empty()) expect_as_it_is(*work.to.inside, range);
     });
@@ -277,7 +294,9 @@ void ChangeSeries::apply(const RecordedWrites& writes) {
   if (!change) return;
   const bool is_dense = change.mapped().is_dense;
   const bool overtakes = is_dense && series.has_unapplied_before(writes);
+  series.applied_end = std::max(series.applied_end, writes.position + 1);
   bool has_skipped = false;
+  ByteSet too_early;
   const auto choose = [&](const Restorer::Run& run, ByteSet& chosen) {
     // Each unit lies in one page.
     const uint64_t unit = is_dense ? kPageBytes : kWordBytes;
@@ -296,6 +315,7 @@ void ChangeSeries::apply(const RecordedWrites& writes) {
           taken.end = at;
         } else {
           has_skipped = true;
+          if (word.live == std::string_view(expected, range.size())) too_early.add(range);
           chosen.add(std::exchange(taken, {at, at}));
         }
       }
@@ -303,7 +323,12 @@ void ChangeSeries::apply(const RecordedWrites& writes) {
     });
     if (overtakes) series.overwrite(run.range(), writes.position);
   };
-  restorer_.restore_some(writes, choose);
+  const ByteSet& rest = change.mapped().rest;
+  restorer_.restore_some(writes, [&](const Restorer::Run& run, ByteSet& chosen) {
+    if (rest.empty()) return choose(run, chosen);
+    rest.for_each(run.range(), [&](ByteRange part) { choose(run.part(part), chosen); });
+  });
+  if (!too_early.empty()) series.put_back(writes, too_early);
   if (has_skipped || (!is_dense && !inputs_.is_in_order())) inputs_.suspect(*writes.region);
 }
 

@@ -11,6 +11,9 @@
 // transfer
 //   has overtaken the held kernel there.
 //
+// Such a kernel may also come to another's change too early, before a callback or a transfer that
+// preceded it. The change is then put back for that other kernel.
+//
 // An exact replay knows how far the host has got, and applies each change where it was found.
 #pragma once
 
@@ -54,6 +57,7 @@ class ChangeSeries {
     const RecordedWrites* writes;
     std::vector<const RecordedWork*> claimants;  // each thread's latest
     bool is_dense = false;                       // for one of those
+    ByteSet rest;                                // if only these bytes are still to come back
   };
   struct Series {
     std::map<std::pair<uint64_t, size_t>, Change> unapplied;  // by first byte and position
@@ -66,6 +70,9 @@ class ChangeSeries {
     std::map<uint64_t, Page> expected;
     std::set<const RecordedWork*> kernels;  // that are submitted and unfinished
 
+    size_t applied_end = 0;  // no change from this position on has been applied
+
+    void put_back(const RecordedWrites& writes, const ByteSet& bytes);
     void overwrite(ByteRange range, size_t position);
     bool has_unapplied_before(const RecordedWrites& writes);
   };

@@ -59,6 +59,27 @@ std::set<const RecordedWork*> InputChecks::writers_of(const Check& check) const 
   return writers;
 }
 
+// A pointer to an allocation that could not be made at its recorded address is no change of input.
+uint64_t InputChecks::digest_with_recorded_addresses(const code::Transfer& memory) const {
+  uint64_t digest = 0;
+  interpose::digest_of(memory.from, memory.extent, map_, [&](std::string_view live) {
+    std::string bytes(live);
+    for (size_t at = -memory.from.address % sizeof(Word); at + sizeof(Word) <= bytes.size();
+         at += sizeof(Word)) {
+      const auto word = api::load<Word>(live.substr(at));
+      const bool may_be_address = word >> 32 != 0 && word >> 47 == 0;
+      const RecordedRegion* const recorded =
+          may_be_address ? pairs_.of(map_.regions().find(word).get()) : nullptr;
+      if (const Pairing* const pairing = recorded ? pairs_.of(recorded) : nullptr) {
+        api::bytes_of(recorded->base + (word - pairing->live->base - pairing->shift))
+            .copy(&bytes[at], sizeof(Word));
+      }
+    }
+    digest = interpose::digest_with(digest, bytes);
+  });
+  return digest;
+}
+
 bool InputChecks::differs(const Check& check) const {
   const code::Transfer memory = memory_of(check);
   const bool is_of_variables = check.region && check.region->kind() == RegionKind::code;
@@ -66,7 +87,8 @@ bool InputChecks::differs(const Check& check) const {
   const std::optional<uint64_t> digest =
       is_of_variables ? interpose::digest_of_variables(*check.live.kernel, map_)
                       : interpose::digest_of(memory.from, memory.extent, map_);
-  return digest.value_or(check.digest) != check.digest;
+  return digest.value_or(check.digest) != check.digest &&
+         (is_of_variables || digest_with_recorded_addresses(memory) != check.digest);
 }
 
 void InputChecks::run(const Check& check, bool is_on_time) {

@@ -57,6 +57,7 @@ class InputChecks {
 
   code::Transfer memory_of(const Check& check) const;
   std::set<const RecordedWork*> writers_of(const Check& check) const;
+  uint64_t digest_with_recorded_addresses(const code::Transfer& memory) const;
   bool differs(const Check& check) const;
   void run(const Check& check, bool is_on_time = true);
 
