@@ -48,8 +48,10 @@ bool Scheduler::is_idle(pid_t thread, Nanoseconds patience) {
   const bool has_run = std::exchange(times.at_last_look, time) != time;
   switch (inspect::activity_of(thread)) {
     case inspect::Activity::parked:
-      // It may have just come to the lock that is held here.
-      return !has_run;
+      // It may have just come to the lock that is held here. The thread that runs callbacks needs
+      // that lock between any two, and others may take it first again and again.
+      if (has_run || thread != callback_thread_) return !has_run;
+      [[fallthrough]];
     case inspect::Activity::asleep:
       return std::chrono::steady_clock::now() - idleness_.start >= patience;
     default:
