@@ -44,7 +44,10 @@ bool ChangeSeries::Series::has_unapplied_before(const RecordedWrites& writes) {
 
 ChangeSeries::ChangeSeries(const DeviceLog& log, Restorer& restorer, InputChecks& inputs,
                            Verdicts& verdicts)
-    : restorer_(restorer), inputs_(inputs), verdicts_(verdicts) {
+    : overtaken_callbacks(log, restorer, verdicts),
+      restorer_(restorer),
+      inputs_(inputs),
+      verdicts_(verdicts) {
   std::map<const RecordedRegion*, std::vector<const RecordedWork*>> claimants;
   for (const RecordedWork& work : log.works()) {
     for (const analysis::RecordedClaim& claim : work.claims) {
@@ -273,7 +276,12 @@ void ChangeSeries::finishing(const RecordedWork& work) {
 }
 
 void ChangeSeries::apply(Kernel& kernel, size_t end) {
-  for (; kernel.applied < end; ++kernel.applied) apply(*kernel.changes[kernel.applied].writes);
+  for (; kernel.applied < end; ++kernel.applied) {
+    const Change& change = kernel.changes[kernel.applied];
+    apply(*change.writes);
+    if (!change.is_dense && !inputs_.is_in_order())
+      overtaken_callbacks.note_restored(*change.writes);
+  }
 }
 
 bool ChangeSeries::should_restore(const Restorer::Run& word, std::string_view expected) const {
@@ -345,6 +353,7 @@ void ChangeSeries::end_region(const RecordedRegion& region) {
 }
 
 void ChangeSeries::clear() {
+  overtaken_callbacks.clear();
   started_.clear();
   held_.clear();
 }

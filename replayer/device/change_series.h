@@ -18,6 +18,7 @@
 #pragma once
 
 #include "replayer/device/input_checks.h"
+#include "replayer/device/overtaken_callbacks.h"
 #include "replayer/device/restorer.h"
 
 namespace hsarr::replayer {
@@ -49,6 +50,8 @@ class ChangeSeries {
 
   void end_region(const RecordedRegion& region);
   void clear();
+
+  OvertakenCallbacks overtaken_callbacks;
 
  private:
   using Page = std::array<char, 4096>;

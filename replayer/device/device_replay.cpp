@@ -177,7 +177,7 @@ bool DeviceReplay::copy_by_cpu(void* to, const void* from, size_t size) {
 bool DeviceReplay::concerns(const api::FunctionInfo& function) {
   return interpose::Doorbells::concerns(function) || model::Resources::param_of(function) ||
          function.does(Effect::polls_signal, Effect::waits, Effect::copies, Effect::copies_at_once,
-                       Effect::allocates, Effect::frees, Effect::loads_code);
+                       Effect::allocates, Effect::frees, Effect::loads_code, Effect::subtracts);
 }
 
 uint32_t DeviceReplay::thread_number() {
@@ -194,6 +194,11 @@ uint32_t DeviceReplay::thread_number() {
 Word DeviceReplay::forward(Function function, const Word* args) {
   const api::FunctionInfo& info = api::info(function);
   const bool is_programs = interpose::this_thread.owner == interpose::Owner::program;
+  if (is_programs && info.does(Effect::subtracts) &&
+      analysis::ends_a_callback(info, interpose::lineage_of_this_thread())) {
+    const Lock lock(lock_);
+    changes_.overtaken_callbacks.after_callback();
+  }
   if (interpose::Doorbells::concerns(info)) {
     if (interpose::WatchedQueue* queue = doorbells_.before(function, args)) {
       ring(*queue, api::Args(info, args)["value"], is_programs);
@@ -202,7 +207,7 @@ Word DeviceReplay::forward(Function function, const Word* args) {
     if (!info.does(Effect::rings)) doorbells_.after(function, args, result, thread_number());
     return result;
   }
-  if (!is_programs) return interpose::forward(function, args);
+  if (!is_programs || info.does(Effect::subtracts)) return interpose::forward(function, args);
   if (info.does(Effect::polls_signal, Effect::waits)) {
     const Word result = interpose::forward(function, args);
     const bool is_one_signal = info.params().front().type == api::Type::signal;
@@ -216,7 +221,11 @@ Word DeviceReplay::forward(Function function, const Word* args) {
   return result;
 }
 
-void DeviceReplay::before_handler() { note_seen(std::nullopt); }
+void DeviceReplay::before_handler() {
+  note_seen(std::nullopt);
+  const Lock lock(lock_);
+  changes_.overtaken_callbacks.before_handler();
+}
 
 void DeviceReplay::note_seen(std::optional<Word> signal) {
   if (!is_checking_ && !is_exact_) return;

@@ -87,6 +87,7 @@ void DeviceLog::add_memory_event(const log::Record& record, Thread& thread) {
     RecordedRegion* const region = region_at_base(changes->region);
     thread.writes = &writes_.emplace_back(
         RecordedWrites{region, change_count_++, {changes->begin, changes->end}, record.start});
+    thread.writes->callbacks = callbacks_;
     if (region) region->changes.push_back(thread.writes);
   } else if (const auto write = record.as<event::Write>(); write && thread.writes) {
     thread.writes->parts.push_back(
@@ -118,6 +119,7 @@ void DeviceLog::add_call(const log::Record& record, Thread& thread) {
   thread.latest_call = record.number;
   has_signalling_handlers_ |=
       thread.lineage == "runtime" && record.info().does(api::Effect::changes_signal);
+  if (ends_a_callback(record.info(), thread.lineage)) ++callbacks_;
   thread.latest_call_failed = record.returned() && !record.succeeded();
   const api::FunctionInfo& info = record.info();
   if (!record.succeeded() || record.entry->function == api::Function::count) return;

@@ -63,8 +63,14 @@ struct RecordedWrites {
   ByteRange range;                   // that holds a change
   uint64_t found_at = 0;             // in the log's time
   uint64_t last_work = 0;            // submitted before it was found
+  uint64_t callbacks = 0;            // that had ended by then
   std::vector<Part> parts;
 };
+
+// HIP lets a stream go on after the program's callback by subtracting from a signal.
+inline bool ends_a_callback(const api::FunctionInfo& function, std::string_view lineage) {
+  return function.does(api::Effect::subtracts) && lineage == "runtime";
+}
 
 // An address, and the region that it is in or, for the end of an array, just past.
 struct RecordedPointer {
@@ -183,6 +189,7 @@ class DeviceLog {
   size_t change_count_ = 0;
   bool has_handlers_ = false;
   bool has_signalling_handlers_ = false;
+  uint64_t callbacks_ = 0;
   std::map<uint32_t, Thread> threads_;
   std::set<std::string_view> device_threads_;
   std::map<uint64_t, std::string_view> origins_;
