@@ -1,3 +1,4 @@
+// When changes come back. change_words.cpp decides which of their words do.
 #include "replayer/device/change_series.h"
 
 #include <fmt/format.h>
@@ -5,42 +6,6 @@
 #include <algorithm>
 
 namespace hsarr::replayer {
-namespace {
-
-constexpr uint64_t kPageBytes = 4096;
-constexpr uint64_t kWordBytes = 4;
-
-bool flips_to(std::string_view from, std::string_view flipped, std::string_view to) {
-  for (size_t i = 0; i < from.size(); ++i) {
-    if ((from[i] ^ flipped[i]) != to[i]) return false;
-  }
-  return true;
-}
-
-}  // namespace
-
-void ChangeSeries::Series::put_back(const RecordedWrites& writes, const ByteSet& bytes) {
-  const auto [change, is_new] =
-      unapplied.try_emplace({writes.range.begin, writes.position}, Change{&writes});
-  ByteSet& rest = change->second.rest;
-  if (is_new || !rest.empty()) bytes.for_each(kAllBytes, [&](ByteRange part) { rest.add(part); });
-  const std::vector<RecordedWrites*>& all = writes.region->changes;
-  oldest = std::min<size_t>(
-      oldest,
-      std::ranges::lower_bound(all, writes.position, {}, &RecordedWrites::position) - all.begin());
-}
-
-void ChangeSeries::Series::overwrite(ByteRange range, size_t position) {
-  overwritten.update(range, [&](size_t& end) { end = std::max(end, position); });
-}
-
-bool ChangeSeries::Series::has_unapplied_before(const RecordedWrites& writes) {
-  const std::vector<RecordedWrites*>& all = writes.region->changes;
-  while (oldest < all.size() &&
-         !unapplied.contains({all[oldest]->range.begin, all[oldest]->position}))
-    ++oldest;
-  return oldest < all.size() && all[oldest]->position < writes.position;
-}
 
 ChangeSeries::ChangeSeries(const DeviceLog& log, Restorer& restorer, InputChecks& inputs,
                            Verdicts& verdicts)
@@ -88,58 +53,13 @@ void ChangeSeries::add_series(const RecordedRegion& region,
   }
 }
 
-void ChangeSeries::expect_as_it_is(const RecordedRegion& region, ByteRange range) {
-  Series& series = series_.at(&region);
-  if (!series.changing_pages) {
-    series.changing_pages.emplace();
-    for (const RecordedWrites* writes : region.changes) {
-      restorer_.for_each_range(
-          *writes, [&](ByteRange run) { series.changing_pages->add(run.rounded_to(kPageBytes)); });
-    }
-  }
-  series.changing_pages->for_each(range, [&](ByteRange part) {
-    for (uint64_t page = part.begin / kPageBytes * kPageBytes; page < part.end;
-         page += kPageBytes) {
-      const ByteRange own = part.within({page, page + kPageBytes});
-      restorer_.read(region, own, &series.expected[page][own.begin - page]);
-    }
-  });
-}
-
-// The host is past the changes before `end`, but a held kernel may yet apply them. Words that
-// differ from what was expected are the host's own, and it may soon put the old value back.
-void ChangeSeries::drop_hosts_changes(const RecordedRegion& region, size_t end) {
-  Series& series = series_.at(&region);
-  const auto examine = [&](ByteRange run) {
-    for (auto page = series.expected.lower_bound(run.rounded_to(kPageBytes).begin);
-         page != series.expected.end() && page->first < run.end; ++page) {
-      auto& [start, expected] = *page;
-      const ByteRange part = run.within({start, start + kPageBytes});
-      const Page before = expected;
-      restorer_.read(region, part, &expected[part.begin - start]);
-      ByteSet changed;
-      for (uint64_t at = part.begin; at < part.end; ++at) {
-        if (before[at - start] != expected[at - start])
-          changed.add(ByteRange{at, at + 1}.rounded_to(kWordBytes).within(part));
-      }
-      changed.for_each(part, [&](ByteRange words) { series.overwrite(words, end); });
-    }
-  };
-  for (size_t& next = series.examined;
-       next < region.changes.size() && region.changes[next]->position < end; ++next) {
-    const RecordedWrites& writes = *region.changes[next];
-    const auto change = series.unapplied.find({writes.range.begin, writes.position});
-    if (change != series.unapplied.end() && !change->second.is_dense)
-      restorer_.for_each_range(writes, examine);
-  }
-}
-
 void ChangeSeries::submitted(const RecordedWork& work) {
   if (unsubmitted_.erase(&work) == 0) return;
   for (const auto& [region, range, is_dense] : work.claims) {
     const auto series = series_.find(region);
     if (series == series_.end()) continue;
     series->second.kernels.insert(&work);
+    in_use_.insert(region);
     if (is_dense && inputs_.is_in_order()) drop_hosts_changes(*region, work.start);
     if (is_dense) continue;
     // The host is past the earlier changes, and may have overwritten them since.
@@ -250,18 +170,7 @@ bool ChangeSeries::release_early() {
 }
 
 void ChangeSeries::finishing(const RecordedWork& work) {
-  if (const auto series = series_.find(work.to.inside); work.transfer && series != series_.end()) {
-    const ByteSet destination = work.destination();
-    const std::vector<RecordedWrites*>& all = work.to.inside->changes;
-    for (auto later = std::ranges::lower_bound(all, work.end, {}, &RecordedWrites::position);
-         later != all.end() && (*later)->position < series->second.applied_end; ++later) {
-      if (destination.count((*later)->range) != 0) series->second.put_back(**later, destination);
-    }
-    destination.for_each(kAllBytes, [&](ByteRange range) {
-      series->second.overwrite(range, work.end);
-      if (!series->second.expected.empty()) expect_as_it_is(*work.to.inside, range);
-    });
-  }
+  if (work.transfer) note_destination(work);
   if (work.claims.empty()) return;
   Kernel& kernel = kernel_of(work);
   if (!kernel.is_released_early) apply(kernel, kernel.changes.size());
@@ -271,6 +180,7 @@ void ChangeSeries::finishing(const RecordedWork& work) {
     const auto series = series_.find(claim.region);
     if (series == series_.end()) continue;
     series->second.kernels.erase(&work);
+    if (series->second.kernels.empty()) in_use_.erase(claim.region);
     if (series->second.kernels.empty() && reached_time_ == 0) series->second.expected.clear();
   }
 }
@@ -282,62 +192,6 @@ void ChangeSeries::apply(Kernel& kernel, size_t end) {
     if (!change.is_dense && !inputs_.is_in_order())
       overtaken_callbacks.note_restored(*change.writes);
   }
-}
-
-bool ChangeSeries::should_restore(const Restorer::Run& word, std::string_view expected) const {
-  const bool has_old_value = !word.flipped.empty();
-  if (word.live == word.bytes || (has_old_value && flips_to(word.live, word.flipped, word.bytes)))
-    return true;
-  if (word.live != expected) return false;
-  // It has been something else since the launch: changed input, or the work of a thread that is
-  // further on than it was.
-  return !has_old_value || inputs_.is_in_order();
-}
-
-void ChangeSeries::apply(const RecordedWrites& writes) {
-  const auto found = series_.find(writes.region);
-  if (found == series_.end()) return;
-  Series& series = found->second;
-  const auto change = series.unapplied.extract({writes.range.begin, writes.position});
-  if (!change) return;
-  const bool is_dense = change.mapped().is_dense;
-  const bool overtakes = is_dense && series.has_unapplied_before(writes);
-  series.applied_end = std::max(series.applied_end, writes.position + 1);
-  bool has_skipped = false;
-  ByteSet too_early;
-  const auto choose = [&](const Restorer::Run& run, ByteSet& chosen) {
-    // Each unit lies in one page.
-    const uint64_t unit = is_dense ? kPageBytes : kWordBytes;
-    series.overwritten.for_each(run.range(), [&](ByteRange part, size_t end) {
-      if (writes.position < end) return;
-      ByteRange taken{part.begin, part.begin};
-      for (uint64_t at = part.begin; at < part.end;) {
-        const ByteRange range = part.within({at, (at / unit + 1) * unit});
-        const Restorer::Run word = run.part(range);
-        const auto page = series.expected.find(at / kPageBytes * kPageBytes);
-        char* const expected =
-            page == series.expected.end() ? nullptr : &page->second[at % kPageBytes];
-        at = range.end;
-        if (is_dense || !expected || should_restore(word, {expected, range.size()})) {
-          if (expected) word.bytes.copy(expected, range.size());
-          taken.end = at;
-        } else {
-          has_skipped = true;
-          if (word.live == std::string_view(expected, range.size())) too_early.add(range);
-          chosen.add(std::exchange(taken, {at, at}));
-        }
-      }
-      chosen.add(taken);
-    });
-    if (overtakes) series.overwrite(run.range(), writes.position);
-  };
-  const ByteSet& rest = change.mapped().rest;
-  restorer_.restore_some(writes, [&](const Restorer::Run& run, ByteSet& chosen) {
-    if (rest.empty()) return choose(run, chosen);
-    rest.for_each(run.range(), [&](ByteRange part) { choose(run.part(part), chosen); });
-  });
-  if (!too_early.empty()) series.put_back(writes, too_early);
-  if (has_skipped || (!is_dense && !inputs_.is_in_order())) inputs_.suspect(*writes.region);
 }
 
 // The program has seen the end of these kernels in some way of its own.

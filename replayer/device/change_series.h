@@ -48,6 +48,7 @@ class ChangeSeries {
   // Lets the held kernels finish, and leaves their changes to that. False if there are none.
   bool release_early();
 
+  void after_callback();
   void end_region(const RecordedRegion& region);
   void clear();
 
@@ -75,6 +76,7 @@ class ChangeSeries {
 
     size_t applied_end = 0;  // no change from this position on has been applied
 
+    char* expected_at(uint64_t offset);  // or null
     void put_back(const RecordedWrites& writes, const ByteSet& bytes);
     void overwrite(ByteRange range, size_t position);
     bool has_unapplied_before(const RecordedWrites& writes);
@@ -94,12 +96,16 @@ class ChangeSeries {
   };
 
   void add_series(const RecordedRegion& region, const std::vector<const RecordedWork*>& kernels);
-  void expect_as_it_is(const RecordedRegion& region, ByteRange range);
-  void drop_hosts_changes(const RecordedRegion& region, size_t end);
   Kernel& kernel_of(const RecordedWork& work);
   bool is_ready(Kernel& kernel) const;
   void apply_up_to(uint64_t time);
   void apply(Kernel& kernel, size_t end);
+
+  // change_words.cpp
+  void expect_as_it_is(const RecordedRegion& region, ByteRange range);
+  void drop_hosts_changes(const RecordedRegion& region, size_t end);
+  void drop_changes_made(Series& series, const RecordedWrites& writes);
+  void note_destination(const RecordedWork& work);
   void apply(const RecordedWrites& writes);
   bool should_restore(const Restorer::Run& word, std::string_view expected) const;
 
@@ -107,6 +113,7 @@ class ChangeSeries {
   InputChecks& inputs_;
   Verdicts& verdicts_;
   std::map<const RecordedRegion*, Series> series_;
+  std::set<const RecordedRegion*> in_use_;       // by unfinished kernels
   std::deque<const RecordedWrites*> unreached_;  // by position
   std::set<const RecordedWork*> unsubmitted_;    // that has claims
   std::map<const RecordedWork*, Kernel> started_;

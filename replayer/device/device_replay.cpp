@@ -197,7 +197,7 @@ Word DeviceReplay::forward(Function function, const Word* args) {
   if (is_programs && info.does(Effect::subtracts) &&
       analysis::ends_a_callback(info, interpose::lineage_of_this_thread())) {
     const Lock lock(lock_);
-    changes_.overtaken_callbacks.after_callback();
+    changes_.after_callback();
   }
   if (interpose::Doorbells::concerns(info)) {
     if (interpose::WatchedQueue* queue = doorbells_.before(function, args)) {

@@ -147,6 +147,13 @@ void Restorer::restore_region(const RecordedWrites& writes) {
   if (written) check->second.digest = digest_of(*written);
 }
 
+void Restorer::compare(const RecordedWrites& writes, const std::function<void(const Run&)>& visit) {
+  const Pairing* pairing = pairs_.of(writes.region);
+  if (pairing && pairing->live->cpu_base != 0 &&
+      !analysis::is_rebuilt(*writes.region, *pairing->live))
+    restore_some(writes, [&](const Run& run, ByteSet&) { visit(run); });
+}
+
 void Restorer::restore_some(const RecordedWrites& writes, const Chooser& choose) {
   const Pairing* pairing = pairs_.of(writes.region);
   if (!pairing || pairing->live->cpu_base == 0 ||

@@ -41,6 +41,8 @@ class Restorer {
   void restore_first_contents(const RecordedRegion& region);
   void keep_first_contents_from(const RecordedWork& transfer);
 
+  // Shows each run beside what is there now, if the live region has such bytes.
+  void compare(const RecordedWrites& writes, const std::function<void(const Run&)>& visit);
   void for_each_range(const RecordedWrites& writes, const std::function<void(ByteRange)>& visit);
   // Leaves `to` alone where the live region has no such bytes.
   void read(const RecordedRegion& region, ByteRange range, char* to) const;

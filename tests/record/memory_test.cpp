@@ -89,7 +89,7 @@ TEST_F(HipMemory, TheHostWorksOnOneHalfWhileAKernelHasTheOther) {
 
 TEST_F(HipMemory, AHeldKernelDoesNotBringBackWhatWasOverwrittenSince) {
   machine = machine + Words{"env", "KFD_STANDIN_KERNEL_US=50000"};
-  for (const char* scenario : {"overtaken", "overtaken-with-threads"})
+  for (const char* scenario : {"overtaken", "overtaken-by-callback", "overtaken-with-threads"})
     expect_faithful_replay(hip({scenario}));
 }
 

@@ -1,0 +1,207 @@
+// Which words of a change ChangeSeries restores, and which are out of date or too early.
+#include <algorithm>
+
+#include "replayer/device/change_series.h"
+
+namespace hsarr::replayer {
+namespace {
+
+constexpr uint64_t kPageBytes = 4096;
+constexpr uint64_t kWordBytes = 4;
+
+bool flips_to(std::string_view from, std::string_view flipped, std::string_view to) {
+  for (size_t i = 0; i < from.size(); ++i) {
+    if ((from[i] ^ flipped[i]) != to[i]) return false;
+  }
+  return true;
+}
+
+auto first_from(const RecordedRegion& region, size_t position) {
+  return std::ranges::lower_bound(region.changes, position, {}, &RecordedWrites::position);
+}
+
+}  // namespace
+
+char* ChangeSeries::Series::expected_at(uint64_t offset) {
+  const auto page = expected.find(offset / kPageBytes * kPageBytes);
+  return page == expected.end() ? nullptr : &page->second[offset % kPageBytes];
+}
+
+void ChangeSeries::Series::put_back(const RecordedWrites& writes, const ByteSet& bytes) {
+  const auto [change, is_new] =
+      unapplied.try_emplace({writes.range.begin, writes.position}, Change{&writes});
+  ByteSet& rest = change->second.rest;
+  if (is_new || !rest.empty()) bytes.for_each(kAllBytes, [&](ByteRange part) { rest.add(part); });
+  const RecordedRegion& region = *writes.region;
+  oldest = std::min<size_t>(oldest, first_from(region, writes.position) - region.changes.begin());
+}
+
+void ChangeSeries::Series::overwrite(ByteRange range, size_t position) {
+  overwritten.update(range, [&](size_t& end) { end = std::max(end, position); });
+}
+
+bool ChangeSeries::Series::has_unapplied_before(const RecordedWrites& writes) {
+  const std::vector<RecordedWrites*>& all = writes.region->changes;
+  while (oldest < all.size() &&
+         !unapplied.contains({all[oldest]->range.begin, all[oldest]->position}))
+    ++oldest;
+  return oldest < all.size() && all[oldest]->position < writes.position;
+}
+
+void ChangeSeries::expect_as_it_is(const RecordedRegion& region, ByteRange range) {
+  Series& series = series_.at(&region);
+  if (!series.changing_pages) {
+    series.changing_pages.emplace();
+    for (const RecordedWrites* writes : region.changes) {
+      restorer_.for_each_range(
+          *writes, [&](ByteRange run) { series.changing_pages->add(run.rounded_to(kPageBytes)); });
+    }
+  }
+  series.changing_pages->for_each(range, [&](ByteRange part) {
+    for (uint64_t page = part.begin / kPageBytes * kPageBytes; page < part.end;
+         page += kPageBytes) {
+      const ByteRange own = part.within({page, page + kPageBytes});
+      restorer_.read(region, own, &series.expected[page][own.begin - page]);
+    }
+  });
+}
+
+// The host is past the changes before `end`, but a held kernel may yet apply them. Words that
+// differ from what was expected are the host's own, and it may soon put the old value back.
+void ChangeSeries::drop_hosts_changes(const RecordedRegion& region, size_t end) {
+  Series& series = series_.at(&region);
+  const auto examine = [&](ByteRange run) {
+    for (auto page = series.expected.lower_bound(run.rounded_to(kPageBytes).begin);
+         page != series.expected.end() && page->first < run.end; ++page) {
+      auto& [start, expected] = *page;
+      const ByteRange part = run.within({start, start + kPageBytes});
+      const Page before = expected;
+      restorer_.read(region, part, &expected[part.begin - start]);
+      ByteSet changed;
+      for (uint64_t at = part.begin; at < part.end; ++at) {
+        if (before[at - start] != expected[at - start])
+          changed.add(ByteRange{at, at + 1}.rounded_to(kWordBytes).within(part));
+      }
+      changed.for_each(part, [&](ByteRange words) { series.overwrite(words, end); });
+    }
+  };
+  for (size_t& next = series.examined;
+       next < region.changes.size() && region.changes[next]->position < end; ++next) {
+    const RecordedWrites& writes = *region.changes[next];
+    const auto change = series.unapplied.find({writes.range.begin, writes.position});
+    if (change != series.unapplied.end() && !change->second.is_dense)
+      restorer_.for_each_range(writes, examine);
+  }
+}
+
+// Words that have just become what a change makes them need it no more, whatever they become next.
+void ChangeSeries::drop_changes_made(Series& series, const RecordedWrites& writes) {
+  restorer_.compare(writes, [&](const Restorer::Run& run) {
+    ByteSet made;
+    for (uint64_t at = run.offset; at < run.range().end;) {
+      const ByteRange range = run.range().within({at, (at / kWordBytes + 1) * kWordBytes});
+      const Restorer::Run word = run.part(range);
+      char* const expected = series.expected_at(at);
+      if (expected && word.live == word.bytes &&
+          word.live != std::string_view(expected, range.size())) {
+        word.live.copy(expected, range.size());
+        made.add(range);
+      }
+      at = range.end;
+    }
+    made.for_each(kAllBytes,
+                  [&](ByteRange words) { series.overwrite(words, writes.position + 1); });
+  });
+}
+
+void ChangeSeries::after_callback() {
+  overtaken_callbacks.after_callback();
+  if (inputs_.is_in_order()) return;
+  for (const RecordedRegion* region : in_use_) {
+    Series& series = series_.at(region);
+    size_t start = SIZE_MAX;
+    size_t end = 0;
+    for (const RecordedWork* kernel : series.kernels) {
+      start = std::min(start, kernel->start);
+      end = std::max(end, kernel->end);
+    }
+    for (auto next = first_from(*region, start);
+         !series.expected.empty() && next != region->changes.end() && (*next)->position < end;
+         ++next) {
+      const auto change = series.unapplied.find({(*next)->range.begin, (*next)->position});
+      if (change != series.unapplied.end() && !change->second.is_dense)
+        drop_changes_made(series, **next);
+    }
+  }
+}
+
+void ChangeSeries::note_destination(const RecordedWork& work) {
+  const auto series = series_.find(work.to.inside);
+  if (series == series_.end()) return;
+  const ByteSet destination = work.destination();
+  for (auto later = first_from(*work.to.inside, work.end);
+       later != work.to.inside->changes.end() && (*later)->position < series->second.applied_end;
+       ++later) {
+    if (destination.count((*later)->range) != 0) series->second.put_back(**later, destination);
+  }
+  destination.for_each(kAllBytes, [&](ByteRange range) {
+    series->second.overwrite(range, work.end);
+    if (!series->second.expected.empty()) expect_as_it_is(*work.to.inside, range);
+  });
+}
+
+bool ChangeSeries::should_restore(const Restorer::Run& word, std::string_view expected) const {
+  const bool has_old_value = !word.flipped.empty();
+  if (word.live == word.bytes || (has_old_value && flips_to(word.live, word.flipped, word.bytes)))
+    return true;
+  if (word.live != expected) return false;
+  // It has been something else since the launch: changed input, or the work of a thread that is
+  // further on than it was.
+  return !has_old_value || inputs_.is_in_order();
+}
+
+void ChangeSeries::apply(const RecordedWrites& writes) {
+  const auto found = series_.find(writes.region);
+  if (found == series_.end()) return;
+  Series& series = found->second;
+  const auto change = series.unapplied.extract({writes.range.begin, writes.position});
+  if (!change) return;
+  const bool is_dense = change.mapped().is_dense;
+  const bool overtakes = is_dense && series.has_unapplied_before(writes);
+  series.applied_end = std::max(series.applied_end, writes.position + 1);
+  bool has_skipped = false;
+  ByteSet too_early;
+  const auto choose = [&](const Restorer::Run& run, ByteSet& chosen) {
+    // Each unit lies in one page.
+    const uint64_t unit = is_dense ? kPageBytes : kWordBytes;
+    series.overwritten.for_each(run.range(), [&](ByteRange part, size_t end) {
+      if (writes.position < end) return;
+      ByteRange taken{part.begin, part.begin};
+      for (uint64_t at = part.begin; at < part.end;) {
+        const ByteRange range = part.within({at, (at / unit + 1) * unit});
+        const Restorer::Run word = run.part(range);
+        char* const expected = series.expected_at(at);
+        at = range.end;
+        if (is_dense || !expected || should_restore(word, {expected, range.size()})) {
+          if (expected) word.bytes.copy(expected, range.size());
+          taken.end = at;
+        } else {
+          has_skipped = true;
+          if (word.live == std::string_view(expected, range.size())) too_early.add(range);
+          chosen.add(std::exchange(taken, {at, at}));
+        }
+      }
+      chosen.add(taken);
+    });
+    if (overtakes) series.overwrite(run.range(), writes.position);
+  };
+  const ByteSet& rest = change.mapped().rest;
+  restorer_.restore_some(writes, [&](const Restorer::Run& run, ByteSet& chosen) {
+    if (rest.empty()) return choose(run, chosen);
+    rest.for_each(run.range(), [&](ByteRange part) { choose(run.part(part), chosen); });
+  });
+  if (!too_early.empty()) series.put_back(writes, too_early);
+  if (has_skipped || (!is_dense && !inputs_.is_in_order())) inputs_.suspect(*writes.region);
+}
+
+}  // namespace hsarr::replayer
