@@ -54,7 +54,8 @@ def own_programs(build: Path) -> list[Program]:
     # These read what their kernels wrote, and the flags wait for it.
     flags = ["flag", "looping-flag"]
     results = ["registered", "pipeline", "refill", "table-on-device", "pinned-threads",
-               "double-buffer", "same-again", "fine-grained", "overtaken", "found-in-a-copy"]
+               "double-buffer", "same-again", "fine-grained", "overtaken", "found-in-a-copy",
+               "table-on-host"]
     races = [name for name in names if name.startswith("racy-")]
     # "ordinary" needs a machine whose kernels reach ordinary memory, and is a gap there.
     # "lost-sum" has a planted race, and the last two each need a process to themselves.

@@ -4,6 +4,7 @@
 
 #include <filesystem>
 
+#include "core/log/reader.h"
 #include "tests/support/recording.h"
 
 namespace hsarr::test {
@@ -99,6 +100,21 @@ TEST_F(HipMemory, AHostWriteThatIsFoundBetweenCallsIsNotMadeTwice) {
   const std::string recorded = expect_faithful_replay(program, {"--exact"});
   const Outcome exact = run(Words{hsarr(), "replay", "--exact", log, "--"} + program);
   EXPECT_EQ(exact.out + exact.err, recorded);
+}
+
+TEST_F(HipMemory, APointerToAnAllocationThatHadToMoveIsTheSameInput) {
+  const Outcome recorded = record(hip({"table-on-host"}));
+  ASSERT_EQ(recorded.status, 0) << recorded;
+  log::Reader reader(log);
+  uint64_t target = 0;
+  while (const log::Record* record = reader.next()) {
+    if (const auto claim = record->as<log::event::Claim>(); claim && claim->end > sizeof(void*))
+      target = claim->region;
+  }
+  ASSERT_NE(target, 0);
+  const Outcome moved =
+      replay(Words{"env", "OCCUPY=" + std::to_string(target)} + hip({"table-on-host"}));
+  EXPECT_EQ(moved.out + moved.err, recorded.out);
 }
 
 TEST_F(HipMemory, FineGrainedMemoryInAHiveIsRecorded) {
