@@ -3,11 +3,11 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <hsarr/api/value.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
-#include <fstream>
-
 #include <csignal>
+#include <fstream>
 
 #include "core/log/header.h"
 #include "recorder/snapshot/snapshot.h"
@@ -16,8 +16,16 @@
 namespace hsarr::recorder {
 namespace {
 
+// As ROCr loads, it spins for 10 ms to measure the processor's counter against the clock. That is
+// half of what the recorded program waits here, and serves only timeouts, of which a snapshot has
+// none. So the clock runs fast meanwhile.
+constexpr int kHurry = 50;
+bool is_hurrying = false;
+
 std::string describe_machine(const char* runtime_path) {
+  is_hurrying = true;
   void* library = dlopen(runtime_path, RTLD_LAZY);
+  is_hurrying = false;
   if (!library) return dlerror();
   interpose::FunctionTable runtime;
   for (const api::Function function : api::served_functions()) {
@@ -36,6 +44,19 @@ std::string describe_machine(const char* runtime_path) {
 
 }  // namespace
 }  // namespace hsarr::recorder
+
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
+extern "C" [[gnu::visibility("default")]] int clock_gettime(clockid_t clock,
+                                                            timespec* time) noexcept {
+  using hsarr::recorder::kHurry;
+  constexpr long kSecond = 1'000'000'000;
+  const long status = syscall(SYS_clock_gettime, clock, time);
+  if (status == 0 && hsarr::recorder::is_hurrying && clock != CLOCK_REALTIME) {
+    const long nanoseconds = time->tv_nsec * kHurry;
+    *time = {time->tv_sec * kHurry + nanoseconds / kSecond, nanoseconds % kSecond};
+  }
+  return static_cast<int>(status);
+}
 
 int main(int argc, char** argv) {
   if (argc != 2) return 2;
