@@ -1,6 +1,7 @@
 #include "core/interpose/doorbells.h"
 
 #include <algorithm>
+#include <bit>
 #include <thread>
 
 #include "core/interpose/owners.h"
@@ -43,7 +44,7 @@ WatchedQueue::WatchedQueue(hsa_queue_t* queue, uint32_t creator)
     : handle_(queue),
       queue_(live_form_of(queue)),
       doorbell_(queue->doorbell_signal.handle),
-      size_(std::max(queue->size, 1U)),
+      size_(std::bit_ceil(queue->size)),
       reservations_(2 * size_),
       taken_(size_),
       first_untaken_(acquire(descriptor_of(queue_).write_dispatch_id)),
@@ -51,7 +52,7 @@ WatchedQueue::WatchedQueue(hsa_queue_t* queue, uint32_t creator)
       can_be_rung_plainly_(this_thread.owner == Owner::program && has_hardware_doorbell(queue)) {}
 
 const char* WatchedQueue::slot_of(uint64_t index) const {
-  return static_cast<const char*>(queue_->base_address) + index % size_ * 64;
+  return static_cast<const char*>(queue_->base_address) + place_of(index) * 64;
 }
 
 bool WatchedQueue::is_reserved(uint64_t index) const {
@@ -60,12 +61,13 @@ bool WatchedQueue::is_reserved(uint64_t index) const {
 
 void WatchedQueue::note_reservation(uint64_t first, uint64_t count, uint32_t thread) {
   for (uint64_t index = first; index - first < std::min(count, 2 * size_); ++index) {
-    reservations_[index % (2 * size_)].store(reservation(index, thread), std::memory_order_relaxed);
+    reservations_[index & (2 * size_ - 1)].store(reservation(index, thread),
+                                                 std::memory_order_relaxed);
   }
 }
 
 uint32_t WatchedQueue::author_of(uint64_t index, uint32_t fallback) const {
-  const uint64_t noted = reservations_[index % (2 * size_)].load(std::memory_order_relaxed);
+  const uint64_t noted = reservations_[index & (2 * size_ - 1)].load(std::memory_order_relaxed);
   const uint32_t thread = static_cast<uint32_t>(noted) - 1;
   return noted != 0 && noted == reservation(index, thread) ? thread : fallback;
 }
@@ -97,7 +99,7 @@ void WatchedQueue::take_packets(uint64_t doorbell_value, uint32_t thread,
       std::min(acquire(descriptor.write_dispatch_id), acquire(descriptor.read_dispatch_id) + size_);
   first_untaken_ = std::max(first_untaken_, end - std::min(end, size_));
   for (uint64_t index = first_untaken_; index < end; ++index) {
-    if (taken_[index % size_] == index + 1) continue;
+    if (taken_[place_of(index)] == index + 1) continue;
     const SlotState state = state_of(
         index, can_be_rung_plainly_ && index <= doorbell_value &&
                    author_of(index, index == doorbell_value ? thread : UINT32_MAX) == thread);
@@ -112,12 +114,13 @@ void WatchedQueue::take_packets(uint64_t doorbell_value, uint32_t thread,
     constexpr size_t kHeader = sizeof state.header;
     std::memcpy(packet.bytes.data(), &state.header, kHeader);
     std::memcpy(&packet.bytes[kHeader], slot_of(index) + kHeader, packet.bytes.size() - kHeader);
-    taken_[index % size_] = index + 1;
+    taken_[place_of(index)] = index + 1;
     awaiting_rings_.erase(index);
     packets.push_back(packet);
   }
-  while (taken_[first_untaken_ % size_] == first_untaken_ + 1) ++first_untaken_;
-  rung_end_ = std::max(rung_end_.load(), std::min(doorbell_value + 1, end));
+  while (taken_[place_of(first_untaken_)] == first_untaken_ + 1) ++first_untaken_;
+  rung_end_.store(std::max(earlier_rung_end_, std::min(doorbell_value + 1, end)),
+                  std::memory_order_release);
 }
 
 bool WatchedQueue::has_plainly_rung_packets() const {
@@ -149,7 +152,8 @@ bool WatchedQueue::take_plainly_rung_packets(std::optional<uint64_t> ringing, ui
   // A tool may add packets through its own pointers to the runtime, and those calls are not seen.
   const bool needs_reservation = rung_end_ != 0 && !is_rung_plainly_;
   for (uint64_t index = std::max(begin, end - std::min(end, size_)); index < end; ++index) {
-    if (taken_[index % size_] == index + 1 || (needs_reservation && !is_reserved(index))) continue;
+    if (taken_[place_of(index)] == index + 1 || (needs_reservation && !is_reserved(index)))
+      continue;
     if (needs_reservation && author_of(index, thread) != thread) {
       awaiting_rings_.insert(index);
       continue;
@@ -158,10 +162,10 @@ bool WatchedQueue::take_plainly_rung_packets(std::optional<uint64_t> ringing, ui
     model::RungPacket& packet =
         packets.emplace_back(model::RungPacket{index, author_of(index, creator_)});
     std::memcpy(packet.bytes.data(), slot_of(index), packet.bytes.size());
-    taken_[index % size_] = index + 1;
+    taken_[place_of(index)] = index + 1;
     is_rung_plainly_ = true;
   }
-  while (taken_[first_untaken_ % size_] == first_untaken_ + 1) ++first_untaken_;
+  while (taken_[place_of(first_untaken_)] == first_untaken_ + 1) ++first_untaken_;
   rung_end_ = std::max(rung_end_.load(), end);
   return packets.empty() || end - begin <= size_;
 }

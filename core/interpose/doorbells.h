@@ -66,6 +66,7 @@ class WatchedQueue {
     bool is_published() const { return model::Packet{header}.is_published(); }
   };
 
+  uint64_t place_of(uint64_t index) const { return index & (size_ - 1); }
   const char* slot_of(uint64_t index) const;
   SlotState state_of(uint64_t index, bool is_ringing);
   bool is_reserved(uint64_t index) const;
@@ -75,7 +76,7 @@ class WatchedQueue {
   hsa_queue_t* handle_;
   const hsa_queue_t* queue_;
   Word doorbell_;
-  uint64_t size_;
+  uint64_t size_;  // a power of two
   // Twice the ring, since producers reserve slots that are still occupied.
   std::vector<std::atomic<uint64_t>> reservations_;
   OwnMutex lock_;

@@ -63,8 +63,10 @@ class OpenRecord {
   uint64_t now() const { return std::max(thread_.writer.file().clock().about_now(), draft_.start); }
 
   // One that is instant takes no time, unless other records were made inside it.
-  uint64_t end_of_call() const {
-    return is_instant_ && thread_.writer.latest_start() == draft_.start ? draft_.start : now();
+  uint64_t end_of_call() const { return end_of_call_after(draft_.start); }
+  // The same, where it was passed down only after the record of this time.
+  uint64_t end_of_call_after(uint64_t time) const {
+    return is_instant_ && thread_.writer.latest_start() == time ? time : now();
   }
 
   bool add(log::Piece piece, std::string_view bytes) { return draft_.add(piece, bytes); }

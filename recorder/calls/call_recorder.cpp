@@ -42,8 +42,9 @@ Word record_ring(ThreadRecording& thread, Function function, const Word* args,
     devices->ring(queue, thread.packets);
   }
   guard.unlock();
+  const uint64_t submitted = thread.writer.latest_start();
   const Word result = pass_down(function, args);
-  if (record.is_open()) record.leave(record.end_of_call(), result);
+  if (record.is_open()) record.leave(record.end_of_call_after(submitted), result);
   return result;
 }
 
