@@ -10,6 +10,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 #include <fstream>
 #include <iostream>
@@ -61,14 +62,19 @@ std::string escaped_tool(std::string_view path) {
 }
 
 // Orphans come to the launcher, so it collects them too.
-int wait_passing_on_signals(pid_t child, const sigset_t& signals) {
-  while (true) {
+int wait_passing_on_signals(pid_t child, const sigset_t& signals,
+                            const std::function<bool()>& meanwhile) {
+  constexpr long kShortestNap = 2'000'000;
+  constexpr long kLongestNap = 32'000'000;
+  for (timespec nap{};;) {
     int status = 0;
     const pid_t ended = waitpid(-1, &status, WNOHANG);
     if (ended == child) return status;
     if (ended > 0) continue;
     siginfo_t info{};
-    const int signal = sigwaitinfo(&signals, &info);
+    if (meanwhile)
+      nap.tv_nsec = meanwhile() ? 0 : std::clamp(2 * nap.tv_nsec, kShortestNap, kLongestNap);
+    const int signal = sigtimedwait(&signals, &info, meanwhile ? &nap : nullptr);
     // What the terminal sends reaches the program by itself.
     if (signal > 0 && signal != SIGCHLD && info.si_code != SI_KERNEL && info.si_pid != child) {
       kill(child, signal);
@@ -216,7 +222,8 @@ void Launcher::add_tools(const Words& inner, const Words& outer) {
   if (!inner.empty()) set("HSA_TOOLS_ROCPROFILER_V1_TOOLS", "1");
 }
 
-Ending Launcher::run(const Words& program, const std::function<bool()>& expects_more) {
+Ending Launcher::run(const Words& program, const std::function<bool()>& expects_more,
+                     const std::function<bool()>& meanwhile) {
   keep_programs_cxx_library(program, [this] { return scratch(); });
   const SharedFile verdicts(kVerdictVariable);
   const SharedFile messages(kMessagesVariable);
@@ -244,7 +251,7 @@ Ending Launcher::run(const Words& program, const std::function<bool()>& expects_
   int error = 0;
   std::ignore = read(error_pipe[0], &error, sizeof error);
   close(error_pipe[0]);
-  const int how = wait_passing_on_signals(child, signals);
+  const int how = wait_passing_on_signals(child, signals, meanwhile);
   if (error != 0) return could_not_start(program.front(), error);
 
   int status = WIFEXITED(how) ? WEXITSTATUS(how) : 128 + WTERMSIG(how);

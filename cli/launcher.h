@@ -77,8 +77,10 @@ class Launcher {
 
   // Passes on signals, and returns when the program has ended, and every process that it left
   // behind with the runtime open. One that has yet to open it gets a moment, or a while if
-  // `expects_more`.
-  Ending run(const Words& program, const std::function<bool()>& expects_more = {});
+  // `expects_more`. While the program runs, `meanwhile` is called now and then. It does a little
+  // work, and returns whether it found any.
+  Ending run(const Words& program, const std::function<bool()>& expects_more = {},
+             const std::function<bool()>& meanwhile = {});
 
  private:
   std::optional<PrivateFolder> scratch_;

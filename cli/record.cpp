@@ -1,13 +1,16 @@
 // hsarr record. Each process writes a raw log in a private folder beside LOG, and links it to its
 // public name once it has attached; so a run that records nothing leaves an earlier log as it was.
-// Afterwards each log is finished, and replaces its raw form in one rename.
+// Afterwards each log is finished, and replaces its raw form in one rename. The launcher has done
+// most of the compressing by then, if there is a core for it.
 #include <fmt/format.h>
 #include <hsarr/api/process.h>
 #include <hsarr/api/value.h>
+#include <sched.h>
 #include <unistd.h>
 
 #include "cli/launcher.h"
 #include "core/base/variables.h"
+#include "core/log/early_frames.h"
 #include "core/log/family.h"
 #include "core/log/finish.h"
 #include "core/log/process_identity.h"
@@ -45,6 +48,23 @@ std::string numbered(const std::string& path, size_t process) {
   return process == 0 ? path : fmt::format("{}.{}", path, process);
 }
 
+using EarlyLogs = std::map<std::string, log::EarlyFrames>;  // by raw path
+
+bool has_several_cores() {
+  cpu_set_t cores;
+  return sched_getaffinity(0, sizeof cores, &cores) != 0 || CPU_COUNT(&cores) > 1;
+}
+
+// Returns whether there was anything to do.
+bool compress_early(const std::string& raw, EarlyLogs& logs) {
+  constexpr size_t kMostLogs = 16;  // each keeps two files open
+  const std::string next = numbered(raw, logs.size());
+  if (logs.size() < kMostLogs && access(next.c_str(), F_OK) == 0) logs.try_emplace(next, next);
+  bool has_advanced = false;
+  for (auto& [path, frames] : logs) has_advanced |= frames.advance();
+  return has_advanced;
+}
+
 struct RawLog {
   std::string path;
   bool has_stopped;
@@ -70,8 +90,9 @@ std::vector<RawLog> find_raw_logs(const std::string& raw, const std::string& pub
 }
 
 // Returns whether the recording is whole, and now finished in place of its raw form.
-bool finish(const RawLog& raw, const std::string& published) try {
-  log::finish(raw.path, raw.path + ".finished");
+bool finish(const RawLog& raw, const EarlyLogs& early, const std::string& published) try {
+  const auto frames = early.find(raw.path);
+  log::finish(raw.path, raw.path + ".finished", frames == early.end() ? nullptr : &frames->second);
   fs::rename(raw.path + ".finished", raw.path);
   return !raw.has_stopped;
 } catch (const std::runtime_error& error) {
@@ -87,9 +108,11 @@ bool finish(const RawLog& raw, const std::string& published) try {
   return false;
 }
 
-bool finish_and_publish(const std::vector<RawLog>& logs, const std::string& published) {
+bool finish_and_publish(const std::vector<RawLog>& logs, const EarlyLogs& early,
+                        const std::string& published) {
   bool are_whole = true;
-  for (size_t i = 0; i < logs.size(); ++i) are_whole &= finish(logs[i], numbered(published, i));
+  for (size_t i = 0; i < logs.size(); ++i)
+    are_whole &= finish(logs[i], early, numbered(published, i));
   // All together, so that of two recordings to one name the later gets every name.
   for (size_t i = 0; i < logs.size(); ++i) fs::rename(logs[i].path, numbered(published, i));
   return are_whole;
@@ -123,7 +146,11 @@ int record(const RecordOptions& options) {
   launcher.preload("libhsarr-recorder.so");
   Launcher::add_tools({launcher.installed("libhsarr-recorder-tap.so")},
                       {launcher.installed("libhsarr-recorder-top.so")});
-  const Ending ending = launcher.run(options.program, [&] { return !fs::exists(raw); });
+  EarlyLogs early;
+  std::function<bool()> meanwhile;
+  if (has_several_cores()) meanwhile = [&] { return compress_early(raw, early); };
+  const Ending ending = launcher.run(
+      options.program, [&] { return !fs::exists(raw); }, meanwhile);
   if (!ending.started) return ending.status;
 
   const std::vector<RawLog> logs = find_raw_logs(raw, log);
@@ -141,7 +168,7 @@ int record(const RecordOptions& options) {
             api::printable(options.program.front()), ending.status),
         ending.status);
   }
-  return finish_and_publish(logs, log) ? ending.status : kExitTrouble;
+  return finish_and_publish(logs, early, log) ? ending.status : kExitTrouble;
 }
 
 }  // namespace hsarr::cli

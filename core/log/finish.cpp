@@ -3,18 +3,12 @@
 #include <algorithm>
 #include <thread>
 
+#include "core/log/early_frames.h"
 #include "core/log/frame_writer.h"
 #include "core/log/reader.h"
 
 namespace hsarr::log {
 namespace {
-
-// Then trimming would cost more than the few zeros do.
-bool is_nearly_full(schema::Records::Reader chunk) {
-  constexpr size_t kFewRecords = 1024;
-  const RecordLists lists(chunk);
-  return lists.count > kFewRecords && (lists[lists.count / 8 * 7].flags & RawRecord::kEntered) != 0;
-}
 
 // `records` is kept for its capacity.
 void add_trimmed(schema::Records::Reader from, std::vector<RawRecord>& records, FrameWriter& out) {
@@ -35,7 +29,8 @@ void add_trimmed(schema::Records::Reader from, std::vector<RawRecord>& records, 
 
 }  // namespace
 
-void finish(const std::string& raw_path, const std::string& finished_path) try {
+void finish(const std::string& raw_path, const std::string& finished_path,
+            const EarlyFrames* early) try {
   ChunkStream in(raw_path);
   Message message;
   if (read_header(in, message).finished) throw Error("it is finished already");
@@ -44,16 +39,23 @@ void finish(const std::string& raw_path, const std::string& finished_path) try {
   // The user waits for this after the program has ended.
   FrameWriter out(finished_path, header, std::clamp(std::thread::hardware_concurrency(), 1U, 4U));
 
-  // A chunk that the process died while appending was never mapped, so it holds nothing.
   std::vector<RawRecord> records;
-  using Result = ChunkStream::Result;
-  for (Result result{}; (result = in.next(message)) != Result::end && result != Result::cut;) {
+  while (true) {
+    if (const auto frame = early ? early->find(in.offset()) : std::nullopt) {
+      out.add_frame(view_of(frame->bytes));
+      in.seek({frame->chunk_end});
+      continue;
+    }
+    using Result = ChunkStream::Result;
+    const Result result = in.next(message);
+    // A chunk that the process died while appending was never mapped, so it holds nothing.
+    if (result == Result::end || result == Result::cut) break;
     if (result != Result::message) throw Error("it is damaged");
     if (message.is_cut()) break;
     ChunkReader chunk(message.words);
     if (!chunk.root().isRecords()) {
       out.add(message.words);
-    } else if (is_nearly_full(chunk.root().getRecords())) {
+    } else if (RecordLists(chunk.root().getRecords()).is_nearly_full()) {
       out.take_records(message.words);
     } else {
       add_trimmed(chunk.root().getRecords(), records, out);

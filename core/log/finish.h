@@ -6,7 +6,10 @@
 
 namespace hsarr::log {
 
+class EarlyFrames;
+
 // Writes a new file, and syncs it so that it can be renamed over the raw one. Throws Error.
-void finish(const std::string& raw_path, const std::string& finished_path);
+void finish(const std::string& raw_path, const std::string& finished_path,
+            const EarlyFrames* early = nullptr);
 
 }  // namespace hsarr::log

@@ -16,6 +16,21 @@ constexpr size_t kWordsWorthAThread = 16 << 10;
 
 }  // namespace
 
+std::string_view FrameEncoder::encode(std::span<const Word> message, Contents contents) {
+  if (!context_) context_ = {ZSTD_createCCtx(), ZSTD_freeCCtx};
+  const bool are_records = contents == Contents::records;
+  ZSTD_CCtx_setParameter(context_.get(), ZSTD_c_checksumFlag, 1);
+  ZSTD_CCtx_setParameter(context_.get(), ZSTD_c_compressionLevel,
+                         are_records ? kLevelOfRecords : ZSTD_CLEVEL_DEFAULT);
+  ZSTD_CCtx_setParameter(context_.get(), ZSTD_c_hashLog, are_records ? kHashLogOfRecords : 0);
+  if (const size_t bound = ZSTD_compressBound(message.size_bytes()); bytes_.size() < bound)
+    bytes_ = kj::heapArray<char>(bound);
+  const size_t size = ZSTD_compress2(context_.get(), bytes_.begin(), bytes_.size(), message.data(),
+                                     message.size_bytes());
+  if (ZSTD_isError(size) != 0) throw Error(ZSTD_getErrorName(size));
+  return {bytes_.begin(), size};
+}
+
 FrameWriter::FrameWriter(const std::string& path, capnp::MessageBuilder& header, size_t threads)
     : file_(open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666)), frames_(threads) {
   if (file_.get() < 0) throw Error(std::strerror(errno));
@@ -24,39 +39,36 @@ FrameWriter::FrameWriter(const std::string& path, capnp::MessageBuilder& header,
   add(header_);
 }
 
+void FrameWriter::write_all(std::string_view bytes) const {
+  while (!bytes.empty()) {
+    const ssize_t written = write(file_.get(), bytes.data(), bytes.size());
+    if (written < 0 && errno != EINTR) throw Error(std::strerror(errno));
+    if (written > 0) bytes.remove_prefix(written);
+  }
+}
+
 FrameWriter::Frame& FrameWriter::next_frame() {
   Frame& frame = frames_[frame_count_++ % frames_.size()];
-  if (!frame.size.valid()) return frame;
-  const size_t size = frame.size.get();
-  if (ZSTD_isError(size) != 0) throw Error(ZSTD_getErrorName(size));
-  for (size_t done = 0; done < size;) {
-    const ssize_t written = write(file_.get(), frame.bytes.begin() + done, size - done);
-    if (written < 0 && errno != EINTR) throw Error(std::strerror(errno));
-    if (written > 0) done += written;
-  }
+  if (frame.bytes.valid()) write_all(frame.bytes.get());
   return frame;
 }
 
-void FrameWriter::compress(Frame& frame, int level) const {
-  if (!frame.encoder) frame.encoder = {ZSTD_createCCtx(), ZSTD_freeCCtx};
-  ZSTD_CCtx_setParameter(frame.encoder.get(), ZSTD_c_checksumFlag, 1);
-  ZSTD_CCtx_setParameter(frame.encoder.get(), ZSTD_c_compressionLevel, level);
-  ZSTD_CCtx_setParameter(frame.encoder.get(), ZSTD_c_hashLog,
-                         level == kLevelOfRecords ? kHashLogOfRecords : 0);
-  const size_t size = frame.message.size() * sizeof(Word);
-  if (frame.bytes.size() < ZSTD_compressBound(size))
-    frame.bytes = kj::heapArray<char>(ZSTD_compressBound(size));
+void FrameWriter::write_pending() {
+  for (size_t left = frames_.size(); left > 0; --left) next_frame();
+}
+
+void FrameWriter::compress(Frame& frame, FrameEncoder::Contents contents) const {
   const std::launch how = frames_.size() == 1 || frame.message.size() < kWordsWorthAThread
                               ? std::launch::deferred
                               : std::launch::async | std::launch::deferred;
-  frame.size = std::async(how, ZSTD_compress2, frame.encoder.get(), frame.bytes.begin(),
-                          frame.bytes.size(), frame.message.data(), size);
+  frame.bytes =
+      std::async(how, [&frame, contents] { return frame.encoder.encode(frame.message, contents); });
 }
 
 void FrameWriter::add(std::span<const Word> message) {
   Frame& frame = next_frame();
   frame.message.assign(message.begin(), message.end());
-  compress(frame, ZSTD_CLEVEL_DEFAULT);
+  compress(frame, FrameEncoder::Contents::other);
 }
 
 void FrameWriter::add_records(const ChunkLabel& label, std::span<const RawRecord> records,
@@ -67,13 +79,18 @@ void FrameWriter::add_records(const ChunkLabel& label, std::span<const RawRecord
   std::ranges::copy(records, chunk.records.begin());
   std::ranges::copy(words, chunk.words.begin());
   frame.message.resize(chunk.message.size());
-  compress(frame, kLevelOfRecords);
+  compress(frame, FrameEncoder::Contents::records);
 }
 
 void FrameWriter::take_records(MessageWords& message) {
   Frame& frame = next_frame();
   frame.message.swap(message);
-  compress(frame, kLevelOfRecords);
+  compress(frame, FrameEncoder::Contents::records);
+}
+
+void FrameWriter::add_frame(std::string_view bytes) {
+  write_pending();
+  write_all(bytes);
 }
 
 void FrameWriter::finish() {
@@ -81,7 +98,7 @@ void FrameWriter::finish() {
   capnp::MallocMessageBuilder end;
   end.initRoot<schema::Chunk>().setEnd();
   add(flatten(end));
-  for (size_t left = frames_.size(); left > 0; --left) next_frame();
+  write_pending();
   if (fdatasync(file_.get()) != 0) throw Error(std::strerror(errno));
 }
 

@@ -13,6 +13,18 @@ struct ZSTD_CCtx_s;
 
 namespace hsarr::log {
 
+class FrameEncoder {
+ public:
+  enum class Contents : uint8_t { records, other };
+
+  // The view lasts until the next call. Throws Error.
+  std::string_view encode(std::span<const Word> message, Contents contents);
+
+ private:
+  std::unique_ptr<ZSTD_CCtx_s, size_t (*)(ZSTD_CCtx_s*)> context_{nullptr, nullptr};
+  kj::Array<char> bytes_;  // mostly never touched
+};
+
 // Every member throws Error, without the file's name.
 class FrameWriter {
  public:
@@ -24,21 +36,24 @@ class FrameWriter {
                    std::span<const Word> words);
   // A whole chunk of records, without a copy. `message` gets other memory in exchange.
   void take_records(MessageWords& message);
+  // What a FrameEncoder has made.
+  void add_frame(std::string_view bytes);
 
   // Returns once the file is whole, and on the disk.
   void finish();
 
  private:
   struct Frame {
-    std::unique_ptr<ZSTD_CCtx_s, size_t (*)(ZSTD_CCtx_s*)> encoder{nullptr, nullptr};
+    FrameEncoder encoder;
     MessageWords message;
-    kj::Array<char> bytes;     // mostly never touched
-    std::future<size_t> size;  // of the bytes, or zstd's error; valid until they are written
+    std::future<std::string_view> bytes;  // valid until they are written
   };
 
   // Writes the oldest frame, if there is one, and gives its place to the next.
   Frame& next_frame();
-  void compress(Frame& frame, int level) const;
+  void compress(Frame& frame, FrameEncoder::Contents contents) const;
+  void write_pending();
+  void write_all(std::string_view bytes) const;
 
   kj::AutoCloseFd file_;
   std::vector<Word> header_;

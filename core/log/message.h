@@ -63,6 +63,12 @@ struct RecordLists {
     return *reinterpret_cast<const RawRecord*>(records + index * stride);
   }
 
+  // Then trimming would cost more than the few zeros do.
+  static constexpr size_t kFewRecords = 1024;
+  bool is_nearly_full() const {
+    return count > kFewRecords && ((*this)[count / 8 * 7].flags & RawRecord::kEntered) != 0;
+  }
+
   const char* records = nullptr;
   size_t stride = 0;  // a later format may have longer records
   size_t count = 0;

@@ -5,6 +5,7 @@
 #include <fstream>
 
 #include "core/analysis/work/call_text.h"
+#include "core/log/early_frames.h"
 #include "core/log/finish.h"
 #include "core/log/message.h"
 #include "core/log/reader.h"
@@ -184,6 +185,38 @@ TEST_F(Log, ACallStaysOpenWhileManyChunksPass) {
   const Record* unfinished = reader.next();
   EXPECT_FALSE(unfinished->returned());
   EXPECT_EQ(unfinished->args[0], 2U);
+}
+
+TEST_F(Log, CompressingWhileItIsWrittenGivesTheSameFinishedLog) {
+  const std::string raw = folder / "log";
+  EarlyFrames early(raw);
+  EXPECT_FALSE(early.advance());
+  LogFile file(raw, {});
+  ThreadWriter busy(file, 0, "main");
+  ThreadWriter quiet(file, 1, "main.1");
+  const auto call_often = [&] {
+    for (Word i = 0; i < 20'000; ++i) {
+      leave(busy, enter(busy, Function::hsa_system_get_info, i, 0));
+      while (i % 500 == 0 && early.advance()) {
+      }
+    }
+  };
+  call_often();
+  auto long_call = enter(busy, Function::hsa_system_get_info, 1, 4);
+  leave(quiet, enter(quiet, Function::hsa_system_get_info, 2, 0));
+  file.add_blob("between the chunks");
+  for (int i = 0; i < 4; ++i) call_often();
+  long_call.add(output_of(1), "late");
+  leave(busy, long_call);
+  leave(quiet, enter(quiet, Function::hsa_system_get_info, 3, 0));
+
+  finish(raw, raw + "-early", &early);
+  EXPECT_TRUE(test::read_file(raw + "-early") == test::read_file(finished(raw)));
+  ChunkStream chunks(raw);
+  size_t early_chunks = 0;
+  for (Message chunk; chunks.next(chunk) == ChunkStream::Result::message;)
+    early_chunks += early.find(chunk.position.offset) ? 1 : 0;
+  EXPECT_GE(early_chunks, 2U);
 }
 
 TEST_F(Log, ALogCutAtAnyByteYieldsItsWholeRecordsAndSaysSo) {

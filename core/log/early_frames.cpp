@@ -1,0 +1,80 @@
+#include "core/log/early_frames.h"
+
+#include <fcntl.h>
+
+namespace hsarr::log {
+namespace {
+
+std::span<const Word> words_in(const kj::Array<const kj::byte>& bytes) {
+  return {reinterpret_cast<const Word*>(bytes.begin()), bytes.size() / sizeof(Word)};
+}
+
+bool has_call_in_progress(const RecordLists& lists) {
+  for (size_t i = 0; i < lists.count; ++i) {
+    const uint8_t flags = __atomic_load_n(&lists[i].flags, __ATOMIC_ACQUIRE);
+    if (flags != 0 && (flags & (RawRecord::kReturned | RawRecord::kThrew)) == 0) return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+bool EarlyFrames::open() {
+  kj::AutoCloseFd raw(::open(raw_path_.c_str(), O_RDONLY | O_CLOEXEC));
+  if (raw.get() < 0) return false;
+  raw_ = kj::newDiskReadableFile(std::move(raw));
+  int frames = -1;
+  KJ_SYSCALL(frames = ::open((raw_path_ + ".frames").c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC,
+                             0600));
+  frames_ = kj::newDiskFile(kj::AutoCloseFd(frames));
+  return true;
+}
+
+// The file's last chunk may be half written, and may yet be taken back.
+std::optional<EarlyFrames::Part> EarlyFrames::next_chunk() const {
+  std::array<capnp::word, 256> table{};
+  const uint64_t file_size = raw_->stat().size;
+  if (file_size < looked_at_ + sizeof table) return std::nullopt;
+  raw_->read(looked_at_, kj::arrayPtr(table.data(), table.size()).asBytes());
+  const uint64_t size =
+      capnp::expectedSizeInWordsFromPrefix({table.data(), table.size()}) * sizeof(Word);
+  return looked_at_ + size < file_size ? std::optional(Part{looked_at_, size}) : std::nullopt;
+}
+
+void EarlyFrames::compress_if_over(Part chunk) {
+  const kj::Array<const kj::byte> bytes = raw_->mmap(chunk.begin, chunk.size);
+  const RecordLists lists(ChunkReader(words_in(bytes)).root().getRecords());
+  if (!lists.is_nearly_full() || has_call_in_progress(lists)) return;
+  const std::string_view frame = encoder_.encode(words_in(bytes), FrameEncoder::Contents::records);
+  frames_->write(frames_size_, data_of(frame));
+  kept_[chunk.begin] = {chunk.begin + chunk.size, {frames_size_, frame.size()}};
+  frames_size_ += frame.size();
+}
+
+bool EarlyFrames::advance() try {
+  if (has_failed_ || (raw_.get() == nullptr && !open())) return false;
+  const std::optional<Part> next = next_chunk();
+  if (!next) return false;
+  looked_at_ += next->size;
+  const kj::Array<const kj::byte> bytes = raw_->mmap(next->begin, next->size);
+  ChunkReader chunk(words_in(bytes));
+  if (!chunk.root().isRecords()) return true;
+  const schema::Records::Reader records = chunk.root().getRecords();
+  if (const auto earlier = latest_.extract(records.getThread())) compress_if_over(earlier.mapped());
+  if (records.getRecords().size() > RecordLists::kFewRecords) latest_[records.getThread()] = *next;
+  return true;
+} catch (const std::exception&) {
+  has_failed_ = true;
+  return false;
+}
+
+std::optional<EarlyFrames::Frame> EarlyFrames::find(uint64_t chunk_begin) const {
+  const auto found = kept_.find(chunk_begin);
+  if (found == kept_.end()) return std::nullopt;
+  const auto [chunk_end, place] = found->second;
+  Frame frame{kj::heapArray<kj::byte>(place.size), chunk_end};
+  if (frames_->read(place.begin, frame.bytes) != place.size) return std::nullopt;
+  return frame;
+}
+
+}  // namespace hsarr::log
