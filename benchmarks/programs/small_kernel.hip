@@ -2,8 +2,8 @@
 //
 // Repeats a small kernel, a wait and a read of one result, in a large allocation, and prints the
 // microseconds of one round in its quickest batch. Under `loose` the allocation is pinned and the
-// kernel loops, so that it may write anywhere. Under `read-only` such a kernel reads it, and writes
-// to device memory.
+// kernel loads an index, so that it may write anywhere. Under `read-only` a kernel reads it, and
+// writes to device memory.
 #include <hip/hip_runtime.h>
 
 #include <algorithm>
@@ -16,8 +16,10 @@
 #define WORK_ITEM __builtin_amdgcn_workitem_id_x()
 
 __global__ void add_one(int* data) { data[WORK_ITEM] += 1; }
-__global__ void add_in_loop(int* data, int count) {
-  for (int i = WORK_ITEM; i < count; i += 64) data[i] += 1;
+__global__ void add_anywhere(int* data) {
+  __shared__ volatile int zero;
+  zero = 0;
+  data[int(WORK_ITEM) + zero] += 1;
 }
 __global__ void double_into(int* to, const int* from, int count) {
   for (int i = WORK_ITEM; i < count; i += 64) to[i] = from[i] * 2 % (1 << 24);
@@ -38,7 +40,7 @@ int main(int /*argc*/, char** argv) {
     if (kind == "read-only") {
       double_into<<<1, 64>>>(small, large, 64);
     } else if (kind == "loose") {
-      add_in_loop<<<1, 64>>>(large, 64);
+      add_anywhere<<<1, 64>>>(large);
     } else {
       add_one<<<1, 64>>>(large);
     }

@@ -269,6 +269,7 @@ class Reader {
       if ((descriptor.set_up >> (7 + i) & 1) != 0)
         kernel.workgroup_id_registers[i] = next_register++;
     }
+    kernel.work_item_ids = (descriptor.set_up >> 11U & 3U) + 1;
     kernel.preloaded_words = descriptor.preload & 0x7fU;
     kernel.preloaded_offset = 4 * (descriptor.preload >> 7U);
     return kernel;

@@ -98,6 +98,7 @@ struct Kernel {
   // Those that point at the packet, and that hold the workgroup's number in each dimension.
   std::optional<uint16_t> packet_register;
   std::array<std::optional<uint16_t>, 3> workgroup_id_registers;
+  uint32_t work_item_ids = 1;  // for so many dimensions
 
   // Without metadata, nothing is known of the arguments. With it, each lies within
   // `arguments_size`, which older compilers put only here and not in the descriptor.

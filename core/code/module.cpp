@@ -242,7 +242,16 @@ gpu::KernelCode Module::code_of(const Kernel& kernel) {
           kernel.private_segment_size != 0 || kernel.uses_dynamic_stack,
           kernel.packet_register,
           kernel.workgroup_id_registers,
+          kernel.work_item_ids,
           processor_ == "gfx90a" || processor_ >= "gfx94"};
+}
+
+const std::optional<gpu::FlowGraph>& Module::graph_of(const Kernel& kernel) {
+  constexpr size_t kMostRemembered = 16;  // a large kernel's takes megabytes
+  const auto found = graphs_.find(kernel.address);
+  if (found != graphs_.end()) return found->second;
+  if (graphs_.size() == kMostRemembered) graphs_.clear();
+  return graphs_[kernel.address] = gpu::build_flow_graph(code_of(kernel));
 }
 
 gpu::Footprint Module::footprint(const Kernel& kernel, const gpu::Dispatch& dispatch) {
@@ -252,17 +261,16 @@ gpu::Footprint Module::footprint(const Kernel& kernel, const gpu::Dispatch& disp
   const auto found = footprints_.find(question);
   if (found != footprints_.end()) return found->second;
   if (footprints_.size() == kMostRemembered) footprints_.clear();
-  const gpu::KernelCode code = code_of(kernel);
-  return footprints_[question] = gpu::find_footprint(code, gpu::build_flow_graph(code), dispatch);
+  return footprints_[question] = gpu::find_footprint(code_of(kernel), graph_of(kernel), dispatch);
 }
 
-bool Module::may_follow_loaded_pointers(const Kernel& kernel, const gpu::Dispatch& dispatch) {
+bool Module::may_follow_loaded_pointers(const Kernel& kernel, std::span<const uint32_t> pointers) {
   uint64_t question = kernel.address;
-  for (const uint32_t offset : dispatch.pointers) question = chain(question, api::bytes_of(offset));
+  for (const uint32_t offset : pointers) question = chain(question, api::bytes_of(offset));
   const auto [found, is_new] = followers_.try_emplace(question);
   if (is_new) {
-    const gpu::Footprint own = footprint(kernel, dispatch);
-    found->second = own.reads_through_loaded_pointers || own.writes_through_loaded_pointers;
+    const gpu::Footprint any = footprint(kernel, {.pointers = pointers});
+    found->second = any.reads_through_loaded_pointers || any.writes_through_loaded_pointers;
   }
   return found->second;
 }
@@ -270,8 +278,7 @@ bool Module::may_follow_loaded_pointers(const Kernel& kernel, const gpu::Dispatc
 const std::vector<gpu::Use>& Module::argument_use(const Kernel& kernel) {
   const auto found = uses_.find(kernel.address);
   if (found != uses_.end()) return found->second;
-  const gpu::KernelCode code = code_of(kernel);
-  return uses_[kernel.address] = gpu::find_argument_use(code, gpu::build_flow_graph(code));
+  return uses_[kernel.address] = gpu::find_argument_use(code_of(kernel), graph_of(kernel));
 }
 
 const std::vector<gpu::Use>& Module::argument_use(
@@ -284,8 +291,7 @@ const std::vector<gpu::Use>& Module::argument_use(
   const auto found = known_uses_.find(question);
   if (found != known_uses_.end()) return found->second;
   if (known_uses_.size() == kMostRemembered) known_uses_.clear();
-  const gpu::KernelCode code = code_of(kernel);
-  return known_uses_[question] = gpu::find_argument_use(code, gpu::build_flow_graph(code), known);
+  return known_uses_[question] = gpu::find_argument_use(code_of(kernel), graph_of(kernel), known);
 }
 
 }  // namespace hsarr::code

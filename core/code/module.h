@@ -47,8 +47,8 @@ class Module {
                                             const std::vector<std::optional<uint8_t>>& known);
 
   gpu::Footprint footprint(const Kernel& kernel, const gpu::Dispatch& dispatch);
-  // A part of that which depends only on where the pointers are, and so is quick.
-  bool may_follow_loaded_pointers(const Kernel& kernel, const gpu::Dispatch& dispatch);
+  // In any dispatch with pointers at those places in its arguments, so it is worked out once.
+  bool may_follow_loaded_pointers(const Kernel& kernel, std::span<const uint32_t> pointers);
 
  private:
   struct Closure {
@@ -63,6 +63,7 @@ class Module {
   uint64_t next_reference_after(uint64_t address);
   const Closure& closure_of(uint64_t address);
   gpu::KernelCode code_of(const Kernel& kernel);
+  const std::optional<gpu::FlowGraph>& graph_of(const Kernel& kernel);
 
   std::string bytes_;
   CodeObject object_;
@@ -75,9 +76,10 @@ class Module {
   std::optional<std::vector<uint64_t>> referenced_;  // by any code, in rising order
 
   std::map<uint64_t, Closure> closures_;
-  std::map<uint64_t, std::vector<gpu::Use>> uses_;        // by kernel
-  std::map<uint64_t, std::vector<gpu::Use>> known_uses_;  // by a hash of the question
-  std::map<uint64_t, gpu::Footprint> footprints_;         // likewise
+  std::map<uint64_t, std::optional<gpu::FlowGraph>> graphs_;  // by kernel
+  std::map<uint64_t, std::vector<gpu::Use>> uses_;            // likewise
+  std::map<uint64_t, std::vector<gpu::Use>> known_uses_;      // by a hash of the question
+  std::map<uint64_t, gpu::Footprint> footprints_;             // likewise
   std::map<uint64_t, bool> followers_;
 };
 

@@ -9,6 +9,8 @@ namespace {
 
 using Kind = Operand::Kind;
 
+constexpr uint32_t kFirstInteger = 0xa0;  // of the vector comparisons
+
 struct Opcodes {
   Format format;
   uint16_t first;
@@ -83,7 +85,9 @@ class Decoder : Encoding {
   explicit Decoder(const Encoding& encoding) : Encoding(encoding) { result_.size = size; }
 
   std::optional<Instruction> decode() && {
-    return decode_format() ? std::optional(result_) : std::nullopt;
+    if (!decode_format()) return std::nullopt;
+    if (reads_a_flag_) result_.formula = Formula::none;
+    return result_;
   }
 
  private:
@@ -103,9 +107,13 @@ class Decoder : Encoding {
     if (code <= kLastIntegerCode) return constant(~uint64_t{code - kMinusOneCode}, width);
     if (code == kLiteralCode) result_.size = 8;
     // How a literal is widened depends on its type.
-    if (code == kLiteralCode && width == 1) return constant(bits(32, 32), 1);
+    const bool is_integer =
+        format <= Format::sopp || (format == Format::vopc && opcode >= kFirstInteger);
+    if (code == kLiteralCode && (width == 1 || (is_integer && !bit(63))))
+      return constant(bits(32, 32), width);
     if (code != kVcczCode && code != kSccCode) return {};
     result_.operation = Operation::compute;
+    reads_a_flag_ = true;
     return code == kSccCode ? registers(kScc, 1) : registers(kVcc, 2);
   }
 
@@ -128,8 +136,8 @@ class Decoder : Encoding {
     }
     result_.formula = find_formula(format, opcode);
     result_.term_count = count;
-    std::copy_n(result_.from.begin(), result_.terms.size(), result_.terms.begin());
-    if (has_mark('r')) std::swap(result_.terms[0], result_.terms[1]);
+    reverses_terms_ = has_mark('r');
+    set_terms();
     for (const char shape : marks_) {
       if (shape == 's') {
         result_.flag = registers(kScc, 1);
@@ -145,6 +153,29 @@ class Decoder : Encoding {
       }
     }
     return true;
+  }
+
+  void set_terms() {
+    std::copy_n(result_.from.begin(), result_.terms.size(), result_.terms.begin());
+    if (reverses_terms_) std::swap(result_.terms[0], result_.terms[1]);
+  }
+
+  void set_comparison(uint8_t outcomes, bool is_signed) {
+    result_.formula = is_signed ? Formula::signed_compare : Formula::compare;
+    result_.outcomes = outcomes;
+  }
+
+  // They come as six with signs and six without, and then tests of a bit and of two words.
+  void set_scalar_comparison(uint32_t number) {
+    using enum Instruction::Outcome;
+    constexpr uint8_t kOutcomes[] = {kEqual, kLess | kGreater, kGreater, kGreater | kEqual,
+                                     kLess,  kLess | kEqual};
+    if (number < 12) set_comparison(kOutcomes[number % 6], number < 6);
+    if (format != Format::sopc || number < 12 || result_.operation == Operation::compare ||
+        result_.operation == Operation::indexed)
+      return;
+    set_comparison(kOutcomes[number % 2], false);
+    set_terms();
   }
 
   bool has_mark(char mark) const { return marks_.find(mark) != std::string_view::npos; }
@@ -179,19 +210,35 @@ class Decoder : Encoding {
   bool scalar() {
     if (format == Format::sopp) result_.offset = 4 * signed_bits(0, 16);
     if (format == Format::sopp || format == Format::sop1) return apply();
-    if (format != Format::sopk) return apply() && apply_marks();
+    if (format != Format::sopk) {
+      if (!apply() || !apply_marks()) return false;
+      if (format == Format::sopc) set_scalar_comparison(opcode);
+      constexpr uint32_t kShiftByOneAndAdd = 0x2e;
+      if (format == Format::sop2 && opcode >= kShiftByOneAndAdd &&
+          result_.formula == Formula::shift_left) {
+        result_.terms = {result_.from[0], constant(opcode - kShiftByOneAndAdd + 1, 1),
+                         result_.from[1]};
+        result_.term_count = 3;
+      }
+      return true;
+    }
     from = {kZeroCode, to};
     if (!apply()) return false;
-    result_.terms[0].value = result_.from[0].value = signed_bits(0, 16);
+    result_.from[0].value = signed_bits(0, 16);
+    constexpr uint32_t kFirstComparison = 2;
+    set_scalar_comparison(opcode - kFirstComparison);
+    reverses_terms_ = true;
+    set_terms();
+    if (result_.formula == Formula::compare) result_.terms[1].mask = low_bits(16);
     return true;
   }
 
   bool apply_vector() {
     if (!apply()) return false;
     if (format != Format::vopc) return true;
-    constexpr uint32_t kFirstInteger = 0xa0;
     if (opcode >= kFirstInteger && opcode % 8 == 2) result_.operation = Operation::equal;
     if (opcode >= kFirstInteger && opcode % 8 == 5) result_.operation = Operation::unequal;
+    if (opcode >= 0xc0) set_comparison(opcode % 8, (opcode & 8) == 0);
     // Less, at most, greater and at least, for 32 and 64 bits.
     const uint32_t order = opcode >= 0xc0 && (opcode & 8) != 0 ? opcode % 8 : 0;
     if (order == 1 || order == 3 || order == 4 || order == 6) result_.operation = Operation::below;
@@ -221,7 +268,10 @@ class Decoder : Encoding {
   }
 
   void select_parts() {
-    result_.formula = Formula::none;
+    const bool has_whole_result = format == Format::vopc || (bits(40, 3) == 6 && bits(45, 3) == 0);
+    const bool is_unmodified = has_whole_result && bits(51, 3) == 0 && bits(59, 3) == 0;
+    const Formula formula =
+        is_unmodified && !has_signs(result_.formula) ? result_.formula : Formula::none;
     constexpr uint64_t kParts[] = {0xff,   0xff00,     0xff0000,   0xff000000,
                                    0xffff, 0xffff0000, UINT32_MAX, UINT32_MAX};
     for (const int i : {0, 1}) {
@@ -229,12 +279,15 @@ class Decoder : Encoding {
       const uint64_t part = kParts[bits(48 + 8 * i, 3)];
       mask = (part & 1) != 0 ? mask & part : part;
     }
+    set_terms();
+    result_.formula = formula;
     const bool extends_a_sign = bit(51) || bit(59);
     if (format == Format::vopc && !extends_a_sign) return;
     const bool copies = result_.operation == Operation::move ||
                         result_.operation == Operation::bit_or ||
                         result_.operation == Operation::pack;
     generalise();
+    result_.formula = formula;
     if (copies) result_.operation = Operation::pack;
     result_.keeps_part = format != Format::vopc && bits(43, 2) == 2;
   }
@@ -356,6 +409,8 @@ class Decoder : Encoding {
   }
 
   std::string_view marks_;
+  bool reverses_terms_ = false;
+  bool reads_a_flag_ = false;  // as a number
   Instruction result_;
 };
 

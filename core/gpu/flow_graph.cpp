@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
 #include "core/gpu/references.h"
 
@@ -30,7 +31,8 @@ void mark_masked_writes(std::vector<Instruction>& instructions) {
   // To spill a register, code saves EXEC with a constant mask, and then puts it back as it was.
   Register saved_mask = kRegisterCount;
   for (Instruction& instruction : instructions) {
-    if (depth > 0 && instruction.to.first >= kFirstVector) instruction.keeps_part = true;
+    if (depth > 0 && instruction.to.first >= kFirstVector)
+      instruction.keeps_only_other_lanes = !std::exchange(instruction.keeps_part, true);
     if (ends_block(instruction.operation)) {
       depth = 0;
       saved_mask = kRegisterCount;

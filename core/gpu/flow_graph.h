@@ -20,6 +20,7 @@ struct KernelCode {
   bool has_stack = false;
   std::optional<Register> packet_pointer;
   std::array<std::optional<Register>, 3> workgroup_ids;
+  uint32_t work_item_ids = 1;        // for so many dimensions
   bool packs_work_item_ids = false;  // into ten bits each of one register
 };
 

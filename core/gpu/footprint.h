@@ -2,8 +2,9 @@
 //
 // Comparing memory cannot tell a kernel's writes from those that the host makes meanwhile, and
 // costs what is compared. Most kernels write at an argument plus some multiple of a work-item's
-// number, so following the least and the most of each register bounds their stores, often to the
-// byte. Where that fails, as in a loop, it is still known which argument an address came from.
+// number and of their loops' counters, under tests of the same. Following those sums (stores/)
+// bounds their stores, often to the byte. Where that fails, as for an index that is loaded, it is
+// still known which argument an address came from.
 //
 // It errs towards writes. It trusts only that a pointer plus a number stays in its allocation.
 #pragma once
@@ -17,6 +18,7 @@ namespace hsarr::gpu {
 // The start of a dispatch packet, which has its grid and its workgroups' size.
 constexpr size_t kShapeBytes = 32;
 
+// With no shape and no arguments, it stands for any dispatch with pointers in those places.
 struct Dispatch {
   std::string_view shape;
   std::string_view arguments;          // the runtime's too
@@ -28,7 +30,7 @@ struct Footprint {
     size_t pointer;  // an index into Dispatch::pointers
     uint64_t begin = 0;
     uint64_t end = UINT64_MAX;
-    bool is_dense = false;  // the work-items store enough bytes to fill it
+    bool is_dense = false;  // the work-items are sure to store to all of it
   };
 
   std::vector<Stores> stores;

@@ -25,6 +25,11 @@ struct Operand {
   uint64_t value = 0;          // of a constant
 
   bool is_register(Register number) const { return kind == Kind::registers && first == number; }
+  bool is_vector() const {
+    return kind == Kind::registers && first >= kFirstVector && first < kRegisterCount;
+  }
+  // Of registers.
+  Operand word(int at) const { return {kind, 1, static_cast<Register>(first + at), UINT32_MAX}; }
 };
 
 enum class Operation : uint8_t {
@@ -68,22 +73,52 @@ enum class Formula : uint8_t {
   add,             // a + b + c
   add_with_carry,  // the same, where c is a carry, and so is the flag
   subtract,
-  multiply,  // a * b + c
+  subtract_with_borrow,  // a - b - c, likewise
+  multiply,              // a * b + c
   signed_multiply,
   multiply_high,
+  signed_multiply_high,
   minimum,
+  signed_minimum,
+  maximum,
+  signed_maximum,
   shift_left,  // (a << b) + c
   shift_right,
   signed_shift_right,
-  shift_then_or,   // a << b | c
-  add_then_shift,  // (a + b) << c
-  extract,         // c bits of a, from bit b on
-  // These compare a with b.
-  less,
-  greater,
-  signed_less,
-  signed_greater,
+  shift_then_or,     // a << b | c
+  add_then_shift,    // (a + b) << c
+  shift_pair_right,  // (a << 32 | b) >> c
+  extract,           // c bits of a, from bit b on
+  sign_extend,       // the bits of from[0] that are read, if no other source is left
+  or_three,
+  and_then_or,  // a & b | c
+  // These also serve for masks. Where EXEC is saved, it is their result.
+  bit_and,
+  bit_or,
+  bit_xor,
+  and_not,
+  or_not,
+  neither,
+  bit_not,
+  // The steps of a division.
+  to_float,
+  reciprocal,
+  float_multiply,
+  to_unsigned,
+  // Of a with b.
+  compare,
+  signed_compare,
 };
+
+inline bool has_signs(Formula formula) {
+  using enum Formula;
+  return formula == signed_multiply || formula == signed_multiply_high ||
+         formula == signed_minimum || formula == signed_maximum || formula == signed_shift_right ||
+         formula == signed_compare;
+}
+inline bool is_logic(Formula formula) {
+  return formula >= Formula::bit_and && formula <= Formula::bit_not;
+}
 
 // Where a store puts its data.
 enum class Space : uint8_t {
@@ -98,7 +133,8 @@ struct Instruction {
   Operand to;
   Operand flag;  // a second result: a condition, a carry or the mask of lanes
   std::array<Operand, 4> from;
-  bool keeps_part = false;  // some of `to` may keep its value
+  bool keeps_part = false;              // some of `to` may keep its value
+  bool keeps_only_other_lanes = false;  // because they may be masked
   Space space = Space::global;
   uint8_t loaded_bytes = 0;  // if it loads less than a word
   int64_t offset = 0;
@@ -110,6 +146,11 @@ struct Instruction {
   // The sources in the formula's order, and not narrowed to the fields that constants select.
   std::array<Operand, 3> terms;
   uint8_t term_count = 0;
+  enum Outcome : uint8_t { kLess = 1, kEqual = 2, kGreater = 4 };
+  uint8_t outcomes = 0;  // for which a comparison holds
+
+  // Into a scalar register, so every lane gets what one had.
+  bool reads_a_lane() const { return from[0].is_vector() && to.width == 1 && !to.is_vector(); }
 };
 
 // Whether decode() knows the instructions of a processor, such as "gfx90a".

@@ -176,7 +176,7 @@ std::vector<Reach::Reached> Reach::of(const model::Work& dispatch,
   std::ranges::transform(pointers, offsets.begin(), &Pointer::at);
   const gpu::Dispatch shape{api::bytes_of(dispatch.packet).substr(0, gpu::kShapeBytes),
                             dispatch.all_arguments, offsets};
-  if (reached.empty() && !module.may_follow_loaded_pointers(kernel, shape)) return reached;
+  if (reached.empty() && !module.may_follow_loaded_pointers(kernel, offsets)) return reached;
   const gpu::Footprint footprint = module.footprint(kernel, shape);
   for (const gpu::Footprint::Stores& stores : footprint.stores) {
     const auto& [at, region] = pointers[stores.pointer];

@@ -33,6 +33,6 @@ target_link_libraries(open_runtime PRIVATE hsarr_rocm_headers ${CMAKE_DL_LIBS})
 hsarr_test(verdicts_test LABELS record
   SOURCES argument_test.cpp bypass_test.cpp code_test.cpp ending_test.cpp footprint_test.cpp
           input_test.cpp lock_test.cpp
-  LIBRARIES hsarr_analysis hsarr_test_kernels)
+  LIBRARIES hsarr_analysis hsarr_test_gpu hsarr_test_kernels)
 target_compile_definitions(verdicts_test PRIVATE HSARR_HSA_LIBRARY="${HSARR_HSA_LIBRARY}")
 add_dependencies(verdicts_test hsarr hsarr_standin launch open_runtime verdict_kernels)
