@@ -1,5 +1,7 @@
 #include "core/gpu/footprint.h"
 
+#include <iterator>
+
 #include "core/gpu/stores/store_flow.h"
 
 namespace hsarr::gpu {
@@ -23,7 +25,7 @@ void for_each_run(std::vector<Store> stores, const Visit& visit) {
 }
 
 // Stores with gaps may fill each other's, as those of a struct's fields do.
-std::vector<Store> filled_by(std::span<const Store> stores) {
+bool fill(Interval whole, std::span<const Store> stores) {
   std::vector<Store> filled;
   std::map<Wide, std::vector<Store>> by_period;
   for (const Store& store : stores) {
@@ -39,7 +41,9 @@ std::vector<Store> filled_by(std::span<const Store> stores) {
       if (sum >= bytes.width()) filled.push_back({bytes});
     });
   }
-  return filled;
+  bool is_filled = false;
+  for_each_run(filled, [&](Interval bytes, auto) { is_filled = bytes == whole; });
+  return is_filled;
 }
 
 void add_stores(Footprint& footprint, size_t pointer, const FoundStores& found) {
@@ -50,11 +54,14 @@ void add_stores(Footprint& footprint, size_t pointer, const FoundStores& found) 
     if ((store.origins >> pointer & 1) != 0 || may_be_anyones) own.push_back(store);
   }
   for_each_run(own, [&](Interval bytes, std::span<const Store> run) {
-    bool is_dense = false;
-    for_each_run(filled_by(run), [&](Interval part, auto) { is_dense = part == bytes; });
+    std::vector<Store> sure;
+    std::ranges::copy_if(run, std::back_inserter(sure), &Store::is_sure);
+    const Density density = fill(bytes, sure)  ? Density::dense
+                            : fill(bytes, run) ? Density::conditional
+                                               : Density::sparse;
     footprint.stores.push_back({pointer, static_cast<uint64_t>(bytes.least),
                                 static_cast<uint64_t>(std::min<Wide>(bytes.most, UINT64_MAX)),
-                                is_dense});
+                                density});
   });
 }
 

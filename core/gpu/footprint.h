@@ -25,12 +25,19 @@ struct Dispatch {
   std::span<const uint32_t> pointers;  // where in those the pointers of interest are
 };
 
+// How stores fill their range.
+enum class Density : uint8_t {
+  sparse,       // they leave gaps, or it is not known
+  conditional,  // they would fill it, but whether each is made depends on data
+  dense,
+};
+
 struct Footprint {
   struct Stores {
     size_t pointer;  // an index into Dispatch::pointers
     uint64_t begin = 0;
     uint64_t end = UINT64_MAX;
-    bool is_dense = false;  // the work-items are sure to store to all of it
+    Density density = Density::sparse;
   };
 
   std::vector<Stores> stores;

@@ -108,7 +108,9 @@ void MemoryWatch::read_before_launch(const Reach::Reached& reached, bool is_thor
   const ByteSet near = near_pointers(reached);
   // With several threads, a replay needs to know which words changed, and from what.
   const bool is_whole = is_thorough || watched.is_shared || watched.has_unread_changes;
-  for (const auto [range, is_dense] : reached.writes) {
+  for (const Reach::Write& write : reached.writes) {
+    const ByteRange range = write.range;
+    const bool is_dense = write.is_dense();
     const bool is_small = range.size() <= kLargestAlwaysRead;
     if (!is_dense) near.for_each(range, [&](ByteRange part) { watched.compare(part, true); });
     if (is_whole || is_small) {
@@ -123,21 +125,23 @@ void MemoryWatch::read_before_launch(const Reach::Reached& reached, bool is_thor
 
 void MemoryWatch::claim(uint64_t number, Pending& pending, const Reach::Reached& reached) {
   const WatchedPtr& watched = watched_.at(reached.region.get());
-  for (const auto [range, is_dense] : reached.writes) {
+  for (const Reach::Write& write : reached.writes) {
+    const ByteRange range = write.range;
     watched->begin_kernel(number, range);
     pending.claims.push_back({watched, range});
     claiming_kernels_.insert(number);
     has_claims_ = true;
-    log_event(log::event::Claim{number, reached.region->base, range.begin, range.end, is_dense});
+    log_event(
+        log::event::Claim{number, reached.region->base, range.begin, range.end, write.is_dense()});
   }
 }
 
 // What was read may already have had some of the kernel's writes in it.
 void MemoryWatch::log_start_as_changed(const Reach::Reached& reached) {
   Watched& watched = *watched_.at(reached.region.get());
-  for (const auto [range, is_dense] : reached.writes) {
+  for (const auto [range, density] : reached.writes) {
     if (watched.visible.count(range) > kLargestLoggedWhole ||
-        (watched.is_shared && !is_dense && !process().exact)) {
+        (watched.is_shared && density == gpu::Density::sparse && !process().exact)) {
       note_gap("a kernel started before its doorbell was seen, so what it wrote is not known");
     } else {
       watched.log_as_changed(range);
@@ -158,7 +162,7 @@ void MemoryWatch::submit_kernel(Pending& pending, const Submitted& submitted,
   for (const auto& [offset, resource] : work.resources) {
     if (const WatchedPtr& pixels = watched_at(resource.data)) pixels->is_image = true;
   }
-  const std::vector<Reach::Reached> all_reached = reached_by(work);
+  std::vector<Reach::Reached> all_reached = reached_by(work);
   if (all_reached.empty()) return announce(work, {});
 
   Digests digests;
@@ -182,7 +186,12 @@ void MemoryWatch::submit_kernel(Pending& pending, const Submitted& submitted,
     digests = {submitted.is_plainly_rung ? early_digests : decltype(early_digests){}};
   announce(work, log::bytes_of_all(digests.whole));
   for (const log::event::Digest& digest : digests.partial) log_event(digest);
-  for (const Reach::Reached& reached : all_reached) {
+  for (Reach::Reached& reached : all_reached) {
+    // Without the words that it replaced, a replay could not tell which are the kernel's.
+    for (Reach::Write& write : reached.writes) {
+      if (has_started && write.density == gpu::Density::conditional)
+        write.density = gpu::Density::dense;
+    }
     claim(submitted.number, pending, reached);
     if (has_started) log_start_as_changed(reached);
     watched_.at(reached.region.get())->launched_at = now();

@@ -28,7 +28,7 @@ void add_write(Reach::Reached& reached, Reach::Write write = {kAllBytes}) {
     if (write.range.within(other.range).empty()) return false;
     write = {{std::min(write.range.begin, other.range.begin),
               std::max(write.range.end, other.range.end)},
-             write.is_dense && other.is_dense};
+             std::min(write.density, other.density)};
     return true;
   });
   reached.writes.push_back(write);
@@ -186,7 +186,7 @@ std::vector<Reach::Reached> Reach::of(const model::Work& dispatch,
       return address - std::min(address, base);
     };
     add_write(entry_for(reached, region),
-              {{offset_of(stores.begin), offset_of(stores.end)}, stores.is_dense});
+              {{offset_of(stores.begin), offset_of(stores.end)}, stores.density});
   }
   for (const size_t stored : footprint.stored_pointers) escape(pointers[stored].region);
   if (!footprint.reads_through_loaded_pointers && !footprint.writes_through_loaded_pointers)

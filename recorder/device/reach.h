@@ -10,6 +10,7 @@
 #include <set>
 
 #include "core/base/byte_ranges.h"
+#include "core/gpu/footprint.h"
 #include "core/interpose/live_work.h"
 #include "recorder/device/recycled.h"
 
@@ -21,7 +22,10 @@ class Reach {
   // Offsets count from the region's base.
   struct Write {
     ByteRange range;
-    bool is_dense = false;  // so all of it is the kernel's own
+    gpu::Density density = gpu::Density::sparse;
+
+    // So all of it is the kernel's own.
+    bool is_dense() const { return density == gpu::Density::dense; }
   };
   struct Reached {
     model::RegionPtr region;

@@ -98,12 +98,14 @@ ChangeSeries::Kernel& ChangeSeries::kernel_of(const RecordedWork& work) {
 }
 
 // A change that a kernel may have made cannot come before its launch.
+bool ChangeSeries::is_submitted(const Change& change) const {
+  return std::ranges::none_of(
+      change.claimants, [&](const RecordedWork* work) { return unsubmitted_.contains(work); });
+}
+
 bool ChangeSeries::is_ready(Kernel& kernel) const {
-  const auto is_unsubmitted = [&](const RecordedWork* work) { return unsubmitted_.contains(work); };
-  while (kernel.ready < kernel.changes.size() &&
-         std::ranges::none_of(kernel.changes[kernel.ready].claimants, is_unsubmitted)) {
+  while (kernel.ready < kernel.changes.size() && is_submitted(kernel.changes[kernel.ready]))
     ++kernel.ready;
-  }
   return kernel.ready == kernel.changes.size();
 }
 

@@ -97,6 +97,7 @@ class ChangeSeries {
 
   void add_series(const RecordedRegion& region, const std::vector<const RecordedWork*>& kernels);
   Kernel& kernel_of(const RecordedWork& work);
+  bool is_submitted(const Change& change) const;
   bool is_ready(Kernel& kernel) const;
   void apply_up_to(uint64_t time);
   void apply(Kernel& kernel, size_t end);
@@ -104,7 +105,7 @@ class ChangeSeries {
   // change_words.cpp
   void expect_as_it_is(const RecordedRegion& region, ByteRange range);
   void drop_hosts_changes(const RecordedRegion& region, size_t end);
-  void drop_changes_made(Series& series, const RecordedWrites& writes);
+  void drop_changes_made(Series& series, const Change& change);
   void note_destination(const RecordedWork& work);
   void apply(const RecordedWrites& writes);
   bool should_restore(const Restorer::Run& word, std::string_view expected) const;

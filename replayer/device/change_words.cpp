@@ -94,18 +94,22 @@ void ChangeSeries::drop_hosts_changes(const RecordedRegion& region, size_t end) 
   }
 }
 
-// Words that have just become what a change makes them need it no more, whatever they become next.
-void ChangeSeries::drop_changes_made(Series& series, const RecordedWrites& writes) {
+// Words that have just made a change's step need it no more, whatever they become next. A dense one
+// is applied all the same, but no later change is to get the credit.
+void ChangeSeries::drop_changes_made(Series& series, const Change& change) {
+  const RecordedWrites& writes = *change.writes;
   restorer_.compare(writes, [&](const Restorer::Run& run) {
     ByteSet made;
     for (uint64_t at = run.offset; at < run.range().end;) {
       const ByteRange range = run.range().within({at, (at / kWordBytes + 1) * kWordBytes});
       const Restorer::Run word = run.part(range);
       char* const expected = series.expected_at(at);
-      if (expected && word.live == word.bytes &&
-          word.live != std::string_view(expected, range.size())) {
+      const std::string_view before =
+          expected ? std::string_view(expected, range.size()) : word.live;
+      if (word.live == word.bytes && word.live != before &&
+          (word.flipped.empty() || flips_to(before, word.flipped, word.bytes))) {
         word.live.copy(expected, range.size());
-        made.add(range);
+        if (!change.is_dense) made.add(range);
       }
       at = range.end;
     }
@@ -129,8 +133,8 @@ void ChangeSeries::after_callback() {
          !series.expected.empty() && next != region->changes.end() && (*next)->position < end;
          ++next) {
       const auto change = series.unapplied.find({(*next)->range.begin, (*next)->position});
-      if (change != series.unapplied.end() && !change->second.is_dense)
-        drop_changes_made(series, **next);
+      if (change != series.unapplied.end() && is_submitted(change->second))
+        drop_changes_made(series, change->second);
     }
   }
 }

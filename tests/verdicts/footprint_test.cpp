@@ -13,6 +13,7 @@ namespace hsarr::test {
 namespace {
 
 constexpr std::array<uint64_t, 2> kPointers{0x7f12'3456'0000, 0x7f12'8000'0000};
+constexpr std::array kDensities{"", " conditional", " dense"};
 constexpr int64_t kFar = 1 << 24;
 
 // `0:4..12 dense` for each range of stores, by argument; `0:any` if it reaches far.
@@ -27,11 +28,11 @@ std::string footprint_of(code::Module& module, const std::string& name) {
       *module.object().find_kernel(name),
       {api::bytes_of(packet).substr(0, gpu::kShapeBytes), api::bytes_of(arguments), offsets});
   std::string text;
-  for (const auto& [pointer, begin, end, is_dense] : footprint.stores) {
+  for (const auto& [pointer, begin, end, density] : footprint.stores) {
     const uint64_t base = kPointers.at(pointer);
     text += end - begin > kFar ? fmt::format("{}:any ", pointer)
                                : fmt::format("{}:{}..{}{} ", pointer, int64_t(begin - base),
-                                             int64_t(end - base), is_dense ? " dense" : "");
+                                             int64_t(end - base), kDensities.at(size_t(density)));
   }
   for (const size_t pointer : footprint.stored_pointers) text += fmt::format("stores {} ", pointer);
   return text + (footprint.writes_through_loaded_pointers ? "indirect" : "only");
@@ -59,8 +60,8 @@ TEST(Footprints, AreBoundedByTheGridByGuardsAndByLoops) {
                                                           {"pitched", "0:0..1612 only"},
                                                           {"count_down", "0:0..51200 dense only"},
                                                           {"interleaved", "0:0..804 only"},
-                                                          {"flagged", "0:0..1024 only"},
-                                                          {"until", "0:0..400 only"},
+                                                          {"flagged", "0:0..1024 conditional only"},
+                                                          {"until", "0:0..400 conditional only"},
                                                           {"after_search", "0:0..1024 dense only"},
                                                           {"checked_scatter", "0:0..400 only"},
                                                           {"far_scatter", "0:any only"},
@@ -116,9 +117,10 @@ TEST(Footprints, HoldWhatKernelsWriteAndAreFullWhereTheyAreDense) {
                    {reinterpret_cast<const char*>(arguments.data()), 3 * sizeof(uint64_t)},
                    offsets});
       uint64_t claimed = 0;
-      for (const auto& [pointer, begin, end, is_dense] : footprint.stores) {
+      for (const auto& [pointer, begin, end, density] : footprint.stores) {
         if (pointer != 0) continue;
         claimed += written.count({begin, end});
+        const bool is_dense = density == gpu::Density::dense;
         dense_ranges += is_dense ? 1 : 0;
         EXPECT_TRUE(!is_dense || written.count({begin, end}) == end - begin);
       }

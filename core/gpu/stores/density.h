@@ -6,7 +6,7 @@
 namespace hsarr::gpu {
 
 struct Fill {
-  Wide bytes = 0;   // that are sure to be written
+  Wide bytes = 0;   // that are written
   Wide period = 0;  // of its widest gaps, or 0
 };
 

@@ -97,8 +97,8 @@ Origins Stepper::resulting_origins(int word) {
   Origins all = 0;
   Origins of_pointers = 0;
   for (const Operand& operand : instruction.from) {
-    all |= origins_in(operand);
     const Origins own = origins_in(operand.width == 2 ? operand.word(word) : operand);
+    all |= adds && word == 0 ? own : origins_in(operand);
     if ((own & ~kLoaded) != 0) of_pointers |= own;
   }
   // What is added to a pointer is an index, wherever it came from.
@@ -182,9 +182,11 @@ void Stepper::store() {
         found.stores.try_emplace(index_, FoundStores::Store{bytes}).first->second;
     all.bytes = either(all.bytes, bytes);
     all.origins |= origins;
-    if (const Fill fill = is_sure ? fill_of(first, size, item_->bounds) : Fill{};
-        fill.bytes >= all.fill.bytes)
+    if (const Fill fill = fill_of(first, size, item_->bounds);
+        std::pair(fill.bytes, is_sure) > std::pair(all.fill.bytes, all.is_sure)) {
       all.fill = fill;
+      all.is_sure = is_sure;
+    }
     found.stored |= origins_in(data);
   }
   for (int i = 0; i < instruction.to.width; ++i) write(i, {.origins = kLoaded | unspilled()});

@@ -15,6 +15,7 @@ struct FoundStores {
     Interval bytes;  // the first, and one past the last
     Origins origins = 0;
     Fill fill;
+    bool is_sure = false;  // so much is filled whatever the data
   };
 
   std::map<uint32_t, Store> stores;  // by instruction
