@@ -4,12 +4,12 @@
 #include <fmt/format.h>
 #include <hsarr/api/process.h>
 #include <hsarr/api/value.h>
-#include <pthread.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "core/base/undisturbed.h"
 #include "core/log/message.h"
 
 namespace hsarr::log {
@@ -17,20 +17,6 @@ namespace {
 
 constexpr size_t kWorthReserving = 128 << 10;
 constexpr size_t kUsualBlankWords = 400 << 10;
-
-// The program must not find its errno changed, or be cancelled inside our write.
-class Undisturbed {
- public:
-  Undisturbed() { pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state_); }
-  ~Undisturbed() {
-    pthread_setcancelstate(cancel_state_, nullptr);
-    errno = errno_;
-  }
-
- private:
-  int errno_ = errno;
-  int cancel_state_ = 0;
-};
 
 kj::ArrayPtr<capnp::word> as_capnp(void* words, size_t count) {
   return {static_cast<capnp::word*>(words), count};

@@ -1,4 +1,5 @@
 // MemoryWatch's dealings with device memory that the CPU can reach.
+#include "core/interpose/owners.h"
 #include "recorder/device/memory_watch.h"
 #include "recorder/device/page_guard.h"
 
@@ -29,6 +30,7 @@ void MemoryWatch::guard(Watched& watched, ByteRange range) {
 // ROCr keeps freed memory, and uses it itself.
 void MemoryWatch::unguard(Watched& watched) {
   if (watched.guarded.empty()) return;
+  watched.twin.reset();
   allow(addresses_of(*watched.region, std::exchange(watched.guarded, {})), Access::all);
 }
 
@@ -59,6 +61,7 @@ bool MemoryWatch::open_page(uint64_t address) {
   if (watched->opened.count({page, page + 1}) != 0)
     return std::exchange(retried, address) != address;
   retried = 0;
+  has_been_touched_ = true;
 
   if (watched->is_exported || watched->region->is_imported)
     note_gap("the CPU used a large allocation of device memory that is shared between processes");
@@ -133,16 +136,25 @@ void MemoryWatch::with_access(uint64_t address, uint64_t size,
   set(Access::none);
 }
 
+// Lifting the protection and putting it back interrupts every core that runs the process, and lets
+// another thread's first touch through unseen. A second mapping does neither, but is slow to make.
+char* MemoryWatch::twin_of(const void* address, size_t size) {
+  constexpr uint32_t kCopiesWorthAMapping = 16;
+  const uint64_t first = api::to_word(address);
+  const WatchedPtr& watched = watched_at(first);
+  if (!watched || watched->guarded.empty()) return nullptr;
+  const bool may_be_touched = has_been_touched_ && interpose::has_started_threads();
+  if (!watched->twin && (may_be_touched || ++watched->cpu_copies > kCopiesWorthAMapping))
+    watched->twin.emplace(addresses_of(*watched->region, watched->guarded));
+  return watched->twin ? watched->twin->twin_of({first, first + size}) : nullptr;
+}
+
 void MemoryWatch::copy_unseen(void* to, const void* from, size_t size) {
   const std::function<void()> copy = [&] { std::memcpy(to, from, size); };
   if (use_key(copy)) return;
-  const uint64_t source = api::to_word(from);
-  const WatchedPtr& watched = watched_at(source);
-  // A driver may be slow to serve a debugger's reads.
-  const bool is_worth_a_call = watched && !watched->guarded.empty() && size <= kPageBytes;
-  with_access(api::to_word(to), size, [&] {
-    if (!is_worth_a_call || !read_protected(to, source, size)) with_access(source, size, copy);
-  });
+  if (char* const twin = twin_of(to, size)) to = twin;
+  if (const char* const twin = twin_of(from, size)) from = twin;
+  with_access(api::to_word(to), size, [&] { with_access(api::to_word(from), size, copy); });
 }
 
 }  // namespace hsarr::recorder

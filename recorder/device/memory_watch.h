@@ -7,6 +7,7 @@
 #pragma once
 
 #include "recorder/device/recycled.h"
+#include "recorder/device/second_mapping.h"
 #include "recorder/device/watched_region.h"
 
 namespace hsarr::recorder {
@@ -76,6 +77,8 @@ class MemoryWatch {
     uint64_t launched_at = 0;  // in the log's time
     uint64_t time_comparing = 0;
     std::optional<uint64_t> early_digest;
+    uint32_t cpu_copies = 0;
+    std::optional<SecondMapping> twin;  // of the guarded pages
   };
   using WatchedPtr = std::shared_ptr<Watched>;
 
@@ -103,6 +106,7 @@ class MemoryWatch {
   void open(const WatchedPtr& watched, ByteRange pages);
   void claim_for_pending_work(const WatchedPtr& watched);
   void unguard(Watched& watched);
+  char* twin_of(const void* address, size_t size);
   void copy_unseen(void* to, const void* from, size_t size);
 
   // kernel_watch.cpp
@@ -143,6 +147,7 @@ class MemoryWatch {
   uint64_t latest_completion_ = 0;  // in the log's time
   uint64_t time_comparing_ = 0;
   std::pair<model::RegionPtr, uint64_t> costliest_;
+  bool has_been_touched_ = false;  // any guarded page, by the program
   bool has_run_kernels_ = false;
   bool has_visible_launches_ = false;
 };

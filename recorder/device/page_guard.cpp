@@ -168,17 +168,6 @@ bool use_key(const std::function<void()>& access) {
   return true;
 }
 
-// The C library's functions would be points of cancellation.
-bool read_protected(void* to, uint64_t address, size_t size) {
-  const int saved_errno = errno;
-  const auto file = syscall(SYS_openat, AT_FDCWD, "/proc/self/mem", O_RDONLY | O_CLOEXEC);
-  const bool is_done =
-      file >= 0 && syscall(SYS_pread64, file, to, size, address) == static_cast<ssize_t>(size);
-  if (file >= 0) syscall(SYS_close, file);
-  errno = saved_errno;
-  return is_done;
-}
-
 void catch_faults(bool (*open)(uint64_t)) {
   if (__atomic_exchange_n(&open_page, open, __ATOMIC_ACQ_REL)) return;
   struct sigaction action {};

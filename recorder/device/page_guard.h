@@ -19,13 +19,9 @@ enum class Access : uint8_t { none, read, all };
 // `addresses` are whole pages. False if the system refuses.
 bool allow(ByteRange addresses, Access access);
 
-// Lifting the protection and putting it back interrupts every core that runs the process, and lets
-// other threads through meanwhile. These two do without, and are false where the system cannot.
-//
-// Runs `access` with all protected pages open to this thread alone, by their protection key.
+// Runs `access` with all protected pages open to this thread alone, by their protection key. False
+// where there is none.
 bool use_key(const std::function<void()>& access);
-// Reads them as a debugger does.
-bool read_protected(void* to, uint64_t address, size_t size);
 
 // From now on, `open` is asked about every touch of a protected page. It runs on a stack of its
 // own, one thread at a time, and says whether the page was ours and is now open.

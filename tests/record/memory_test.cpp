@@ -127,6 +127,10 @@ TEST_F(HipMemory, DeviceMemoryIsWatchedWithoutProtectionKeysToo) {
   expect_faithful_replay(hip({"no-keys", "fine-grained", "double-buffer", "refill"}));
 }
 
+TEST_F(HipMemory, AFirstTouchIsSeenWhileAnotherThreadCopiesToItsPage) {
+  expect_faithful_replay(hip({"no-keys", "touch-while-copying"}));
+}
+
 TEST_F(HipMemory, OrdinaryMemoryIsAGapHoweverAKernelGetsItsAddress) {
   add_to_machine("--unified");
   const Outcome recorded = record(hip({"ordinary"}));
