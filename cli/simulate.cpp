@@ -247,6 +247,9 @@ int replay(const ReplayRequest& request, const SimulatorOptions& options) {
   const ReplayedLogs logs(family);
   Launcher::set(kLogVariable, fs::absolute(log));
   if (exact) launcher.take_turns();
+  // HIP's streams share four queues, where a kernel that is held would keep other threads back.
+  const auto is_loose = [](const log::FamilyMember& one) { return one.header.has_loose_threads; };
+  if (!exact && std::ranges::any_of(family, is_loose)) Launcher::set("GPU_MAX_HW_QUEUES", "64");
   use_simulator(launcher, options);
   launcher.preload("libhsarr-replayer.so");
   const Turns turns(launcher, options);

@@ -4,6 +4,7 @@
 #include <bit>
 #include <thread>
 
+#include "core/base/undisturbed.h"
 #include "core/interpose/owners.h"
 
 namespace hsarr::interpose {
@@ -121,6 +122,29 @@ void WatchedQueue::take_packets(uint64_t doorbell_value, uint32_t thread,
   while (taken_[place_of(first_untaken_)] == first_untaken_ + 1) ++first_untaken_;
   rung_end_.store(std::max(earlier_rung_end_, std::min(doorbell_value + 1, end)),
                   std::memory_order_release);
+}
+
+void WatchedQueue::await_earlier_slots(uint64_t doorbell_value, uint32_t thread,
+                                       std::unique_lock<std::mutex>& held) {
+  constexpr int kLooks = 1000;
+  const uint64_t end = std::min(doorbell_value, acquire(descriptor_of(queue_).write_dispatch_id));
+  int looks = 0;
+  for (uint64_t index = std::max(first_untaken_, end - std::min(end, size_)); index < end;
+       ++index) {
+    const auto is_awaited = [&] {
+      const SlotState state = state_of(index, false);
+      return index >= first_untaken_ && taken_[place_of(index)] != index + 1 &&
+             !state.is_published() && index >= state.read_index &&
+             author_of(index, UINT32_MAX) != thread;
+    };
+    while (!has_awaited_in_vain_ && is_awaited()) {
+      has_awaited_in_vain_ = ++looks == kLooks;
+      const Undisturbed undisturbed;
+      held.unlock();
+      std::this_thread::sleep_for(std::chrono::microseconds(50));
+      held.lock();
+    }
+  }
 }
 
 bool WatchedQueue::has_plainly_rung_packets() const {

@@ -35,6 +35,12 @@ class WatchedQueue {
   void take_packets(uint64_t doorbell_value, uint32_t thread,
                     std::vector<model::RungPacket>& packets);
 
+  // A ring lets the device run every earlier slot as soon as it is written, before its author can
+  // tell of it. The device cannot pass such a slot, so this waits a little for other threads' to be
+  // written. Once that has been in vain, it never does again.
+  void await_earlier_slots(uint64_t doorbell_value, uint32_t thread,
+                           std::unique_lock<std::mutex>& held);
+
   // Until its first doorbell is seen, nobody knows.
   bool may_be_rung_plainly() const {
     return can_be_rung_plainly_ && (rung_end_ == 0 || is_rung_plainly_);
@@ -89,6 +95,7 @@ class WatchedQueue {
   uint64_t earlier_rung_end_ = 0;       // before the latest ring
   uint64_t latest_plain_ = UINT64_MAX;
   bool is_rung_early_ = false;  // the program has rung for a packet before writing it
+  bool has_awaited_in_vain_ = false;
   std::set<uint64_t> awaiting_rings_;
   std::multiset<Word> handles_;  // every request for a cooperative queue gets the same one
 };

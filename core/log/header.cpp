@@ -225,6 +225,7 @@ Header get(schema::Header::Reader from) {
   header.exact = from.getExact();
   header.emulated = from.getEmulated();
   header.has_work = from.getHasWork();
+  header.has_loose_threads = from.getHasLooseThreads();
   if (from.hasMachine())
     header.machine = std::make_shared<machine::Machine>(get(from.getMachine()));
   get_entries(from.getEntries(), header);

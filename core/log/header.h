@@ -29,6 +29,7 @@ struct Header {
   int32_t rank = -1;
   std::string forks;
   bool has_work = false;
+  bool has_loose_threads = false;
   bool exact = false;
   bool emulated = false;
   std::optional<api::Release> release;  // none if the log names none that this build knows

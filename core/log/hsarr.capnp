@@ -43,6 +43,7 @@ struct Header {
   exact @19 :Bool;          # threads took turns, which the log holds
   rocm @20 :Text;           # the release that the runtime's tables show, such as "6.3"
   emulated @21 :Bool;       # over the driver stand-in, and not on a GPU
+  hasLooseThreads @22 :Bool;  # set in place when a process with threads has a kernel whose writes are not known
 }
 
 struct Entry {

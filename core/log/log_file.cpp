@@ -196,4 +196,10 @@ void LogFile::mark_work() {
   header_->fields.setHasWork(true);
 }
 
+void LogFile::mark_loose_threads() {
+  if (has_loose_threads_.exchange(true)) return;
+  const std::lock_guard guard(lock_);
+  header_->fields.setHasLooseThreads(true);
+}
+
 }  // namespace hsarr::log

@@ -73,6 +73,8 @@ class LogFile {
 
   void mark_exited();
   void mark_work();
+  void mark_loose_threads();
+  bool has_loose_threads() const { return has_loose_threads_.load(std::memory_order_relaxed); }
 
  private:
   // Maps what it appended, if `mapping` is given. The lock is held.
@@ -89,6 +91,7 @@ class LogFile {
   Clock clock_;
   std::atomic<bool> stopped_ = false;
   std::atomic<bool> has_several_threads_ = false;
+  std::atomic<bool> has_loose_threads_ = false;
 
   OwnMutex lock_;
   uint64_t length_ = 0;

@@ -23,6 +23,7 @@ Rewriter::Rewriter(const std::string& path, const Header& header) {
   auto fields = message.getRoot<schema::Chunk>().getHeader();
   fields.setExited(header.exited);
   fields.setHasWork(header.has_work);
+  fields.setHasLooseThreads(header.has_loose_threads);
   fields.setWriteError(header.write_error);
   out_ = std::make_unique<FrameWriter>(path, message);
 }

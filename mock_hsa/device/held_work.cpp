@@ -38,6 +38,28 @@ bool Scheduler::is_held(const Job& job) {
   return !is_allowed;
 }
 
+// A copy that waits for held work must not keep back another thread's, which may have come first
+// in the recording. HSA promises no order between them.
+Engine& Scheduler::lane_for_this_thread(CopyEngine& engine, const std::string& name) {
+  const std::thread::id self = std::this_thread::get_id();
+  auto& lanes = engine.lanes;
+  for (CopyEngine::Lane& lane : lanes) {
+    if (!lane.engine->head()) lane.threads.clear();
+  }
+  auto lane =
+      std::ranges::find_if(lanes, [&](const auto& one) { return one.threads.contains(self); });
+  if (lane == lanes.end()) {
+    lane = std::ranges::find_if(
+        lanes, [&](const auto& one) { return !has_held_work_ || one.threads.empty(); });
+  }
+  if (lane == lanes.end()) {
+    lane = lanes.insert(lane, {std::make_unique<Engine>(runtime_, name)});
+    engines_.push_back(lane->engine.get());
+  }
+  lane->threads.insert(self);
+  return *lane->engine;
+}
+
 bool Scheduler::is_idle(pid_t thread, Nanoseconds patience) {
   const auto waiter = std::ranges::find(waiters_, thread, &Waiter::thread);
   if (waiter != waiters_.end() && waiter->wait->timeout.value_or(kShortestWait) >= kShortestWait)
@@ -46,17 +68,12 @@ bool Scheduler::is_idle(pid_t thread, Nanoseconds patience) {
   ThreadTimes& times = idleness_.threads[thread];
   if (times.at_start == 0) times.at_start = time;
   const bool has_run = std::exchange(times.at_last_look, time) != time;
-  switch (inspect::activity_of(thread)) {
-    case inspect::Activity::parked:
-      // It may have just come to the lock that is held here. The thread that runs callbacks needs
-      // that lock between any two, and others may take it first again and again.
-      if (has_run || thread != callback_thread_) return !has_run;
-      [[fallthrough]];
-    case inspect::Activity::asleep:
-      return std::chrono::steady_clock::now() - idleness_.start >= patience;
-    default:
-      return Nanoseconds(time - times.at_start) >= patience;
-  }
+  const inspect::SystemCall call(thread);
+  // One that needs the lock which is held here is only slow.
+  if (call.number < 0 || (call.is_endless_futex_wait() && runtime_.has_lock_at(call.args[0])))
+    return Nanoseconds(time - times.at_start) >= patience;
+  if (call.is_endless_futex_wait()) return !has_run;
+  return std::chrono::steady_clock::now() - idleness_.start >= patience;
 }
 
 bool Scheduler::give_way_after(Nanoseconds idleness) {
@@ -68,7 +85,8 @@ bool Scheduler::give_way_after(Nanoseconds idleness) {
 
 bool Scheduler::give_way_if_idle() {
   if (!has_held_work_ || !work_holder) return false;
-  if (std::exchange(idleness_.progress, progress_) != progress_) {
+  const uint64_t progress = progress_ + work_ids_;
+  if (std::exchange(idleness_.progress, progress) != progress) {
     idleness_.start = std::chrono::steady_clock::now();
     for (auto& [thread, times] : idleness_.threads) times.at_start = 0;
   }

@@ -49,15 +49,12 @@ void Scheduler::add_queue(Engine& queue) {
 void Scheduler::remove_queue(Engine& queue) { queue_count_ -= std::erase(engines_, &queue); }
 
 void Scheduler::add_copy(const std::string& engine, Job job) {
-  auto& [found, count] = copy_engines_[engine];
-  if (!found) {
-    found = std::make_unique<Engine>(runtime_, engine);
-    engines_.push_back(found.get());
-  }
-  job.index = count++;
-  found->push(std::move(job));
+  CopyEngine& found = copy_engines_[engine];
+  Engine& lane = lane_for_this_thread(found, engine);
+  job.index = found.copies++;
+  lane.push(std::move(job));
   submitted();
-  if (found->head()) want_threads();
+  if (lane.head()) want_threads();
 }
 
 Callbacks::Id Scheduler::post(std::string description, Callbacks::Action task, Event::Kind kind) {

@@ -13,6 +13,8 @@
 
 #include <atomic>
 #include <map>
+#include <set>
+#include <thread>
 
 #include "mock_hsa/device/callbacks.h"
 #include "mock_hsa/device/engine.h"
@@ -113,6 +115,14 @@ class Scheduler : public Part {
     api::Function call;
     const Wait* wait;
   };
+  struct CopyEngine {
+    struct Lane {
+      std::unique_ptr<Engine> engine;
+      std::set<std::thread::id> threads;  // that have used it since it was last empty
+    };
+    std::vector<Lane> lanes;  // one, unless work has been held
+    uint64_t copies = 0;
+  };
   struct Polls {
     api::Word handle = 0;
     uint64_t count = 0;
@@ -130,6 +140,7 @@ class Scheduler : public Part {
   bool do_unasked_work();
   bool is_ready(Engine& engine, bool despite_hold);
   bool runs_in_background(const Job& job);
+  Engine& lane_for_this_thread(CopyEngine& engine, const std::string& name);
   bool is_held(const Job& job);
   bool is_idle(pid_t thread, Nanoseconds patience);
   bool give_way_if_idle();
@@ -157,7 +168,7 @@ class Scheduler : public Part {
   Runtime& runtime_;
   std::vector<Engine*> engines_;  // oldest first
   size_t queue_count_ = 0;
-  std::map<std::string, std::pair<std::unique_ptr<Engine>, uint64_t>> copy_engines_;
+  std::map<std::string, CopyEngine> copy_engines_;
   std::function<uint64_t()> random_;
   uint64_t work_ids_ = 0;
   std::optional<uint64_t> next_due_;
@@ -179,7 +190,7 @@ class Scheduler : public Part {
   } running_callback_;
 
   bool has_held_work_ = false;
-  // Since the latest progress.
+  // Since the latest progress or submission.
   struct {
     uint64_t progress = UINT64_MAX;
     std::chrono::steady_clock::time_point start;

@@ -92,6 +92,9 @@ class Runtime {
   void open();
   void begin_closing();
   void close(Locked& self);
+  bool has_lock_at(uint64_t address) const {
+    return address - api::to_word(&mutex_) < sizeof mutex_;
+  }
 
  private:
   friend class Locked;

@@ -30,6 +30,10 @@ Word record_ring(ThreadRecording& thread, Function function, const Word* args,
   const Word index = args[kValueOfAStore];
   if (DeviceRecorder* devices = process().devices()) devices->before_ring(queue, index);
   std::unique_lock guard(queue.lock());
+  // What a kernel that may write anywhere did before it was seen cannot be told from what other
+  // threads did.
+  if (thread.writer.file().has_loose_threads() && !process().exact)
+    queue.await_earlier_slots(index, thread.number, guard);
   thread.packets.clear();
   queue.take_packets(index, thread.number, thread.packets);
   const std::string_view packets(reinterpret_cast<const char*>(thread.packets.data()),

@@ -140,12 +140,17 @@ void MemoryWatch::with_access(uint64_t address, uint64_t size,
 // another thread's first touch through unseen. A second mapping does neither, but is slow to make.
 char* MemoryWatch::twin_of(const void* address, size_t size) {
   constexpr uint32_t kCopiesWorthAMapping = 16;
+  constexpr uint64_t kTwinsOnSuspicion = 256;
   const uint64_t first = api::to_word(address);
   const WatchedPtr& watched = watched_at(first);
   if (!watched || watched->guarded.empty()) return nullptr;
-  const bool may_be_touched = has_been_touched_ && interpose::has_started_threads();
-  if (!watched->twin && (may_be_touched || ++watched->cpu_copies > kCopiesWorthAMapping))
+  // A program that has not touched any so far is unlikely to begin.
+  const bool may_be_touched =
+      interpose::has_started_threads() && (has_been_touched_ || twins_ < kTwinsOnSuspicion);
+  if (!watched->twin && (may_be_touched || ++watched->cpu_copies > kCopiesWorthAMapping)) {
     watched->twin.emplace(addresses_of(*watched->region, watched->guarded));
+    ++twins_;
+  }
   return watched->twin ? watched->twin->twin_of({first, first + size}) : nullptr;
 }
 

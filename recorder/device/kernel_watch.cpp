@@ -7,6 +7,7 @@
 #include <algorithm>
 
 #include "core/code/module.h"
+#include "core/interpose/owners.h"
 #include "recorder/device/memory_watch.h"
 
 namespace hsarr::recorder {
@@ -131,6 +132,10 @@ void MemoryWatch::claim(uint64_t number, Pending& pending, const Reach::Reached&
     pending.claims.push_back({watched, range});
     claiming_kernels_.insert(number);
     has_claims_ = true;
+    if (ThreadRecording* const thread = this_thread_recording();
+        thread && write.density == gpu::Density::sparse && interpose::has_started_threads()) {
+      thread->writer.file().mark_loose_threads();
+    }
     log_event(
         log::event::Claim{number, reached.region->base, range.begin, range.end, write.is_dense()});
   }

@@ -147,6 +147,7 @@ class MemoryWatch {
   uint64_t latest_completion_ = 0;  // in the log's time
   uint64_t time_comparing_ = 0;
   std::pair<model::RegionPtr, uint64_t> costliest_;
+  uint64_t twins_ = 0;
   bool has_been_touched_ = false;  // any guarded page, by the program
   bool has_run_kernels_ = false;
   bool has_visible_launches_ = false;

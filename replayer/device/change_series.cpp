@@ -6,6 +6,13 @@
 #include <algorithm>
 
 namespace hsarr::replayer {
+namespace {
+
+bool is_loose(const analysis::RecordedClaim& claim) {
+  return !claim.is_dense && claim.region->is_shared && claim.range.size() == claim.region->size();
+}
+
+}  // namespace
 
 ChangeSeries::ChangeSeries(const DeviceLog& log, Restorer& restorer, InputChecks& inputs,
                            Verdicts& verdicts)
@@ -18,10 +25,14 @@ ChangeSeries::ChangeSeries(const DeviceLog& log, Restorer& restorer, InputChecks
     for (const analysis::RecordedClaim& claim : work.claims) {
       if (claim.region->changes.empty()) continue;
       claimants[claim.region].push_back(&work);
-      unsubmitted_.insert(&work);
+      if (is_loose(claim)) loose_unsubmitted_.insert(&work);
     }
   }
+  for (const RecordedWork& work : log.works()) {
+    if (!claimants.empty()) unsubmitted_.insert(unsubmitted_.end(), &work);
+  }
   for (const auto& [region, kernels] : claimants) add_series(*region, kernels);
+  loose_unfinished_.insert(loose_unsubmitted_.begin(), loose_unsubmitted_.end());
   std::ranges::sort(unreached_, {}, &RecordedWrites::position);
 }
 
@@ -55,6 +66,7 @@ void ChangeSeries::add_series(const RecordedRegion& region,
 
 void ChangeSeries::submitted(const RecordedWork& work) {
   if (unsubmitted_.erase(&work) == 0) return;
+  loose_unsubmitted_.erase(&work);
   for (const auto& [region, range, is_dense] : work.claims) {
     const auto series = series_.find(region);
     if (series == series_.end()) continue;
@@ -70,6 +82,12 @@ void ChangeSeries::submitted(const RecordedWork& work) {
     }
     expect_as_it_is(*region, range);
   }
+}
+
+bool ChangeSeries::is_ahead(const RecordedWork& work) const {
+  return (!loose_unsubmitted_.empty() && (*loose_unsubmitted_.begin())->number < work.number) ||
+         (!loose_unfinished_.empty() &&
+          (*loose_unfinished_.begin())->works_by_its_end < work.number);
 }
 
 ChangeSeries::Kernel& ChangeSeries::kernel_of(const RecordedWork& work) {
@@ -120,10 +138,51 @@ bool ChangeSeries::may_finish(const RecordedWork& work) {
   return false;
 }
 
-uint64_t ChangeSeries::patience() const {
+const RecordedWork* ChangeSeries::overdue_before(const RecordedWork& kernel,
+                                                 bool of_another_thread) const {
+  for (const RecordedWork* work : unsubmitted_) {
+    if (work->number > kernel.works_by_its_end || work->start >= kernel.end) break;
+    if (!of_another_thread || work->author != kernel.author) return work;
+  }
+  return nullptr;
+}
+
+// A thread that is behind may have yet to make some of these changes itself.
+void ChangeSeries::doubt_order(const RecordedWork& work, const Kernel& kernel, size_t end) {
+  const RecordedWork* const overdue = kernel.is_dense ? nullptr : overdue_before(work, true);
+  for (size_t i = kernel.applied; overdue && i < end; ++i) {
+    const Change& change = kernel.changes[i];
+    const RecordedRegion& region = *change.writes->region;
+    const auto is_behind = [&](const RecordedWork* other) {
+      return other->author != work.author && unsubmitted_.contains(other);
+    };
+    const auto is_all_of_it = [&](const analysis::RecordedClaim& claim) {
+      return claim.region == &region && is_loose(claim);
+    };
+    if (std::ranges::none_of(change.claimants, is_behind) &&
+        (change.is_dense || overdue->start > change.writes->position ||
+         std::ranges::none_of(work.claims, is_all_of_it))) {
+      continue;
+    }
+    return verdicts_.doubt(
+        "order",
+        fmt::format("results may be wrong: a kernel may write anywhere in {}, which threads share, "
+                    "and at call {} they come in another order than they did. Record and replay "
+                    "with --exact.",
+                    region.name, work.call));
+  }
+}
+
+uint64_t ChangeSeries::usual_patience() const {
   constexpr uint64_t kLeast = 2'000'000;
   if (held_.empty()) return kLeast;
-  return kLeast + 2 * ((*held_.begin())->ended_at - (*held_.begin())->submitted_at);
+  const RecordedWork& first = **held_.begin();
+  return kLeast + 2 * (first.ended_at - first.submitted_at);
+}
+
+uint64_t ChangeSeries::patience() const {
+  const bool is_behind = !held_.empty() && overdue_before(**held_.begin(), false);
+  return usual_patience() + (is_behind ? extra_patience_ : 0);
 }
 
 void ChangeSeries::give_way() {
@@ -134,22 +193,11 @@ void ChangeSeries::give_way() {
       std::ranges::find_if(held_, [&](const auto* work) { return is_ready(started_.at(work)); });
   const RecordedWork* const work = ready != held_.end() ? *ready : *held_.begin();
   Kernel& kernel = started_.at(work);
+  if (overdue_before(**held_.begin(), false)) extra_patience_ /= 2;
   // The host may be watching memory for a result, and launch the next kernel when it has seen it.
-  if (ready == held_.end() && kernel.applied < kernel.ready) return apply(kernel, kernel.ready);
-  for (size_t i = kernel.ready; i < kernel.changes.size(); ++i) {
-    const Change& change = kernel.changes[i];
-    const auto is_behind = [&](const RecordedWork* other) {
-      return other->author != work->author && unsubmitted_.contains(other);
-    };
-    if (kernel.is_dense || std::ranges::none_of(change.claimants, is_behind)) continue;
-    verdicts_.doubt(
-        "order",
-        fmt::format(
-            "results may be wrong: kernels of several threads may write anywhere in {}, and "
-            "at call {} the threads come in another order than they did. Record and replay "
-            "with --exact.",
-            change.writes->region->name, work->call));
-  }
+  const bool is_in_part = ready == held_.end() && kernel.applied < kernel.ready;
+  doubt_order(*work, kernel, is_in_part ? kernel.ready : kernel.changes.size());
+  if (is_in_part) return apply(kernel, kernel.ready);
   kernel.is_released = true;
   held_.erase(work);
 }
@@ -177,6 +225,7 @@ void ChangeSeries::finishing(const RecordedWork& work) {
   Kernel& kernel = kernel_of(work);
   if (!kernel.is_released_early) apply(kernel, kernel.changes.size());
   started_.erase(&work);
+  loose_unfinished_.erase(&work);
   held_.erase(&work);
   for (const analysis::RecordedClaim& claim : work.claims) {
     const auto series = series_.find(claim.region);

@@ -8,8 +8,7 @@
 // - Such a kernel is *held* until the program can do nothing more without it. A device is always
 //   free to be slow, and by then the host has made every write that did not depend on the kernel.
 // - A word is restored only if the host has not changed it meanwhile, and no later change or
-// transfer
-//   has overtaken the held kernel there.
+//   transfer has overtaken the held kernel there.
 //
 // Such a kernel may also come to another's change too early, before a callback or a transfer that
 // preceded it. The change is then put back for that other kernel.
@@ -33,8 +32,16 @@ class ChangeSeries {
   bool may_finish(const RecordedWork& work);
   void finishing(const RecordedWork& work);
 
+  // Whether this work has come before the launch or the end of a kernel that may write anywhere in
+  // memory which threads share, though it came after it in the recording.
+  bool is_ahead(const RecordedWork& work) const;
+  // Looks for the changes that the host has made by now.
+  void drop_changes_made();
+
   bool is_holding() const { return !held_.empty(); }
   // How long the host may still be on its way to a write, going by the recording.
+  uint64_t usual_patience() const;
+  // The same, or longer for a thread that is known to be behind.
   uint64_t patience() const;
   // Restores something, or lets a held kernel finish.
   void give_way();
@@ -56,6 +63,7 @@ class ChangeSeries {
 
  private:
   using Page = std::array<char, 4096>;
+  using Pages = std::map<uint64_t, Page>;  // by offset
 
   struct Change {
     const RecordedWrites* writes;
@@ -71,12 +79,12 @@ class ChangeSeries {
     size_t oldest = 0;            // all of them before this one are applied
     std::optional<ByteSet> changing_pages;
     // Those pages as the latest launch found them, with what has been restored since.
-    std::map<uint64_t, Page> expected;
+    Pages expected;
+    size_t looks_missed = 0;                // by drop_changes_made()
     std::set<const RecordedWork*> kernels;  // that are submitted and unfinished
 
     size_t applied_end = 0;  // no change from this position on has been applied
 
-    char* expected_at(uint64_t offset);  // or null
     void put_back(const RecordedWrites& writes, const ByteSet& bytes);
     void overwrite(ByteRange range, size_t position);
     bool has_unapplied_before(const RecordedWrites& writes);
@@ -89,23 +97,33 @@ class ChangeSeries {
     bool is_released = false;  // because the program was idle
     bool is_released_early = false;
   };
+  struct EarlierStart {
+    bool operator()(const RecordedWork* a, const RecordedWork* b) const {
+      return a->number < b->number;
+    }
+  };
   struct EarlierEnd {
     bool operator()(const RecordedWork* a, const RecordedWork* b) const {
-      return std::pair(a->end, a->number) < std::pair(b->end, b->number);
+      return std::tuple(a->end, a->works_by_its_end, a->number) <
+             std::tuple(b->end, b->works_by_its_end, b->number);
     }
   };
 
   void add_series(const RecordedRegion& region, const std::vector<const RecordedWork*>& kernels);
   Kernel& kernel_of(const RecordedWork& work);
+  // The first work that is still to come, though it came before this kernel ended; or null.
+  const RecordedWork* overdue_before(const RecordedWork& kernel, bool of_another_thread) const;
+  void doubt_order(const RecordedWork& work, const Kernel& kernel, size_t end);
   bool is_submitted(const Change& change) const;
   bool is_ready(Kernel& kernel) const;
   void apply_up_to(uint64_t time);
   void apply(Kernel& kernel, size_t end);
 
   // change_words.cpp
+  static char* byte_in(Pages& pages, uint64_t offset);  // or null
   void expect_as_it_is(const RecordedRegion& region, ByteRange range);
   void drop_hosts_changes(const RecordedRegion& region, size_t end);
-  void drop_changes_made(Series& series, const Change& change);
+  void drop_changes_made(Series& series, const Change& change, Pages& stepped);
   void note_destination(const RecordedWork& work);
   void apply(const RecordedWrites& writes);
   bool should_restore(const Restorer::Run& word, std::string_view expected) const;
@@ -114,14 +132,19 @@ class ChangeSeries {
   InputChecks& inputs_;
   Verdicts& verdicts_;
   std::map<const RecordedRegion*, Series> series_;
-  std::set<const RecordedRegion*> in_use_;       // by unfinished kernels
-  std::deque<const RecordedWrites*> unreached_;  // by position
-  std::set<const RecordedWork*> unsubmitted_;    // that has claims
+  std::set<const RecordedRegion*> in_use_;                   // by unfinished kernels
+  std::deque<const RecordedWrites*> unreached_;              // by position
+  std::set<const RecordedWork*, EarlierStart> unsubmitted_;  // if the log has any changes
+  std::set<const RecordedWork*, EarlierStart> loose_unsubmitted_;
+  std::set<const RecordedWork*, EarlierEnd> loose_unfinished_;
   std::map<const RecordedWork*, Kernel> started_;
   std::set<const RecordedWork*, EarlierEnd> held_;
   uint64_t reached_work_ = 0;
   std::atomic<uint64_t> reached_time_ = 0;
   uint64_t time_when_idle_ = 0;
+  // For a thread that is known to be behind. It halves whenever it was of no use, since a thread
+  // may be watching memory for the kernel's result.
+  uint64_t extra_patience_ = 256'000'000;
 };
 
 }  // namespace hsarr::replayer

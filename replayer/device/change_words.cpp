@@ -22,9 +22,9 @@ auto first_from(const RecordedRegion& region, size_t position) {
 
 }  // namespace
 
-char* ChangeSeries::Series::expected_at(uint64_t offset) {
-  const auto page = expected.find(offset / kPageBytes * kPageBytes);
-  return page == expected.end() ? nullptr : &page->second[offset % kPageBytes];
+char* ChangeSeries::byte_in(Pages& pages, uint64_t offset) {
+  const auto page = pages.find(offset / kPageBytes * kPageBytes);
+  return page == pages.end() ? nullptr : &page->second[offset % kPageBytes];
 }
 
 void ChangeSeries::Series::put_back(const RecordedWrites& writes, const ByteSet& bytes) {
@@ -94,49 +94,59 @@ void ChangeSeries::drop_hosts_changes(const RecordedRegion& region, size_t end) 
   }
 }
 
-// Words that have just made a change's step need it no more, whatever they become next. A dense one
-// is applied all the same, but no later change is to get the credit.
-void ChangeSeries::drop_changes_made(Series& series, const Change& change) {
-  const RecordedWrites& writes = *change.writes;
-  restorer_.compare(writes, [&](const Restorer::Run& run) {
+// Words that have come by the recorded steps to what a change makes them need it no more, whatever
+// they become next. A dense one is applied all the same, but no later change is to get the credit.
+// `stepped` has the expected pages, with the steps of the earlier changes.
+void ChangeSeries::drop_changes_made(Series& series, const Change& change, Pages& stepped) {
+  restorer_.compare(*change.writes, [&](const Restorer::Run& run) {
     ByteSet made;
     for (uint64_t at = run.offset; at < run.range().end;) {
       const ByteRange range = run.range().within({at, (at / kWordBytes + 1) * kWordBytes});
       const Restorer::Run word = run.part(range);
-      char* const expected = series.expected_at(at);
-      const std::string_view before =
-          expected ? std::string_view(expected, range.size()) : word.live;
-      if (word.live == word.bytes && word.live != before &&
-          (word.flipped.empty() || flips_to(before, word.flipped, word.bytes))) {
-        word.live.copy(expected, range.size());
-        if (!change.is_dense) made.add(range);
+      char* const expected = byte_in(series.expected, at);
+      char* const value = byte_in(stepped, std::exchange(at, range.end));
+      if (!expected || word.live == std::string_view(expected, range.size()) ||
+          (!word.flipped.empty() && !flips_to({value, range.size()}, word.flipped, word.bytes))) {
+        continue;
       }
-      at = range.end;
+      word.bytes.copy(value, range.size());
+      if (word.live != word.bytes) continue;
+      word.live.copy(expected, range.size());
+      if (!change.is_dense) made.add(range);
     }
     made.for_each(kAllBytes,
-                  [&](ByteRange words) { series.overwrite(words, writes.position + 1); });
+                  [&](ByteRange words) { series.overwrite(words, change.writes->position + 1); });
   });
 }
 
-void ChangeSeries::after_callback() {
-  overtaken_callbacks.after_callback();
-  if (inputs_.is_in_order()) return;
+void ChangeSeries::drop_changes_made() {
+  // A tight loop of launches does not go through many pages or kernels again for each.
+  constexpr size_t kItemsForEachLook = 64;
+  if (reached_time_ != 0) return;
   for (const RecordedRegion* region : in_use_) {
     Series& series = series_.at(region);
+    const size_t items = series.expected.size() + series.kernels.size();
+    if (series.expected.empty() || ++series.looks_missed * kItemsForEachLook < items) continue;
+    series.looks_missed = 0;
     size_t start = SIZE_MAX;
     size_t end = 0;
     for (const RecordedWork* kernel : series.kernels) {
       start = std::min(start, kernel->start);
       end = std::max(end, kernel->end);
     }
+    Pages stepped = series.expected;
     for (auto next = first_from(*region, start);
-         !series.expected.empty() && next != region->changes.end() && (*next)->position < end;
-         ++next) {
+         next != region->changes.end() && (*next)->position < end; ++next) {
       const auto change = series.unapplied.find({(*next)->range.begin, (*next)->position});
       if (change != series.unapplied.end() && is_submitted(change->second))
-        drop_changes_made(series, change->second);
+        drop_changes_made(series, change->second, stepped);
     }
   }
+}
+
+void ChangeSeries::after_callback() {
+  overtaken_callbacks.after_callback();
+  drop_changes_made();
 }
 
 void ChangeSeries::note_destination(const RecordedWork& work) {
@@ -171,7 +181,7 @@ void ChangeSeries::apply(const RecordedWrites& writes) {
   const auto change = series.unapplied.extract({writes.range.begin, writes.position});
   if (!change) return;
   const bool is_dense = change.mapped().is_dense;
-  const bool overtakes = is_dense && series.has_unapplied_before(writes);
+  const bool overtakes = series.has_unapplied_before(writes);
   series.applied_end = std::max(series.applied_end, writes.position + 1);
   bool has_skipped = false;
   ByteSet too_early;
@@ -184,7 +194,7 @@ void ChangeSeries::apply(const RecordedWrites& writes) {
       for (uint64_t at = part.begin; at < part.end;) {
         const ByteRange range = part.within({at, (at / unit + 1) * unit});
         const Restorer::Run word = run.part(range);
-        char* const expected = series.expected_at(at);
+        char* const expected = byte_in(series.expected, at);
         at = range.end;
         if (is_dense || !expected || should_restore(word, {expected, range.size()})) {
           if (expected) word.bytes.copy(expected, range.size());
@@ -197,7 +207,9 @@ void ChangeSeries::apply(const RecordedWrites& writes) {
       }
       chosen.add(taken);
     });
-    if (overtakes) series.overwrite(run.range(), writes.position);
+    if (overtakes)
+      chosen.for_each(run.range(),
+                      [&](ByteRange part) { series.overwrite(part, writes.position); });
   };
   const ByteSet& rest = change.mapped().rest;
   restorer_.restore_some(writes, [&](const Restorer::Run& run, ByteSet& chosen) {

@@ -4,6 +4,7 @@
 #include <hsarr/api/value.h>
 
 #include "core/base/libraries.h"
+#include "core/base/undisturbed.h"
 #include "core/interpose/layer.h"
 #include "core/interpose/live_work.h"
 #include "replayer/device/work_text.h"
@@ -17,6 +18,9 @@ using model::Work;
 constexpr std::string_view kRemedy =
     "If the program has changed, record it again. If its work depends on timing or on the order of "
     "its threads, record and replay it with --exact.";
+
+// Of this thread, until keep_pace() has seen it.
+constinit thread_local const RecordedWork* latest_match = nullptr;
 
 std::pair<Word, Word> key_of_copy(Function function, const Word* words, const Work& copy) {
   if (function != Function::hsa_amd_memory_async_copy_rect) {
@@ -133,6 +137,28 @@ void DeviceReplay::catch_up() {
   mock::look_at_held_work();
 }
 
+// After a submission. A thread that ran far ahead could set a word and set it back unseen, and a
+// held kernel would then restore the value in between.
+void DeviceReplay::keep_pace() {
+  const RecordedWork* const work = std::exchange(latest_match, nullptr);
+  const Undisturbed undisturbed;
+  std::unique_lock<std::mutex> lock(lock_);
+  if (is_played_ || is_exact_) return;
+  if (work && !is_in_order()) pause_while_ahead(lock, *work);
+  changes_.drop_changes_made();
+}
+
+// The others may need a lock of HIP's that this thread has, so it pauses only while they get on.
+void DeviceReplay::pause_while_ahead(std::unique_lock<std::mutex>& lock, const RecordedWork& work) {
+  constexpr int kMostVainPauses = 16;
+  bool has_moved = vain_pauses_ < kMostVainPauses;
+  while (has_moved && changes_.is_ahead(work)) {
+    const auto pause = std::chrono::nanoseconds(3 * changes_.usual_patience());
+    has_moved = work_moved_.wait_for(lock, pause) == std::cv_status::no_timeout;
+  }
+  vain_pauses_ = changes_.is_ahead(work) ? std::min(vain_pauses_ + 1, kMostVainPauses) : 0;
+}
+
 void DeviceReplay::end_region(const Lock& /*lock*/, const model::Region* live) {
   const RecordedRegion* recorded = pairs_.of(live);
   if (!recorded) return;
@@ -155,6 +181,7 @@ void DeviceReplay::finish(const Lock& /*lock*/, const Matched& matched) {
   restorer_.restore(work, matched.transfer);
   changes_.finishing(work);
   inputs_.finished(work);
+  work_moved_.notify_all();
 }
 
 void DeviceReplay::transfer_at_once(const Lock& lock, const Work& work,
@@ -168,10 +195,14 @@ void DeviceReplay::transfer_at_once(const Lock& lock, const Work& work,
 bool DeviceReplay::copy_by_cpu(void* to, const void* from, size_t size) {
   if (indexed_.header.format_version == 1) return false;
   const interpose::Nested nested(interpose::Owner::tool);
-  const Lock lock(lock_);
-  const std::optional<Work> copy = interpose::describe_cpu_copy(to, from, size, map_);
-  if (copy) transfer_at_once(lock, *copy, [&] { std::memcpy(to, from, size); });
-  return copy.has_value();
+  {
+    const Lock lock(lock_);
+    const std::optional<Work> copy = interpose::describe_cpu_copy(to, from, size, map_);
+    if (!copy) return false;
+    transfer_at_once(lock, *copy, [&] { std::memcpy(to, from, size); });
+  }
+  keep_pace();
+  return true;
 }
 
 bool DeviceReplay::concerns(const api::FunctionInfo& function) {
@@ -200,11 +231,11 @@ Word DeviceReplay::forward(Function function, const Word* args) {
     changes_.after_callback();
   }
   if (interpose::Doorbells::concerns(info)) {
-    if (interpose::WatchedQueue* queue = doorbells_.before(function, args)) {
-      ring(*queue, api::Args(info, args)["value"], is_programs);
-    }
+    interpose::WatchedQueue* const queue = doorbells_.before(function, args);
+    if (queue) ring(*queue, api::Args(info, args)["value"], is_programs);
     const Word result = interpose::forward(function, args);
     if (!info.does(Effect::rings)) doorbells_.after(function, args, result, thread_number());
+    if (queue && is_programs) keep_pace();
     return result;
   }
   if (!is_programs || info.does(Effect::subtracts)) return interpose::forward(function, args);
@@ -218,6 +249,7 @@ Word DeviceReplay::forward(Function function, const Word* args) {
   before(function, args);
   const Word result = interpose::forward(function, args);
   if (result == HSA_STATUS_SUCCESS) after(function, args);
+  if (info.does(Effect::copies, Effect::copies_at_once)) keep_pace();
   return result;
 }
 
@@ -365,6 +397,8 @@ const RecordedWork* DeviceReplay::match(const Lock& lock, const Work& work,
   changes_.submitted(found->work);
   restorer_.expect_untouched_until_seen(found->work);
   is_checking_ = restorer_.is_checking();
+  work_moved_.notify_all();
+  if (thread == interpose::lineage_of_this_thread()) latest_match = &found->work;
   return &found->work;
 }
 

@@ -3,6 +3,8 @@
 // the device wrote.
 #pragma once
 
+#include <condition_variable>
+
 #include "core/base/own_mutex.h"
 #include "core/interpose/doorbells.h"
 #include "core/log/progress.h"
@@ -69,6 +71,8 @@ class DeviceReplay final : private mock::WorkHolder, private mock::SampleSource 
 
   bool is_in_order() const;
   void catch_up();
+  void keep_pace();
+  void pause_while_ahead(std::unique_lock<std::mutex>& lock, const RecordedWork& work);
   uint32_t thread_number();
   void ring(interpose::WatchedQueue& queue, Word value, bool is_programs);
   void before(Function function, const Word* args);
@@ -99,6 +103,8 @@ class DeviceReplay final : private mock::WorkHolder, private mock::SampleSource 
 
   // The simulator takes this while it holds its own lock, so nothing here calls it with this held.
   OwnMutex lock_;
+  std::condition_variable work_moved_;
+  int vain_pauses_ = 0;  // in a row
   interpose::DeviceMap map_;
   RegionPairs pairs_;
   WorkQueue queue_;
