@@ -39,24 +39,28 @@ ChangeSeries::ChangeSeries(const DeviceLog& log, Restorer& restorer, InputChecks
 void ChangeSeries::add_series(const RecordedRegion& region,
                               const std::vector<const RecordedWork*>& kernels) {
   Series& series = series_[&region];
-  ByteMap<std::map<std::string_view, std::pair<const RecordedWork*, bool>>> latest;  // by author
+  struct Claimants {
+    std::map<std::string_view, const RecordedWork*> latest;  // by author
+    size_t dense_end = 0;
+  };
+  ByteMap<Claimants> claimants;
   auto next = kernels.begin();
   for (const RecordedWrites* writes : region.changes) {
     for (; next != kernels.end() && (*next)->start <= writes->position; ++next) {
       for (const analysis::RecordedClaim& claim : (*next)->claims) {
-        if (claim.region == &region)
-          latest.update(claim.range, [&](auto& all) {
-            all[(*next)->author] = {*next, claim.is_dense};
-          });
+        if (claim.region != &region) continue;
+        claimants.update(claim.range, [&](Claimants& all) {
+          all.latest[(*next)->author] = *next;
+          if (claim.is_dense) all.dense_end = std::max(all.dense_end, (*next)->end);
+        });
       }
     }
     Change change{writes};
     const uint64_t first = writes->range.begin;
-    latest.for_each({first, first + 1}, [&](ByteRange, const auto& all) {
-      for (const auto& [author, claim] : all) {
-        if (claim.first->end <= writes->position) continue;
-        change.claimants.push_back(claim.first);
-        change.is_dense |= claim.second;
+    claimants.for_each({first, first + 1}, [&](ByteRange, const Claimants& all) {
+      change.is_dense = writes->position < all.dense_end;
+      for (const auto& [author, work] : all.latest) {
+        if (writes->position < work->end) change.claimants.push_back(work);
       }
     });
     series.unapplied.emplace(std::pair(first, writes->position), std::move(change));

@@ -13,11 +13,15 @@
 // Such a kernel may also come to another's change too early, before a callback or a transfer that
 // preceded it. The change is then put back for that other kernel.
 //
+// Threads are kept in step around a kernel that may write anywhere in memory which they share: it
+// is held until none is behind, and one that gets ahead of it pauses.
+//
 // An exact replay knows how far the host has got, and applies each change where it was found.
 #pragma once
 
 #include "replayer/device/input_checks.h"
 #include "replayer/device/overtaken_callbacks.h"
+#include "replayer/device/pages.h"
 #include "replayer/device/restorer.h"
 
 namespace hsarr::replayer {
@@ -62,13 +66,10 @@ class ChangeSeries {
   OvertakenCallbacks overtaken_callbacks;
 
  private:
-  using Page = std::array<char, 4096>;
-  using Pages = std::map<uint64_t, Page>;  // by offset
-
   struct Change {
     const RecordedWrites* writes;
     std::vector<const RecordedWork*> claimants;  // each thread's latest
-    bool is_dense = false;                       // for one of those
+    bool is_dense = false;                       // for any kernel that claimed it
     ByteSet rest;                                // if only these bytes are still to come back
   };
   struct Series {
@@ -120,7 +121,6 @@ class ChangeSeries {
   void apply(Kernel& kernel, size_t end);
 
   // change_words.cpp
-  static char* byte_in(Pages& pages, uint64_t offset);  // or null
   void expect_as_it_is(const RecordedRegion& region, ByteRange range);
   void drop_hosts_changes(const RecordedRegion& region, size_t end);
   void drop_changes_made(Series& series, const Change& change, Pages& stepped);

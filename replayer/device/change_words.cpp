@@ -6,26 +6,11 @@
 namespace hsarr::replayer {
 namespace {
 
-constexpr uint64_t kPageBytes = 4096;
-constexpr uint64_t kWordBytes = 4;
-
-bool flips_to(std::string_view from, std::string_view flipped, std::string_view to) {
-  for (size_t i = 0; i < from.size(); ++i) {
-    if ((from[i] ^ flipped[i]) != to[i]) return false;
-  }
-  return true;
-}
-
 auto first_from(const RecordedRegion& region, size_t position) {
   return std::ranges::lower_bound(region.changes, position, {}, &RecordedWrites::position);
 }
 
 }  // namespace
-
-char* ChangeSeries::byte_in(Pages& pages, uint64_t offset) {
-  const auto page = pages.find(offset / kPageBytes * kPageBytes);
-  return page == pages.end() ? nullptr : &page->second[offset % kPageBytes];
-}
 
 void ChangeSeries::Series::put_back(const RecordedWrites& writes, const ByteSet& bytes) {
   const auto [change, is_new] =
@@ -100,20 +85,19 @@ void ChangeSeries::drop_hosts_changes(const RecordedRegion& region, size_t end) 
 void ChangeSeries::drop_changes_made(Series& series, const Change& change, Pages& stepped) {
   restorer_.compare(*change.writes, [&](const Restorer::Run& run) {
     ByteSet made;
-    for (uint64_t at = run.offset; at < run.range().end;) {
-      const ByteRange range = run.range().within({at, (at / kWordBytes + 1) * kWordBytes});
-      const Restorer::Run word = run.part(range);
-      char* const expected = byte_in(series.expected, at);
-      char* const value = byte_in(stepped, std::exchange(at, range.end));
-      if (!expected || word.live == std::string_view(expected, range.size()) ||
-          (!word.flipped.empty() && !flips_to({value, range.size()}, word.flipped, word.bytes))) {
-        continue;
-      }
-      word.bytes.copy(value, range.size());
-      if (word.live != word.bytes) continue;
-      word.live.copy(expected, range.size());
-      if (!change.is_dense) made.add(range);
-    }
+    run.for_each_unit(kWordBytes, [&](const Restorer::Run& word) {
+      const size_t size = word.bytes.size();
+      char* const expected = byte_in(series.expected, word.offset);
+      char* const value = byte_in(stepped, word.offset);
+      if (!expected || word.live == std::string_view(expected, size)) return;
+      // What it has become came before this change, and is not in the log.
+      if (word.replaced(word.live)) return void(word.live.copy(expected, size));
+      if (!word.flipped.empty() && !word.replaced({value, size})) return;
+      word.bytes.copy(value, size);
+      if (word.live != word.bytes) return;
+      word.live.copy(expected, size);
+      if (!change.is_dense) made.add(word.range());
+    });
     made.for_each(kAllBytes,
                   [&](ByteRange words) { series.overwrite(words, change.writes->position + 1); });
   });
@@ -165,13 +149,11 @@ void ChangeSeries::note_destination(const RecordedWork& work) {
 }
 
 bool ChangeSeries::should_restore(const Restorer::Run& word, std::string_view expected) const {
-  const bool has_old_value = !word.flipped.empty();
-  if (word.live == word.bytes || (has_old_value && flips_to(word.live, word.flipped, word.bytes)))
-    return true;
+  if (word.live == word.bytes || word.replaced(word.live)) return true;
   if (word.live != expected) return false;
   // It has been something else since the launch: changed input, or the work of a thread that is
   // further on than it was.
-  return !has_old_value || inputs_.is_in_order();
+  return word.flipped.empty() || inputs_.is_in_order();
 }
 
 void ChangeSeries::apply(const RecordedWrites& writes) {
@@ -191,20 +173,18 @@ void ChangeSeries::apply(const RecordedWrites& writes) {
     series.overwritten.for_each(run.range(), [&](ByteRange part, size_t end) {
       if (writes.position < end) return;
       ByteRange taken{part.begin, part.begin};
-      for (uint64_t at = part.begin; at < part.end;) {
-        const ByteRange range = part.within({at, (at / unit + 1) * unit});
-        const Restorer::Run word = run.part(range);
-        char* const expected = byte_in(series.expected, at);
-        at = range.end;
+      run.part(part).for_each_unit(unit, [&](const Restorer::Run& word) {
+        const ByteRange range = word.range();
+        char* const expected = byte_in(series.expected, range.begin);
         if (is_dense || !expected || should_restore(word, {expected, range.size()})) {
           if (expected) word.bytes.copy(expected, range.size());
-          taken.end = at;
+          taken.end = range.end;
         } else {
           has_skipped = true;
           if (word.live == std::string_view(expected, range.size())) too_early.add(range);
-          chosen.add(std::exchange(taken, {at, at}));
+          chosen.add(std::exchange(taken, {range.end, range.end}));
         }
-      }
+      });
       chosen.add(taken);
     });
     if (overtakes)

@@ -40,6 +40,13 @@ Restorer::Run Restorer::Run::part(ByteRange range) const {
   return {range.begin, cut(bytes), cut(flipped), cut(live)};
 }
 
+bool Restorer::Run::replaced(std::string_view before) const {
+  for (size_t i = 0; i < flipped.size(); ++i) {
+    if ((before[i] ^ flipped[i]) != bytes[i]) return false;
+  }
+  return !flipped.empty();
+}
+
 // `visit(run)` returns whether to go on.
 template <class Visit>
 void Restorer::for_each_run(const RecordedWrites& writes, const Visit& visit) {

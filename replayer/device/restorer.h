@@ -29,6 +29,14 @@ class Restorer {
 
     ByteRange range() const { return {offset, offset + bytes.size()}; }
     Run part(ByteRange range) const;
+    // Whether the log says that these bytes were there before.
+    bool replaced(std::string_view before) const;
+    // Calls `visit(part)` for each part that lies between two multiples of `unit`.
+    template <class Visit>
+    void for_each_unit(uint64_t unit, const Visit& visit) const {
+      for (uint64_t at = offset; at < range().end; at = (at / unit + 1) * unit)
+        visit(part(range().within({at, (at / unit + 1) * unit})));
+    }
   };
   // Adds the parts of a run that are to be restored.
   using Chooser = std::function<void(const Run& run, ByteSet& chosen)>;
