@@ -83,6 +83,7 @@ void ChangeSeries::drop_hosts_changes(const RecordedRegion& region, size_t end) 
 // they become next. A dense one is applied all the same, but no later change is to get the credit.
 // `stepped` has the expected pages, with the steps of the earlier changes.
 void ChangeSeries::drop_changes_made(Series& series, const Change& change, Pages& stepped) {
+  const bool may_be_made = is_submitted(change);
   restorer_.compare(*change.writes, [&](const Restorer::Run& run) {
     ByteSet made;
     run.for_each_unit(kWordBytes, [&](const Restorer::Run& word) {
@@ -94,7 +95,7 @@ void ChangeSeries::drop_changes_made(Series& series, const Change& change, Pages
       if (word.replaced(word.live)) return void(word.live.copy(expected, size));
       if (!word.flipped.empty() && !word.replaced({value, size})) return;
       word.bytes.copy(value, size);
-      if (word.live != word.bytes) return;
+      if (word.live != word.bytes || !may_be_made) return;
       word.live.copy(expected, size);
       if (!change.is_dense) made.add(word.range());
     });
@@ -112,7 +113,7 @@ void ChangeSeries::drop_changes_made() {
     const size_t items = series.expected.size() + series.kernels.size();
     if (series.expected.empty() || ++series.looks_missed * kItemsForEachLook < items) continue;
     series.looks_missed = 0;
-    size_t start = SIZE_MAX;
+    size_t start = unsubmitted_.empty() ? SIZE_MAX : (*unsubmitted_.begin())->start;
     size_t end = 0;
     for (const RecordedWork* kernel : series.kernels) {
       start = std::min(start, kernel->start);
@@ -122,8 +123,7 @@ void ChangeSeries::drop_changes_made() {
     for (auto next = first_from(*region, start);
          next != region->changes.end() && (*next)->position < end; ++next) {
       const auto change = series.unapplied.find({(*next)->range.begin, (*next)->position});
-      if (change != series.unapplied.end() && is_submitted(change->second))
-        drop_changes_made(series, change->second, stepped);
+      if (change != series.unapplied.end()) drop_changes_made(series, change->second, stepped);
     }
   }
 }

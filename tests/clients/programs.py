@@ -57,10 +57,11 @@ def own_programs(build: Path) -> list[Program]:
                "double-buffer", "same-again", "fine-grained", "overtaken", "found-in-a-copy",
                "table-on-host"]
     races = [name for name in names if name.startswith("racy-")]
+    orders = [name for name in names if name.startswith("order-")]
     # "ordinary" needs a machine whose kernels reach ordinary memory, and is a gap there.
-    # "lost-sum" has a planted race, and the last three each need a process to themselves.
+    # "lost-sum" has a planted race, and those after it each need a process to themselves.
     others = [*two_gpus, *shapes, *results, *flags, *races, "ordinary", "lost-sum",
-              "overtaken-by-callback", "overtaken-with-threads", "touch-while-copying"]
+              "overtaken-by-callback", "overtaken-with-threads", "touch-while-copying", *orders]
     rest = [name for name in names if name not in others]
     # ROCr 7 otherwise shares memory as a dma-buf that the CPU cannot read, which is a gap.
     legacy_ipc = ["env", "HSA_ENABLE_IPC_MODE_LEGACY=1"]

@@ -94,6 +94,17 @@ TEST_F(HipMemory, AHeldKernelDoesNotBringBackWhatWasOverwrittenSince) {
     expect_faithful_replay(hip({scenario}));
 }
 
+TEST_F(HipMemory, ThreadsAndCallbacksMayComeInAnotherOrder) {
+  machine = machine + Words{"env", "KFD_STANDIN_KERNEL_US=20000"};
+  for (const char* scenario :
+       {"order-behind-in-the-queue", "order-same-step", "order-split-by-data"}) {
+    const Outcome recorded = record(hip({scenario}));
+    ASSERT_EQ(recorded.status, 0) << recorded;
+    const Outcome replayed = replay(Words{"env", "OTHER_ORDER=1"} + hip({scenario}));
+    EXPECT_EQ(replayed.out + replayed.err, recorded.out);
+  }
+}
+
 TEST_F(HipMemory, AHostWriteThatIsFoundBetweenCallsIsNotMadeTwice) {
   machine = machine + Words{"env", "KFD_STANDIN_KERNEL_US=20000"};
   const Words program = hip({"found-in-a-copy"});
