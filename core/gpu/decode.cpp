@@ -167,7 +167,6 @@ class Decoder : Encoding {
 
   // They come as six with signs and six without, and then tests of a bit and of two words.
   void set_scalar_comparison(uint32_t number) {
-    using enum Instruction::Outcome;
     constexpr uint8_t kOutcomes[] = {kEqual, kLess | kGreater, kGreater, kGreater | kEqual,
                                      kLess,  kLess | kEqual};
     if (number < 12) set_comparison(kOutcomes[number % 6], number < 6);

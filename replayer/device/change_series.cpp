@@ -184,9 +184,13 @@ uint64_t ChangeSeries::usual_patience() const {
   return kLeast + 2 * (first.ended_at - first.submitted_at);
 }
 
+bool ChangeSeries::awaits_a_thread() const {
+  return !held_.empty() && loose_unfinished_.contains(*held_.begin()) &&
+         overdue_before(**held_.begin(), false);
+}
+
 uint64_t ChangeSeries::patience() const {
-  const bool is_behind = !held_.empty() && overdue_before(**held_.begin(), false);
-  return usual_patience() + (is_behind ? extra_patience_ : 0);
+  return usual_patience() + (awaits_a_thread() ? extra_patience_ : 0);
 }
 
 void ChangeSeries::give_way() {
@@ -197,7 +201,7 @@ void ChangeSeries::give_way() {
       std::ranges::find_if(held_, [&](const auto* work) { return is_ready(started_.at(work)); });
   const RecordedWork* const work = ready != held_.end() ? *ready : *held_.begin();
   Kernel& kernel = started_.at(work);
-  if (overdue_before(**held_.begin(), false)) extra_patience_ /= 2;
+  if (awaits_a_thread()) extra_patience_ /= 2;
   // The host may be watching memory for a result, and launch the next kernel when it has seen it.
   const bool is_in_part = ready == held_.end() && kernel.applied < kernel.ready;
   doubt_order(*work, kernel, is_in_part ? kernel.ready : kernel.changes.size());

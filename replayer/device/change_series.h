@@ -114,6 +114,7 @@ class ChangeSeries {
   Kernel& kernel_of(const RecordedWork& work);
   // The first work that is still to come, though it came before this kernel ended; or null.
   const RecordedWork* overdue_before(const RecordedWork& kernel, bool of_another_thread) const;
+  bool awaits_a_thread() const;
   void doubt_order(const RecordedWork& work, const Kernel& kernel, size_t end);
   bool is_submitted(const Change& change) const;
   bool is_ready(Kernel& kernel) const;

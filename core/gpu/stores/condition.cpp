@@ -8,7 +8,6 @@ namespace {
 using Side = Condition::Side;
 
 Side side_for(const Sum& difference, unsigned outcomes, const Interval& range) {
-  using enum Instruction::Outcome;
   // Not being equal is a limit only at an end of the range.
   if (outcomes == (kLess | kGreater) && range.least >= 0) outcomes = kGreater;
   if (outcomes == (kLess | kGreater) && range.most <= 0) outcomes = kLess;
@@ -31,7 +30,7 @@ Condition Condition::known(bool value, bool is_uniform) {
 }
 
 Condition Condition::comparing(const Sum& difference, unsigned outcomes, const Bounds& bounds) {
-  constexpr unsigned kAllOutcomes = 7;
+  constexpr unsigned kAllOutcomes = kLess | kEqual | kGreater;
   const Interval range = bounds.of(difference);
   Condition condition{{side_for(difference, kAllOutcomes & ~outcomes, range),
                        side_for(difference, outcomes, range)}};

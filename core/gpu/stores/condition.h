@@ -19,7 +19,7 @@ struct Condition {
   };
 
   static Condition known(bool value, bool is_uniform = false);
-  // `outcomes` has the bits of Instruction::Outcome for which it holds.
+  // `outcomes` are those of the difference, against 0, for which it holds.
   static Condition comparing(const Sum& difference, unsigned outcomes, const Bounds& bounds);
 
   bool operator==(const Condition&) const = default;

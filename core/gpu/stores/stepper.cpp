@@ -272,8 +272,7 @@ void Stepper::compute() {
       flag = mask.in_any_lane();
       cells[0].condition = cells[1].condition = shared(std::move(mask));
     } else if (is_logic(instruction.formula) && instruction.flag.width != 0) {
-      flag = Condition::comparing(number.low, Instruction::kLess | Instruction::kGreater,
-                                  item_->bounds);
+      flag = Condition::comparing(number.low, kLess | kGreater, item_->bounds);
     }
   }
   for (int i = 0; i < instruction.to.width; ++i)
