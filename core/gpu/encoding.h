@@ -61,6 +61,9 @@ enum class Form : uint8_t {
   image,
 };
 
+// A relation is the set of these in which it holds, as the opcodes of comparisons have it.
+enum Relation : uint8_t { kLess = 1, kEqual = 2, kGreater = 4, kUnordered = 8 };
+
 constexpr uint64_t low_bits(uint64_t count) {
   return count >= 64 ? UINT64_MAX : (uint64_t{1} << count) - 1;
 }

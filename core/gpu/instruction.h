@@ -120,11 +120,6 @@ inline bool is_logic(Formula formula) {
   return formula >= Formula::bit_and && formula <= Formula::bit_not;
 }
 
-// The outcomes of a comparison, as bits.
-constexpr unsigned kLess = 1;
-constexpr unsigned kEqual = 2;
-constexpr unsigned kGreater = 4;
-
 // Where a store puts its data.
 enum class Space : uint8_t {
   global,
@@ -151,7 +146,7 @@ struct Instruction {
   // The sources in the formula's order, and not narrowed to the fields that constants select.
   std::array<Operand, 3> terms;
   uint8_t term_count = 0;
-  uint8_t outcomes = 0;  // for which a comparison holds
+  uint8_t outcomes = 0;  // the Relations for which a comparison holds
 
   // Into a scalar register, so every lane gets what one had.
   bool reads_a_lane() const { return from[0].is_vector() && to.width == 1 && !to.is_vector(); }

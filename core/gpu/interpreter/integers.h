@@ -99,8 +99,6 @@ inline constexpr auto reversed =
 template <const auto& First, const auto& Second>
 inline constexpr auto chain = [](auto a, auto b, auto c) { return Second(First(a, b), c); };
 
-// A relation is the set of these in which it holds, as the opcodes of comparisons have it.
-enum Relation : uint8_t { kLess = 1, kEqual = 2, kGreater = 4, kUnordered = 8 };
 template <int Holds>
 inline constexpr auto compare = [](auto a, auto b) -> bool {
   constexpr int kOrdered = (Holds & kUnordered) != 0 ? ~Holds & 7 : Holds;

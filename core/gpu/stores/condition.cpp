@@ -1,6 +1,6 @@
 #include "core/gpu/stores/condition.h"
 
-#include "core/gpu/instruction.h"
+#include "core/gpu/encoding.h"
 
 namespace hsarr::gpu {
 namespace {
@@ -48,7 +48,7 @@ bool Condition::mentions(Variable variable) const {
 }
 
 Condition Condition::operator&(const Condition& other) const {
-  constexpr size_t kMostLimits = 16;
+  constexpr size_t kMostJoinedLimits = 16;
   if (value() == false) return {sides, is_uniform};
   if (other.value() == false) return {other.sides, other.is_uniform};
   Condition both{{value()         ? other.sides[0]
@@ -58,7 +58,7 @@ Condition Condition::operator&(const Condition& other) const {
                  is_uniform && other.is_uniform};
   Side& holds = both.sides[1];
   const std::vector<Sum>& more = other.sides[1].limits;
-  const bool has_room = holds.limits.size() + more.size() <= kMostLimits;
+  const bool has_room = holds.limits.size() + more.size() <= kMostJoinedLimits;
   if (has_room) holds.limits.insert(holds.limits.end(), more.begin(), more.end());
   holds.is_exact &= other.sides[1].is_exact && has_room;
   return both;
