@@ -8,6 +8,8 @@
 #include <sched.h>
 #include <unistd.h>
 
+#include <fstream>
+
 #include "cli/launcher.h"
 #include "core/base/variables.h"
 #include "core/log/early_frames.h"
@@ -50,16 +52,21 @@ std::string numbered(const std::string& path, size_t process) {
 
 using EarlyLogs = std::map<std::string, log::EarlyFrames>;  // by raw path
 
-bool has_several_cores() {
+// The kernel's count of runnable threads includes this one.
+bool is_a_core_free() {
+  double average = 0;
+  int runnable = 0;
+  std::ifstream("/proc/loadavg") >> average >> average >> average >> runnable;
   cpu_set_t cores;
-  return sched_getaffinity(0, sizeof cores, &cores) != 0 || CPU_COUNT(&cores) > 1;
+  return sched_getaffinity(0, sizeof cores, &cores) != 0 || runnable <= CPU_COUNT(&cores);
 }
 
 // Returns whether there was anything to do.
 bool compress_early(const std::string& raw, EarlyLogs& logs) {
   constexpr size_t kMostLogs = 16;  // each keeps two files open
   const std::string next = numbered(raw, logs.size());
-  if (logs.size() < kMostLogs && access(next.c_str(), F_OK) == 0) logs.try_emplace(next, next);
+  if (logs.size() < kMostLogs && access(next.c_str(), F_OK) == 0)
+    logs.try_emplace(next, next, is_a_core_free);
   bool has_advanced = false;
   for (auto& [path, frames] : logs) has_advanced |= frames.advance();
   return has_advanced;
@@ -147,10 +154,9 @@ int record(const RecordOptions& options) {
   Launcher::add_tools({launcher.installed("libhsarr-recorder-tap.so")},
                       {launcher.installed("libhsarr-recorder-top.so")});
   EarlyLogs early;
-  std::function<bool()> meanwhile;
-  if (has_several_cores()) meanwhile = [&] { return compress_early(raw, early); };
   const Ending ending = launcher.run(
-      options.program, [&] { return !fs::exists(raw); }, meanwhile);
+      options.program, [&] { return !fs::exists(raw); },
+      [&] { return compress_early(raw, early); });
   if (!ending.started) return ending.status;
 
   const std::vector<RawLog> logs = find_raw_logs(raw, log);

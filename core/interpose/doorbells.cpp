@@ -216,17 +216,22 @@ WatchedQueue* Doorbells::before(Function function, const Word* args) {
   const api::FunctionInfo& info = api::info(function);
   const Word subject = api::Args(info, args).subject();
   if (info.does(Effect::ends_queue)) remove(subject);
-  return info.does(Effect::rings) ? by_doorbell_.find(subject) : nullptr;
+  return info.does(Effect::rings) ? rung_by(subject) : nullptr;
 }
 
-void Doorbells::after(Function function, const Word* words, Word result, uint32_t thread) {
+void Doorbells::after(Function function, const Word* args, Word result, uint32_t thread) {
+  const api::FunctionInfo& info = api::info(function);
+  if (info.does(Effect::makes_queue)) {
+    for (hsa_queue_t* queue : queues_made_by(function, args, result)) add(queue, thread);
+  }
+  if (info.does(Effect::reserves_slots)) after_reservation(function, args, result, thread);
+}
+
+void Doorbells::after_reservation(Function function, const Word* words, Word result,
+                                  uint32_t thread) {
   const api::FunctionInfo& info = api::info(function);
   const api::Args args(info, words);
-  if (info.does(Effect::makes_queue)) {
-    for (hsa_queue_t* queue : queues_made_by(function, words, result)) add(queue, thread);
-  }
-  WatchedQueue* watched =
-      info.does(Effect::reserves_slots) ? by_queue_.find(args.subject()) : nullptr;
+  WatchedQueue* const watched = by_queue_.find(args.subject());
   if (!watched) return;
   // An addition has the queue and a count, and a swap the queue, the old index and the new.
   if (info.param_count == 2) return watched->note_reservation(result, words[1], thread);

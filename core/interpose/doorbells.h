@@ -110,11 +110,15 @@ class Doorbells {
     return function.does(makes_queue, ends_queue, rings, reserves_slots);
   }
 
-  bool is_doorbell(Word signal) const { return by_doorbell_.find(signal) != nullptr; }
+  // Null if it is no doorbell.
+  WatchedQueue* rung_by(Word signal) const { return by_doorbell_.find(signal); }
+  bool is_doorbell(Word signal) const { return rung_by(signal) != nullptr; }
 
   // For the functions that it concerns. before() returns the queue that a call rings, if any.
   WatchedQueue* before(Function function, const Word* args);
   void after(Function function, const Word* args, Word result, uint32_t thread);
+  // The same, for a function that is known to reserve slots.
+  void after_reservation(Function function, const Word* args, Word result, uint32_t thread);
 
   const WatchedQueue* find(Word queue) const { return by_queue_.find(queue); }
   bool may_be_rung_plainly(Word queue) const {

@@ -67,7 +67,8 @@ std::vector<Work> describe_batch(const api::Args& args) {
 }  // namespace
 
 Work describe_dispatch(const model::RungPacket& packet, const DeviceMap& map) {
-  Work work{api::load<hsa_kernel_dispatch_packet_t>(api::bytes_of(packet.bytes))};
+  Work work;
+  work.packet = api::load<hsa_kernel_dispatch_packet_t>(api::bytes_of(packet.bytes));
   work.completion_signal = work.packet.completion_signal.handle;
   work.kernel = map.kernel_at(work.packet.kernel_object);
   if (!work.kernel) {
@@ -77,9 +78,10 @@ Work describe_dispatch(const model::RungPacket& packet, const DeviceMap& map) {
   }
   const code::Kernel& kernel = work.kernel->kernel;
   const size_t size = kernel.has_metadata ? kernel.arguments_size : kernel.kernarg_size;
+  if (size == 0) return work;
   std::string all(std::min(size, code::kMaxArgumentsSize), '\0');
   if (size > code::kMaxArgumentsSize ||
-      (size > 0 && !map.read(api::to_word(work.packet.kernarg_address), all.data(), size))) {
+      !map.read(api::to_word(work.packet.kernarg_address), all.data(), size)) {
     work.gap = fmt::format("the arguments of kernel {} could not be read",
                            code::short_name(kernel.name()));
     return work;

@@ -2,6 +2,8 @@
 
 #include <fcntl.h>
 
+#include "core/log/entries.h"
+
 namespace hsarr::log {
 namespace {
 
@@ -15,6 +17,21 @@ bool has_call_in_progress(const RecordLists& lists) {
     if (flags != 0 && (flags & (RawRecord::kReturned | RawRecord::kThrew)) == 0) return true;
   }
   return false;
+}
+
+// Its first records stand for all.
+bool keeps_waiting(const RecordLists& lists) {
+  constexpr size_t kSample = 500;
+  constexpr size_t kManyWaits = 5;
+  size_t waits = 0;
+  for (size_t i = 0; i < std::min(lists.count, kSample); ++i) {
+    const uint16_t entry = lists[i].entry;
+    waits += entry < api::kFunctionCount &&
+                     api::info(static_cast<api::Function>(entry)).does(api::Effect::waits)
+                 ? 1
+                 : 0;
+  }
+  return waits >= kManyWaits;
 }
 
 }  // namespace
@@ -44,7 +61,10 @@ std::optional<EarlyFrames::Part> EarlyFrames::next_chunk() const {
 void EarlyFrames::compress_if_over(Part chunk) {
   const kj::Array<const kj::byte> bytes = raw_->mmap(chunk.begin, chunk.size);
   const RecordLists lists(ChunkReader(words_in(bytes)).root().getRecords());
-  if (!lists.is_nearly_full() || has_call_in_progress(lists)) return;
+  if (!lists.is_nearly_full() || (keeps_waiting(lists) && !is_a_core_free_()) ||
+      has_call_in_progress(lists)) {
+    return;
+  }
   const std::string_view frame = encoder_.encode(words_in(bytes), FrameEncoder::Contents::records);
   frames_->write(frames_size_, data_of(frame));
   kept_[chunk.begin] = {chunk.begin + chunk.size, {frames_size_, frame.size()}};

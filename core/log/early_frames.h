@@ -4,6 +4,10 @@
 // Records are completed in place, so a chunk is taken only when its thread has gone on to a later
 // one and every call in it is over. Other chunks may stay open to the end, and a finished log keeps
 // their order. So the frames wait in a file of their own until finish() comes to them.
+//
+// Where no core is free, this takes time from the program. One that runs ahead of its work loses
+// little by that. One that keeps waiting loses it all, which is more than finish() needs on several
+// cores. So its chunks are then left alone.
 #pragma once
 
 #include <kj/filesystem.h>
@@ -19,7 +23,8 @@ namespace hsarr::log {
 class EarlyFrames {
  public:
   // The log need not exist yet.
-  explicit EarlyFrames(std::string raw_path) : raw_path_(std::move(raw_path)) {}
+  EarlyFrames(std::string raw_path, bool (*is_a_core_free)())
+      : raw_path_(std::move(raw_path)), is_a_core_free_(is_a_core_free) {}
 
   // Looks at the log's next chunk, which takes a few milliseconds at most. False if there is none.
   bool advance();
@@ -42,13 +47,14 @@ class EarlyFrames {
   void compress_if_over(Part chunk);
 
   std::string raw_path_;
+  bool (*is_a_core_free_)();
   kj::Own<const kj::ReadableFile> raw_;
   kj::Own<const kj::File> frames_;
   bool has_failed_ = false;
   uint64_t looked_at_ = 0;
   std::map<uint32_t, Part> latest_;  // by thread, if it is worth compressing
-  std::map<uint64_t, std::pair<uint64_t, Part>>
-      kept_;  // the chunk's end and its frame, by its start
+  // Each chunk's end and its frame, by its start.
+  std::map<uint64_t, std::pair<uint64_t, Part>> kept_;
   uint64_t frames_size_ = 0;
   FrameEncoder encoder_;
 };

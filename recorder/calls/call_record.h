@@ -18,7 +18,8 @@ struct Plan {
   bool is_poll = false;
   bool concerns_queues = false;
   bool may_ring = false;
-  bool is_simple = false;  // needs only its record, unless it rings or may hide the end of work
+  bool reserves_slots = false;
+  bool is_simple = false;  // has no pointers, and makes or ends nothing that devices use
   // It cannot block, and no tool lies beneath, so it takes no time worth reading.
   bool is_instant = false;
   bool may_pass_unseen = false;  // in a signal handler

@@ -25,14 +25,15 @@ Word pass_down(Function function, const Word* args) {
   return exact ? exact->forward(function, args) : interpose::forward(function, args);
 }
 
-Word record_ring(ThreadRecording& thread, Function function, const Word* args,
-                 interpose::WatchedQueue& queue) {
+[[gnu::noinline, gnu::flatten]] Word record_ring(ThreadRecording& thread, Function function,
+                                                 const Word* args, interpose::WatchedQueue& queue) {
   const Word index = args[kValueOfAStore];
-  if (DeviceRecorder* devices = process().devices()) devices->before_ring(queue, index);
+  DeviceRecorder* const devices = thread.process.devices();
+  if (devices) devices->before_ring(queue, index);
   std::unique_lock guard(queue.lock());
   // What a kernel that may write anywhere did before it was seen cannot be told from what other
   // threads did.
-  if (thread.writer.file().has_loose_threads() && !process().exact)
+  if (thread.writer.file().has_loose_threads() && !thread.process.exact)
     queue.await_earlier_slots(index, thread.number, guard);
   thread.packets.clear();
   queue.take_packets(index, thread.number, thread.packets);
@@ -41,10 +42,8 @@ Word record_ring(ThreadRecording& thread, Function function, const Word* args,
   OpenRecord record(thread, function, args, log::words_for_piece(packets.size()));
   record.add(log::Piece::packets, packets);
   record.enter(flags_of(interpose::this_thread.owner));
-  if (DeviceRecorder* devices = process().devices();
-      devices && interpose::this_thread.owner == Owner::program) {
+  if (devices && interpose::this_thread.owner == Owner::program)
     devices->ring(queue, thread.packets);
-  }
   guard.unlock();
   const uint64_t submitted = thread.writer.latest_start();
   const Word result = pass_down(function, args);
@@ -105,9 +104,11 @@ Word record_callback(const interpose::Callback& callback) {
   record.enter(flags_of(interpose::this_thread.owner));
   const Word result = interpose::forward(function, args);
   const Plan& plan = plans[api::index_of(function)];
-  const Process& state = process();
-  DeviceRecorder* const devices = state.devices();
-  if (devices) devices->after_signal_call(function, args, plan.device_concern);
+  if (plan.reserves_slots) {
+    process().doorbells.after_reservation(function, args, result, thread.number);
+  } else if (DeviceRecorder* const devices = thread.process.devices()) {
+    devices->after_signal_call(function, args, plan.device_concern);
+  }
   if (record.is_open()) record.leave(record.end_of_call(), result);
   return result;
 }
@@ -133,12 +134,14 @@ constexpr size_t kWordsOfALook = 64;
     return pass_unseen(function, args);
   }
   if (state.exact) return state.exact->around_call(function, args, record_call);
-  const bool is_simple = plan.is_simple && current_thread &&
-                         !(plan.may_ring && state.doorbells.is_doorbell(*args)) &&
-                         !(plan.device_concern == DeviceRecorder::Concern::changes_signal &&
-                           state.devices() && state.devices()->has_pending_work());
-  return is_simple ? record_simple_call(*current_thread, function, args)
-                   : record_call(function, args);
+  if (!plan.is_simple || !current_thread) return record_call(function, args);
+  if (interpose::WatchedQueue* const queue =
+          plan.may_ring ? state.doorbells.rung_by(*args) : nullptr)
+    return record_ring(*current_thread, function, args, *queue);
+  const DeviceRecorder* const devices = state.devices();
+  return devices && devices->must_precede(plan.device_concern, args)
+             ? record_call(function, args)
+             : record_simple_call(*current_thread, function, args);
 }
 
 // A store to a signal is so quick that the general way would be most of its cost. False if this one
@@ -186,6 +189,7 @@ void plan_calls() {
     Plan plan{.param_count = info.param_count,
               .concerns_queues = interpose::Doorbells::concerns(info),
               .may_ring = info.does(Effect::rings),
+              .reserves_slots = info.does(Effect::reserves_slots),
               .device_concern = DeviceRecorder::concern_of(info)};
     for (const api::Param& param : info.params()) {
       plan.has_pointers |= param.extent != Extent::value;
@@ -193,8 +197,7 @@ void plan_calls() {
     plan.is_poll =
         !plan.has_pointers && info.does(Effect::polls_signal, Effect::waits,
                                         Effect::polls_read_index, Effect::polls_write_index);
-    plan.is_simple = !plan.has_pointers && plan.concerns_queues == plan.may_ring &&
-                     plan.device_concern < DeviceRecorder::Concern::submits;
+    plan.is_simple = !plan.has_pointers && plan.device_concern != DeviceRecorder::Concern::other;
     plan.may_pass_unseen = interpose::may_pass_unseen(info);
     plans[i] = plan;
   }

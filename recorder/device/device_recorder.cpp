@@ -127,6 +127,7 @@ void DeviceRecorder::open() {
   map_.open(facts_);
   if (reaches_ordinary_memory) memory_.expect_ordinary_memory();
   logged_kernels_.clear();
+  latest_kernel_ = nullptr;
 }
 
 void DeviceRecorder::find_last_packets(Word ending) {
@@ -240,13 +241,11 @@ void DeviceRecorder::before_signal_change(Function function, const Word* words) 
 }
 
 void DeviceRecorder::before(Function function, const Word* args, Concern concern) {
+  if (!must_precede(concern, args)) return;
   const api::FunctionInfo& info = api::info(function);
   const Word subject = api::Args(info, args).subject();
-  if (concern == Concern::changes_signal && has_pending_work())
-    before_signal_change(function, args);
-  if (concern == Concern::submits && doorbells_.may_be_rung_plainly(subject))
-    before_submitting(subject);
-  if (concern != Concern::other) return;
+  if (concern == Concern::changes_signal) return before_signal_change(function, args);
+  if (concern == Concern::submits) return before_submitting(subject);
   if (doorbells_.may_any_be_rung_plainly()) find_plain_rings();
 
   const Lock lock(*this);
@@ -268,11 +267,7 @@ void DeviceRecorder::before(Function function, const Word* args, Concern concern
 }
 
 void DeviceRecorder::after(Function function, const Word* words, Word result, Concern concern) {
-  if (concern == Concern::submits) return;
-  if (concern != Concern::other) {
-    after_signal_call(function, words, concern);
-    return;
-  }
+  if (concern != Concern::other) return after_signal_call(function, words, concern);
   const api::FunctionInfo& info = api::info(function);
   const api::Args args(info, words);
   const bool succeeded = result == HSA_STATUS_SUCCESS;
@@ -363,8 +358,7 @@ void DeviceRecorder::submit_packets(const Lock& lock, const interpose::WatchedQu
       submit(lock, interpose::describe_dispatch(packet, map_), place,
              {0, static_cast<uint32_t>(packet.author), are_plainly_rung, has_started});
       note_dispatch_for_samples(*queue.queue(), packet, works_);
-    }
-    if (!is_dispatch && completions_.any()) {
+    } else if (completions_.any()) {
       for (const model::Condition& condition : model::decode(model::restored(packet)).dependencies)
         completions_.add_dependency(place.queue, condition.signal.handle);
     }
@@ -383,11 +377,11 @@ uint64_t DeviceRecorder::next_work(log::ThreadWriter& own) {
   return ++works_;
 }
 
-void DeviceRecorder::submit(const Lock& lock, model::Work work, Completions::Place place,
+void DeviceRecorder::submit(const Lock& lock, model::Work&& work, Completions::Place place,
                             MemoryWatch::Submitted submitted) {
   log::ThreadWriter& own = writer();
   submitted.number = next_work(own);
-  if (work.kernel) {
+  if (work.kernel && std::exchange(latest_kernel_, work.kernel.get()) != work.kernel.get()) {
     auto& logged = logged_kernels_[work.packet.kernel_object];
     if (logged != work.kernel) {
       logged = work.kernel;

@@ -44,12 +44,18 @@ class DeviceRecorder {
     if (has_pending_work()) settle(Lock(*this), signal);
   }
   void after_signal_call(Function function, const Word* args, Concern concern) {
+    if (concern == Concern::none || concern == Concern::submits) return;
     const bool finds_rings = concern == Concern::waits ||
                              (concern == Concern::polls && doorbells_.may_any_be_rung_plainly());
-    if (finds_rings || (concern != Concern::none && has_pending_work()))
-      observe_after(function, args, finds_rings);
+    if (finds_rings || has_pending_work()) observe_after(function, args, finds_rings);
   }
 
+  // Whether before() has anything to do.
+  bool must_precede(Concern concern, const Word* args) const {
+    if (concern == Concern::changes_signal) return has_pending_work();
+    return concern == Concern::submits ? doorbells_.may_be_rung_plainly(*args)
+                                       : concern == Concern::other;
+  }
   // Around the calls of the program that concern it.
   void before(Function function, const Word* args, Concern concern);
   void after(Function function, const Word* args, Word result, Concern concern);
@@ -90,7 +96,7 @@ class DeviceRecorder {
   void finish(const Lock& lock, const RecycledVector<Completions::Batch>& batches);
   void note_region(const Lock& lock, const model::RegionPtr& region);
   uint64_t next_work(log::ThreadWriter& own);
-  void submit(const Lock& lock, model::Work work, Completions::Place place,
+  void submit(const Lock& lock, model::Work&& work, Completions::Place place,
               MemoryWatch::Submitted submitted);
   void submit_packets(const Lock& lock, const interpose::WatchedQueue& queue,
                       std::span<const model::RungPacket> packets, bool are_plainly_rung);
@@ -107,6 +113,7 @@ class DeviceRecorder {
   Completions completions_;
   Stopwatch stopwatch_;
   std::unordered_map<uint64_t, std::shared_ptr<const model::LoadedKernel>> logged_kernels_;
+  const model::LoadedKernel* latest_kernel_ = nullptr;  // of those
   uint64_t works_ = 0;
 };
 

@@ -34,8 +34,8 @@ std::string describe_machine(const char* runtime_path) {
   if (const hsa_status_t status = runtime(api::Function::hsa_init)) {
     return "hsa_init gave " + api::enum_name(api::Type::status, status);
   }
+  // The runtime stays open, since the process is about to end.
   auto machine = std::make_shared<machine::Machine>(take_snapshot(runtime));
-  runtime(api::Function::hsa_shut_down);
   machine->name = "recorded";
   std::getline(std::ifstream("/sys/module/amdgpu/version"), machine->driver_version);
   const std::vector<api::Word> header = log::encode_header({.machine = machine});

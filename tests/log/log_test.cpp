@@ -187,9 +187,17 @@ TEST_F(Log, ACallStaysOpenWhileManyChunksPass) {
   EXPECT_EQ(unfinished->args[0], 2U);
 }
 
+size_t early_chunks_of(const std::string& raw, const EarlyFrames& early) {
+  ChunkStream chunks(raw);
+  size_t count = 0;
+  for (Message chunk; chunks.next(chunk) == ChunkStream::Result::message;)
+    count += early.find(chunk.position.offset) ? 1 : 0;
+  return count;
+}
+
 TEST_F(Log, CompressingWhileItIsWrittenGivesTheSameFinishedLog) {
   const std::string raw = folder / "log";
-  EarlyFrames early(raw);
+  EarlyFrames early(raw, [] { return false; });
   EXPECT_FALSE(early.advance());
   LogFile file(raw, {});
   ThreadWriter busy(file, 0, "main");
@@ -212,11 +220,24 @@ TEST_F(Log, CompressingWhileItIsWrittenGivesTheSameFinishedLog) {
 
   finish(raw, raw + "-early", &early);
   EXPECT_TRUE(test::read_file(raw + "-early") == test::read_file(finished(raw)));
-  ChunkStream chunks(raw);
-  size_t early_chunks = 0;
-  for (Message chunk; chunks.next(chunk) == ChunkStream::Result::message;)
-    early_chunks += early.find(chunk.position.offset) ? 1 : 0;
-  EXPECT_GE(early_chunks, 2U);
+  EXPECT_GE(early_chunks_of(raw, early), 2U);
+}
+
+TEST_F(Log, AThreadThatKeepsWaitingIsCompressedEarlyOnlyOnAFreeCore) {
+  const std::string raw = folder / "log";
+  LogFile file(raw, {});
+  ThreadWriter writer(file, 0, "main");
+  for (Word i = 0; i < 100'000; ++i)
+    leave(writer, enter(writer, Function::hsa_signal_wait_scacquire, i, 0));
+  const auto count_early_chunks = [&](bool (*is_a_core_free)()) {
+    std::filesystem::remove(raw + ".frames");
+    EarlyFrames early(raw, is_a_core_free);
+    while (early.advance()) {
+    }
+    return early_chunks_of(raw, early);
+  };
+  EXPECT_GE(count_early_chunks([] { return true; }), 1U);
+  EXPECT_EQ(count_early_chunks([] { return false; }), 0U);
 }
 
 TEST_F(Log, ALogCutAtAnyByteYieldsItsWholeRecordsAndSaysSo) {
