@@ -14,6 +14,10 @@ WorkHolder* work_holder = nullptr;  // under the runtime's lock
 
 // A shorter wait is a poll, after which the thread may go on to something else.
 constexpr auto kShortestWait = 1ms;
+// On a busy machine, a thread that polls and yields gets next to no time on a processor. It shows
+// by running only for moments, though it could go on.
+constexpr auto kLongestYieldingRun = 20us;
+constexpr uint64_t kYieldsOfALoop = 6;
 
 }  // namespace
 
@@ -64,16 +68,22 @@ bool Scheduler::is_idle(pid_t thread, Nanoseconds patience) {
   const auto waiter = std::ranges::find(waiters_, thread, &Waiter::thread);
   if (waiter != waiters_.end() && waiter->wait->timeout.value_or(kShortestWait) >= kShortestWait)
     return !waiter->wait->done();
+  const auto now = std::chrono::steady_clock::now();
   const uint64_t time = inspect::processor_time_of(thread);
   ThreadTimes& times = idleness_.threads[thread];
   if (times.at_start == 0) times.at_start = time;
-  const bool has_run = std::exchange(times.at_last_look, time) != time;
+  const Nanoseconds run(time - std::exchange(times.at_last_look, time));
+  const Nanoseconds since_last_look = now - std::exchange(times.last_look, now);
+  const bool has_had_long = now - idleness_.start >= patience;
+  const bool has_worked_long = Nanoseconds(time - times.at_start) >= patience;
   const inspect::SystemCall call(thread);
+  if (call.number < 0) {
+    if (run > 0ns && run < kLongestYieldingRun && run * 10 < since_last_look) ++times.yields;
+    return has_worked_long || (has_had_long && times.yields >= kYieldsOfALoop);
+  }
+  if (!call.is_endless_futex_wait()) return has_had_long;
   // One that needs the lock which is held here is only slow.
-  if (call.number < 0 || (call.is_endless_futex_wait() && runtime_.has_lock_at(call.args[0])))
-    return Nanoseconds(time - times.at_start) >= patience;
-  if (call.is_endless_futex_wait()) return !has_run;
-  return std::chrono::steady_clock::now() - idleness_.start >= patience;
+  return runtime_.has_lock_at(call.args[0]) ? has_worked_long : run == 0ns;
 }
 
 bool Scheduler::give_way_after(Nanoseconds idleness) {
@@ -88,7 +98,7 @@ bool Scheduler::give_way_if_idle() {
   const uint64_t progress = progress_ + work_ids_;
   if (std::exchange(idleness_.progress, progress) != progress) {
     idleness_.start = std::chrono::steady_clock::now();
-    for (auto& [thread, times] : idleness_.threads) times.at_start = 0;
+    for (auto& [thread, times] : idleness_.threads) times.at_start = times.yields = 0;
   }
   const Nanoseconds patience = work_holder->patience();
   const std::vector<pid_t> threads = program_threads();

@@ -128,9 +128,11 @@ class Scheduler : public Part {
     uint64_t count = 0;
   };
 
-  struct ThreadTimes {  // on the processor
-    uint64_t at_start = 0;
+  struct ThreadTimes {
+    uint64_t at_start = 0;  // these two on the processor
     uint64_t at_last_look = 0;
+    uint64_t yields = 0;
+    std::chrono::steady_clock::time_point last_look;
   };
 
   void closing() override;
