@@ -127,6 +127,7 @@ class ChangeSeries {
   void drop_changes_made(Series& series, const Change& change, Pages& stepped);
   void note_destination(const RecordedWork& work);
   void apply(const RecordedWrites& writes);
+  void doubt_if_lone(const RecordedRegion& region, const Restorer::Run& words);
   bool should_restore(const Restorer::Run& word, std::string_view expected) const;
 
   Restorer& restorer_;

@@ -1,4 +1,6 @@
 // Which words of a change ChangeSeries restores, and which are out of date or too early.
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "replayer/device/change_series.h"
@@ -156,6 +158,18 @@ bool ChangeSeries::should_restore(const Restorer::Run& word, std::string_view ex
   return word.flipped.empty() || inputs_.is_in_order();
 }
 
+// `words` are to be restored, and those on both sides, which changed with them, are not. The whole
+// run is then more likely the host's, whose latest values match the old ones here by chance.
+void ChangeSeries::doubt_if_lone(const RecordedRegion& region, const Restorer::Run& words) {
+  if (words.bytes.size() > sizeof(Word) || words.live == words.bytes) return;
+  verdicts_.doubt(
+      "order",
+      fmt::format("results may be wrong: the word at offset {} of {} changed while a kernel could "
+                  "write there, and the log cannot tell whether the kernel or the host did that. "
+                  "Record and replay with --exact.",
+                  words.offset, region.name));
+}
+
 void ChangeSeries::apply(const RecordedWrites& writes) {
   const auto found = series_.find(writes.region);
   if (found == series_.end()) return;
@@ -182,6 +196,7 @@ void ChangeSeries::apply(const RecordedWrites& writes) {
         } else {
           has_skipped = true;
           if (word.live == std::string_view(expected, range.size())) too_early.add(range);
+          if (taken.begin != part.begin) doubt_if_lone(*writes.region, run.part(taken));
           chosen.add(std::exchange(taken, {range.end, range.end}));
         }
       });

@@ -19,7 +19,11 @@ uint64_t OvertakenCallbacks::digest_of(const RecordedWrites& writes) const {
 void OvertakenCallbacks::note_restored(const RecordedWrites& writes) {
   if (!is_on_ || writes.callbacks <= ended_) return;
   early_.try_emplace(&writes);
-  before_handler();  // since one may be running
+  // Now, since a callback may be running.
+  for (auto& [other, digest] : early_) {
+    if (other->region == writes.region && !other->range.within(writes.range).empty())
+      digest = digest_of(*other);
+  }
 }
 
 void OvertakenCallbacks::before_handler() {

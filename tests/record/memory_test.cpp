@@ -105,6 +105,14 @@ TEST_F(HipMemory, ThreadsAndCallbacksMayComeInAnotherOrder) {
   }
 }
 
+TEST_F(HipMemory, AWordThatMatchesItsOldValueByChanceIsNotRestoredInSilence) {
+  machine = machine + Words{"env", "KFD_STANDIN_KERNEL_US=20000"};
+  const Words program = hip({"order-same-by-chance"});
+  expect_faithful_replay(program);
+  EXPECT_THAT(replay(Words{"env", "OTHER_ORDER=1"} + program).err,
+              HasSubstr("results may be wrong: the word at offset 12 of "));
+}
+
 TEST_F(HipMemory, AHostWriteThatIsFoundBetweenCallsIsNotMadeTwice) {
   machine = machine + Words{"env", "KFD_STANDIN_KERNEL_US=20000"};
   const Words program = hip({"found-in-a-copy"});
