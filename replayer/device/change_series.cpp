@@ -193,17 +193,25 @@ uint64_t ChangeSeries::patience() const {
   return usual_patience() + (awaits_a_thread() ? extra_patience_ : 0);
 }
 
+const RecordedWork* ChangeSeries::first_to_let_go() {
+  const auto ready =
+      std::ranges::find_if(held_, [&](const auto* work) { return is_ready(started_.at(work)); });
+  return ready != held_.end() ? *ready : *held_.begin();
+}
+
+bool ChangeSeries::is_a_thread_behind() {
+  return !held_.empty() && overdue_before(*first_to_let_go(), true);
+}
+
 void ChangeSeries::give_way() {
   // An exact replay that is still moving lets each kernel finish in its own time.
   const uint64_t time = reached_time_;
   if (held_.empty() || std::exchange(time_when_idle_, time) != time) return;
-  const auto ready =
-      std::ranges::find_if(held_, [&](const auto* work) { return is_ready(started_.at(work)); });
-  const RecordedWork* const work = ready != held_.end() ? *ready : *held_.begin();
+  const RecordedWork* const work = first_to_let_go();
   Kernel& kernel = started_.at(work);
   if (awaits_a_thread()) extra_patience_ /= 2;
   // The host may be watching memory for a result, and launch the next kernel when it has seen it.
-  const bool is_in_part = ready == held_.end() && kernel.applied < kernel.ready;
+  const bool is_in_part = !is_ready(kernel) && kernel.applied < kernel.ready;
   doubt_order(*work, kernel, is_in_part ? kernel.ready : kernel.changes.size());
   if (is_in_part) return apply(kernel, kernel.ready);
   kernel.is_released = true;

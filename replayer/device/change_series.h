@@ -47,6 +47,8 @@ class ChangeSeries {
   uint64_t usual_patience() const;
   // The same, or longer for a thread that is known to be behind.
   uint64_t patience() const;
+  // Whether give_way() would come before another thread's work, as it did not in the recording.
+  bool is_a_thread_behind();
   // Restores something, or lets a held kernel finish.
   void give_way();
   // The host has got as far as it had at this work or this time, on all its threads. The second
@@ -115,6 +117,7 @@ class ChangeSeries {
   // The first work that is still to come, though it came before this kernel ended; or null.
   const RecordedWork* overdue_before(const RecordedWork& kernel, bool of_another_thread) const;
   bool awaits_a_thread() const;
+  const RecordedWork* first_to_let_go();
   void doubt_order(const RecordedWork& work, const Kernel& kernel, size_t end);
   bool is_submitted(const Change& change) const;
   bool is_ready(Kernel& kernel) const;

@@ -116,6 +116,9 @@ std::chrono::nanoseconds DeviceReplay::patience() {
 
 void DeviceReplay::give_way() {
   const Lock lock(lock_);
+  // HIP 5 locks a kernel for the whole of its launch. So the thread that is behind may be waiting
+  // for one that pauses, and that pause will end by itself.
+  if (pausing_threads_ != 0 && changes_.is_a_thread_behind()) return;
   // Its author rings next, unless it has been idle for all this time.
   changes_.is_holding() ? changes_.give_way() : overtaken_queues_.clear();
 }
@@ -152,10 +155,12 @@ void DeviceReplay::keep_pace() {
 void DeviceReplay::pause_while_ahead(std::unique_lock<std::mutex>& lock, const RecordedWork& work) {
   constexpr int kMostVainPauses = 16;
   bool has_moved = vain_pauses_ < kMostVainPauses;
+  ++pausing_threads_;
   while (has_moved && changes_.is_ahead(work)) {
     const auto pause = std::chrono::nanoseconds(3 * changes_.usual_patience());
     has_moved = work_moved_.wait_for(lock, pause) == std::cv_status::no_timeout;
   }
+  --pausing_threads_;
   vain_pauses_ = changes_.is_ahead(work) ? std::min(vain_pauses_ + 1, kMostVainPauses) : 0;
 }
 

@@ -104,6 +104,7 @@ class DeviceReplay final : private mock::WorkHolder, private mock::SampleSource 
   // The simulator takes this while it holds its own lock, so nothing here calls it with this held.
   OwnMutex lock_;
   std::condition_variable work_moved_;
+  int pausing_threads_ = 0;
   int vain_pauses_ = 0;  // in a row
   interpose::DeviceMap map_;
   RegionPairs pairs_;
