@@ -18,6 +18,16 @@ uint64_t chain(uint64_t hash, std::string_view bytes) {
   return XXH3_64bits_withSeed(bytes.data(), bytes.size(), hash);
 }
 
+// Calls `work_out()` only for a new question. With `most` answers, it first forgets them all.
+template <class Answer, class WorkOut>
+const Answer& remembered(std::map<uint64_t, Answer>& answers, size_t most, uint64_t question,
+                         const WorkOut& work_out) {
+  const auto found = answers.find(question);
+  if (found != answers.end()) return found->second;
+  if (answers.size() == most) answers.clear();
+  return answers[question] = work_out();
+}
+
 // The text that a constant begins with, if it is a C string. An assertion holds the path of its
 // source, which is no part of what a kernel does, so a path counts from its last slash.
 std::optional<std::string_view> text_at(std::string_view bytes) {
@@ -248,37 +258,31 @@ gpu::KernelCode Module::code_of(const Kernel& kernel) {
 
 const std::optional<gpu::FlowGraph>& Module::graph_of(const Kernel& kernel) {
   constexpr size_t kMostRemembered = 16;  // a large kernel's takes megabytes
-  const auto found = graphs_.find(kernel.address);
-  if (found != graphs_.end()) return found->second;
-  if (graphs_.size() == kMostRemembered) graphs_.clear();
-  return graphs_[kernel.address] = gpu::build_flow_graph(code_of(kernel));
+  return remembered(graphs_, kMostRemembered, kernel.address,
+                    [&] { return gpu::build_flow_graph(code_of(kernel)); });
 }
 
 gpu::Footprint Module::footprint(const Kernel& kernel, const gpu::Dispatch& dispatch) {
   constexpr size_t kMostRemembered = 1024;
   uint64_t question = chain(chain(kernel.address, dispatch.shape), dispatch.arguments);
   for (const uint32_t offset : dispatch.pointers) question = chain(question, api::bytes_of(offset));
-  const auto found = footprints_.find(question);
-  if (found != footprints_.end()) return found->second;
-  if (footprints_.size() == kMostRemembered) footprints_.clear();
-  return footprints_[question] = gpu::find_footprint(code_of(kernel), graph_of(kernel), dispatch);
+  return remembered(footprints_, kMostRemembered, question, [&] {
+    return gpu::find_footprint(code_of(kernel), graph_of(kernel), dispatch);
+  });
 }
 
 bool Module::may_follow_loaded_pointers(const Kernel& kernel, std::span<const uint32_t> pointers) {
   uint64_t question = kernel.address;
   for (const uint32_t offset : pointers) question = chain(question, api::bytes_of(offset));
-  const auto [found, is_new] = followers_.try_emplace(question);
-  if (is_new) {
+  return remembered(followers_, SIZE_MAX, question, [&] {
     const gpu::Footprint any = footprint(kernel, {.pointers = pointers});
-    found->second = any.reads_through_loaded_pointers || any.writes_through_loaded_pointers;
-  }
-  return found->second;
+    return any.reads_through_loaded_pointers || any.writes_through_loaded_pointers;
+  });
 }
 
 const std::vector<gpu::Use>& Module::argument_use(const Kernel& kernel) {
-  const auto found = uses_.find(kernel.address);
-  if (found != uses_.end()) return found->second;
-  return uses_[kernel.address] = gpu::find_argument_use(code_of(kernel), graph_of(kernel));
+  return remembered(uses_, SIZE_MAX, kernel.address,
+                    [&] { return gpu::find_argument_use(code_of(kernel), graph_of(kernel)); });
 }
 
 const std::vector<gpu::Use>& Module::argument_use(
@@ -288,10 +292,9 @@ const std::vector<gpu::Use>& Module::argument_use(
   for (const std::optional<uint8_t>& byte : known) {
     question = chain(question, api::bytes_of(byte ? int{*byte} : -1));
   }
-  const auto found = known_uses_.find(question);
-  if (found != known_uses_.end()) return found->second;
-  if (known_uses_.size() == kMostRemembered) known_uses_.clear();
-  return known_uses_[question] = gpu::find_argument_use(code_of(kernel), graph_of(kernel), known);
+  return remembered(known_uses_, kMostRemembered, question, [&] {
+    return gpu::find_argument_use(code_of(kernel), graph_of(kernel), known);
+  });
 }
 
 }  // namespace hsarr::code

@@ -26,10 +26,8 @@ bool keeps_waiting(const RecordLists& lists) {
   size_t waits = 0;
   for (size_t i = 0; i < std::min(lists.count, kSample); ++i) {
     const uint16_t entry = lists[i].entry;
-    waits += entry < api::kFunctionCount &&
-                     api::info(static_cast<api::Function>(entry)).does(api::Effect::waits)
-                 ? 1
-                 : 0;
+    if (entry >= api::kFunctionCount) continue;  // an event
+    if (api::info(static_cast<api::Function>(entry)).does(api::Effect::waits)) ++waits;
   }
   return waits >= kManyWaits;
 }

@@ -28,9 +28,8 @@ ChangeSeries::ChangeSeries(const DeviceLog& log, Restorer& restorer, InputChecks
       if (is_loose(claim)) loose_unsubmitted_.insert(&work);
     }
   }
-  for (const RecordedWork& work : log.works()) {
-    if (!claimants.empty()) unsubmitted_.insert(unsubmitted_.end(), &work);
-  }
+  if (claimants.empty()) return;
+  for (const RecordedWork& work : log.works()) unsubmitted_.insert(unsubmitted_.end(), &work);
   for (const auto& [region, kernels] : claimants) add_series(*region, kernels);
   loose_unfinished_.insert(loose_unsubmitted_.begin(), loose_unsubmitted_.end());
   std::ranges::sort(unreached_, {}, &RecordedWrites::position);

@@ -121,9 +121,11 @@ void ChangeSeries::drop_changes_made() {
       start = std::min(start, kernel->start);
       end = std::max(end, kernel->end);
     }
+    const auto first = first_from(*region, start);
+    const auto last = first_from(*region, end);
+    if (first >= last) continue;
     Pages stepped = series.expected;
-    for (auto next = first_from(*region, start);
-         next != region->changes.end() && (*next)->position < end; ++next) {
+    for (auto next = first; next != last; ++next) {
       const auto change = series.unapplied.find({(*next)->range.begin, (*next)->position});
       if (change != series.unapplied.end()) drop_changes_made(series, change->second, stepped);
     }
