@@ -25,7 +25,7 @@ class ExactRecorder;
 class Process;
 
 struct ThreadRecording {
-  const Process& process;
+  Process& process;
   uint32_t number;
   log::ThreadWriter writer;
   std::vector<model::RungPacket> packets;  // kept for its capacity

@@ -13,7 +13,7 @@ add_custom_target(hsarr_log_schema DEPENDS "${generated}/hsarr.capnp.h")
 add_library(hsarr_log STATIC "${generated}/hsarr.capnp.c++"
   blob_store.cpp chunk_stream.cpp clock.cpp early_frames.cpp entries.cpp family.cpp finish.cpp
   frame_writer.cpp header.cpp log_file.cpp process_identity.cpp progress.cpp rocm_variables.cpp
-  reader.cpp record.cpp rewriter.cpp thread_writer.cpp)
+  reader.cpp record.cpp rewriter.cpp short_forms.cpp thread_writer.cpp)
 target_include_directories(hsarr_log SYSTEM PUBLIC "${generated}")
 target_compile_definitions(hsarr_log PRIVATE HSARR_VERSION="${PROJECT_VERSION}")
 target_link_libraries(hsarr_log PUBLIC hsarr_machine hsarr_model hsarr_module

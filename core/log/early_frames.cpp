@@ -45,15 +45,17 @@ bool EarlyFrames::open() {
   return true;
 }
 
-// The file's last chunk may be half written, and may yet be taken back.
+// The file's last chunk may be half written, and may yet be taken back, until the header counts it.
 std::optional<EarlyFrames::Part> EarlyFrames::next_chunk() const {
+  const uint64_t length = header_ == nullptr
+                              ? std::max<uint64_t>(raw_->stat().size, 1) - 1
+                              : ChunkReader(words_in(header_)).root().getHeader().getLength();
   std::array<capnp::word, 256> table{};
-  const uint64_t file_size = raw_->stat().size;
-  if (file_size < looked_at_ + sizeof table) return std::nullopt;
+  if (length < looked_at_ + sizeof table) return std::nullopt;
   raw_->read(looked_at_, kj::arrayPtr(table.data(), table.size()).asBytes());
   const uint64_t size =
       capnp::expectedSizeInWordsFromPrefix({table.data(), table.size()}) * sizeof(Word);
-  return looked_at_ + size < file_size ? std::optional(Part{looked_at_, size}) : std::nullopt;
+  return looked_at_ + size <= length ? std::optional(Part{looked_at_, size}) : std::nullopt;
 }
 
 void EarlyFrames::compress_if_over(Part chunk) {
@@ -74,7 +76,11 @@ bool EarlyFrames::advance() try {
   const std::optional<Part> next = next_chunk();
   if (!next) return false;
   looked_at_ += next->size;
-  const kj::Array<const kj::byte> bytes = raw_->mmap(next->begin, next->size);
+  kj::Array<const kj::byte> bytes = raw_->mmap(next->begin, next->size);
+  if (next->begin == 0) {
+    header_ = std::move(bytes);
+    return true;
+  }
   ChunkReader chunk(words_in(bytes));
   if (!chunk.root().isRecords()) return true;
   const schema::Records::Reader records = chunk.root().getRecords();

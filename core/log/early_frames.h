@@ -50,6 +50,7 @@ class EarlyFrames {
   bool (*is_a_core_free_)();
   kj::Own<const kj::ReadableFile> raw_;
   kj::Own<const kj::File> frames_;
+  kj::Array<const kj::byte> header_;  // mapped, since the recorder keeps it up to date
   bool has_failed_ = false;
   uint64_t looked_at_ = 0;
   std::map<uint32_t, Part> latest_;  // by thread, if it is worth compressing

@@ -6,6 +6,7 @@
 
 #include <hsarr/api/catalog.h>
 
+#include <array>
 #include <tuple>
 
 #include "core/model/region.h"
@@ -43,6 +44,9 @@ enum class Event : uint16_t {
   cpu_copy,
   sampler,
   samples,
+  // Reader hands these out in their long forms (short_forms.h).
+  rung_work,
+  work_run,
   count,
 };
 
@@ -84,6 +88,27 @@ constexpr void for_each_field(const Visit& visit) {
         (visit(position++, fields), ...);
       },
       Struct::kLayout.fields);
+}
+
+// One for each field, with 0 for a piece.
+template <class Struct>
+auto arguments_of(const Struct& event) {
+  std::array<Word, std::tuple_size_v<decltype(Struct::kLayout.fields)>> args{};
+  for_each_field<Struct>([&](size_t position, const auto& field) {
+    if constexpr (!std::decay_t<decltype(field)>::kIsPiece)
+      args[position] = static_cast<Word>(event.*field.member);
+  });
+  return args;
+}
+
+// Calls `visit(position, bytes)` for each piece that is not empty. The others are not stored.
+template <class Struct, class Visit>
+void for_each_piece(const Struct& event, const Visit& visit) {
+  for_each_field<Struct>([&](size_t position, const auto& field) {
+    if constexpr (std::decay_t<decltype(field)>::kIsPiece) {
+      if (!(event.*field.member).empty()) visit(position, event.*field.member);
+    }
+  });
 }
 
 // Inside the hsa_init that loads the tools.
@@ -344,10 +369,33 @@ struct Samples {
       field("samples", &Samples::samples, Type::byte), field("works", &Samples::works, Type::u64));
 };
 
+// A Submission with no transfer, whose author and packet are the nine words before it in its chunk.
+struct RungWork {
+  uint64_t number;
+  Word queue;
+  Bytes arguments;
+  Bytes input_digests;
+  static constexpr auto kLayout =
+      layout(Event::rung_work, "rung_work", field("number", &RungWork::number, Type::u64),
+             field("queue", &RungWork::queue, Type::queue),
+             field("arguments", &RungWork::arguments, Type::byte),
+             field("input_digests", &RungWork::input_digests, Type::flags64));
+};
+
+// A WorkTime that is not measured, of work whose numbers follow one another.
+struct WorkRun {
+  uint64_t nanoseconds;
+  uint64_t first;
+  uint64_t count;
+  static constexpr auto kLayout = layout(
+      Event::work_run, "work_run", field("nanoseconds", &WorkRun::nanoseconds, Type::u64),
+      field("first", &WorkRun::first, Type::u64), field("count", &WorkRun::count, Type::u64));
+};
+
 using All = std::tuple<RuntimeOpened, RuntimeClosed, LateCall, Gap, ObjectName, RegionStart,
                        RegionEnd, KernelName, Submission, WorkTime, Writers, Write, Turn, Pause,
                        ClockReading, ThreadOrigin, PlainRing, LateSource, Claim, Changes, Flipped,
-                       Digest, FinalDigest, CpuCopy, SamplerMade, Samples>;
+                       Digest, FinalDigest, CpuCopy, SamplerMade, Samples, RungWork, WorkRun>;
 
 }  // namespace event
 }  // namespace hsarr::log

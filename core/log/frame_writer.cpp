@@ -35,8 +35,8 @@ FrameWriter::FrameWriter(const std::string& path, capnp::MessageBuilder& header,
     : file_(open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666)), frames_(threads) {
   if (file_.get() < 0) throw Error(std::strerror(errno));
   header.getRoot<schema::Chunk>().getHeader().setFinished(true);
-  header_ = flatten(header);
-  add(header_);
+  header_frame_ = frames_[0].encoder.encode(flatten(header), FrameEncoder::Contents::other);
+  add_frame(header_frame_);
 }
 
 void FrameWriter::write_all(std::string_view bytes) const {
@@ -94,7 +94,7 @@ void FrameWriter::add_frame(std::string_view bytes) {
 }
 
 void FrameWriter::finish() {
-  add(header_);  // without which damage to the first would cost every chunk
+  add_frame(header_frame_);  // without which damage to the first would cost every chunk
   capnp::MallocMessageBuilder end;
   end.initRoot<schema::Chunk>().setEnd();
   add(flatten(end));

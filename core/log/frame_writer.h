@@ -56,7 +56,7 @@ class FrameWriter {
   void write_all(std::string_view bytes) const;
 
   kj::AutoCloseFd file_;
-  std::vector<Word> header_;
+  std::string header_frame_;
   std::vector<Frame> frames_;
   size_t frame_count_ = 0;
 };

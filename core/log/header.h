@@ -10,7 +10,7 @@
 
 namespace hsarr::log {
 
-constexpr uint32_t kFormatVersion = 2;
+constexpr uint32_t kFormatVersion = 3;
 
 // hsarr.capnp explains the fields.
 struct Header {

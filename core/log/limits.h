@@ -10,6 +10,8 @@ constexpr size_t kMaxChunkBytes = 64 << 20;
 constexpr size_t kMaxHeldBytes = 512 << 20;  // of the chunks that threads have open at one time
 constexpr size_t kMaxDamagedChunks = 100;
 
+constexpr size_t kMaxWorksOfATime = 1 << 20;  // in one work_run
+
 // Memory contents can compress without bound, so the first copy of each blob does not count.
 constexpr size_t kFreeExpansionBytes = 128 << 20;
 constexpr size_t kMaxExpansion = 1000;  // bytes for each byte of the file, beyond those

@@ -39,9 +39,6 @@ inline std::vector<Word> flatten(capnp::MessageBuilder& message) {
 inline std::string_view view_of(kj::ArrayPtr<const kj::byte> bytes) {
   return {reinterpret_cast<const char*>(bytes.begin()), bytes.size()};
 }
-inline std::string_view view_of(std::span<const Word> words) {
-  return {reinterpret_cast<const char*>(words.data()), words.size_bytes()};
-}
 inline capnp::Data::Reader data_of(std::string_view bytes) {
   return {reinterpret_cast<const kj::byte*>(bytes.data()), bytes.size()};
 }

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "core/log/message.h"
+#include "core/log/short_forms.h"
 
 namespace hsarr::log {
 namespace {
@@ -94,6 +95,7 @@ std::optional<std::string_view> read_blob(ChunkStream& stream, Position position
 struct Reader::Cursor {
   Message message;
   std::optional<RecordLists> lists;
+  const Word* first_word = nullptr;  // of the chunk's; `lists` has those that are left
   size_t index = 0;
   Record record;
 
@@ -156,12 +158,22 @@ inline const Record* Reader::next_of_all() {
   }
   if (!current_) return nullptr;
   Record& record = current_->record;
+  if (is_short_form(record)) lengthen_current();
   record.number = calls_;
   if (record.is_call() && !record.is_beneath_tools()) {
     ++record.number;
     calls_ += record.repeat;
   }
   return &record;
+}
+
+// Only now, so that one record at a time needs room.
+void Reader::lengthen_current() {
+  Record& record = current_->record;
+  if (!lengthen(record, {current_->first_word, record.args.data()}, header_.entries, long_form_))
+    return note_damage(current_->message.position);
+  lengthened_bytes_ += long_form_.size() * sizeof(Word);
+  check_expansion();
 }
 
 // Moves to the chunk's next whole record.
@@ -222,6 +234,7 @@ bool Reader::open_cursor(Cursor& cursor) {
     if (lists.words.empty() || lists.words.data() >= end) return false;
     lists.words = lists.words.first(std::min<size_t>(lists.words.size(), end - lists.words.data()));
   }
+  cursor.first_word = lists.words.data();
   cursor.index = 0;
   cursor.record = {.thread = records.getThread(),
                    .lineage = {lineage.begin(), lineage.size()},
@@ -262,7 +275,7 @@ std::unique_ptr<Reader::Cursor> Reader::read_records() {
 
 void Reader::check_expansion() const {
   const uint64_t allowed = kFreeExpansionBytes + blob_bytes_ + kMaxExpansion * stream_.offset();
-  if (stream_.decompressed_bytes() <= allowed) return;
+  if (stream_.decompressed_bytes() + lengthened_bytes_ <= allowed) return;
   throw Error(fmt::format(
       "cannot read the log '{}': it expands past the limit of {} times its size, as no recording "
       "does. Copy it again, or record again.",

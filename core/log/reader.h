@@ -40,6 +40,7 @@ class Reader {
   std::unique_ptr<Cursor> read_records();
   bool open_cursor(Cursor& cursor);
   bool step(Cursor& cursor);
+  void lengthen_current();
   void check_expansion() const;
   void note_damage(Position position, std::string_view detail = {});
   void note_end();
@@ -53,6 +54,8 @@ class Reader {
   std::unique_ptr<Cursor> spare_;
   size_t held_bytes_ = 0;
   uint64_t blob_bytes_ = 0;
+  std::vector<Word> long_form_;  // of the current record, if the log has a short one
+  uint64_t lengthened_bytes_ = 0;
   uint64_t calls_ = 0;
   bool includes_all_ = false;
   bool saw_end_chunk_ = false;

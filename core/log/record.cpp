@@ -9,6 +9,13 @@ Hash hash_of(std::string_view bytes) {
   return {hash.low64, hash.high64};
 }
 
+void append_piece(std::vector<Word>& words, Piece piece, std::string_view bytes) {
+  const size_t tag = words.size();
+  words.resize(tag + words_for_piece(bytes.size()));
+  words[tag] = Word{bytes.size()} << 32 | static_cast<Word>(piece);
+  bytes.copy(reinterpret_cast<char*>(words.data() + tag + 1), bytes.size());
+}
+
 std::optional<std::string_view> Record::find(Piece piece) const {
   for (std::span<const Word> rest = pieces; !rest.empty() && rest[0] != 0;) {
     const size_t length = rest[0] >> 32;

@@ -61,6 +61,8 @@ constexpr Piece output_of(size_t param) {
 }
 constexpr size_t words_for_piece(size_t bytes) { return 1 + (bytes + 7) / 8; }
 
+void append_piece(std::vector<Word>& words, Piece piece, std::string_view bytes);
+
 // Large data is stored in blobs, and its piece holds its size and then each blob's hash.
 struct Hash {
   uint64_t low = 0;
@@ -82,6 +84,10 @@ struct Run {
 // The first byte of a write event's runs, and of its bytes. The data follows, or a blob's Hash.
 constexpr char kInline = 0;
 constexpr char kInBlob = 1;
+
+inline std::string_view view_of(std::span<const Word> words) {
+  return {reinterpret_cast<const char*>(words.data()), words.size_bytes()};
+}
 
 template <class T, class Allocator>
 std::string_view bytes_of_all(const std::vector<T, Allocator>& items) {

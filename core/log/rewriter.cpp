@@ -6,16 +6,6 @@
 #include "core/log/frame_writer.h"
 
 namespace hsarr::log {
-namespace {
-
-void append_piece(std::vector<Word>& words, Piece piece, std::string_view bytes) {
-  const size_t tag = words.size();
-  words.resize(tag + words_for_piece(bytes.size()));
-  words[tag] = Word{bytes.size()} << 32 | static_cast<Word>(piece);
-  bytes.copy(reinterpret_cast<char*>(words.data() + tag + 1), bytes.size());
-}
-
-}  // namespace
 
 Rewriter::Rewriter(const std::string& path, const Header& header) {
   capnp::MallocMessageBuilder message;

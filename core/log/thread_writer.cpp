@@ -33,17 +33,6 @@ bool ThreadWriter::open_chunk(size_t words_needed) {
   return true;
 }
 
-bool ThreadWriter::repeats_the_record_before(const Draft& draft, Word result) const {
-  const RawRecord& poll = *draft.record;
-  const bool is_latest = draft.chunk == chunk_ && draft.record + 1 == record_;
-  if (!is_latest || draft.record == chunk_->open.records.data()) return false;
-  const RawRecord& before = draft.record[-1];
-  const Word* args = draft.end - poll.word_count;
-  return before.entry == poll.entry && before.depth == poll.depth && before.result == result &&
-         (before.flags & ~RawRecord::kFolded) == (poll.flags | RawRecord::kReturned) &&
-         std::equal(args, static_cast<const Word*>(draft.next), args - before.word_count);
-}
-
 void ThreadWriter::take_back(const Draft& draft) {
   set_flags(draft, 0);
   previous_start_ -= draft.record->since_previous;
@@ -53,9 +42,7 @@ void ThreadWriter::take_back(const Draft& draft) {
   release(draft.chunk);
 }
 
-void ThreadWriter::leave_poll(Draft& draft, uint64_t end, Word result) {
-  repeats_ = repeats_the_record_before(draft, result) ? repeats_ + 1 : 0;
-  if (repeats_ <= kRepeatsKeptApart) return leave(draft, end, RawRecord::kReturned, result);
+void ThreadWriter::fold(Draft& draft, uint64_t end, Word result) {
   RawRecord& before = draft.record[-1];
   Word& count = *(draft.end - draft.record->word_count - 1);
   if ((before.flags & RawRecord::kFolded) != 0 && count < kMaxRepeat) {

@@ -58,6 +58,16 @@ class ThreadWriter {
     return record_ != records_end_ && words <= static_cast<size_t>(words_end_ - word_);
   }
 
+  template <class Struct>
+  bool has_room_for(const Struct& event) const {
+    return has_room(event::arguments_of(event).size() + piece_words_of(event));
+  }
+  // Empty if the chunk has fewer so far.
+  std::span<const Word> latest_words(size_t count) const {
+    const bool has_them = chunk_ && count <= static_cast<size_t>(word_ - chunk_->open.words.data());
+    return has_them ? std::span(word_ - count, count) : std::span<Word>();
+  }
+
   bool can_add(size_t words) const { return !file_.stopped() && has_room(words); }
 
   Draft begin(uint16_t entry, std::span<const Word> args, size_t piece_words) {
@@ -69,6 +79,9 @@ class ThreadWriter {
   Draft begin_in_room(uint16_t entry, std::span<const Word> args, size_t piece_words) {
     const size_t words = args.size() + piece_words;
     Draft draft{record_++, word_, word_ + words, chunk_};
+    // The processor fetches ahead by itself only within a page.
+    __builtin_prefetch(record_ + kRecordsAhead, 1);
+    __builtin_prefetch(word_ + kWordsAhead, 1);
     ++chunk_->users;
     word_ += words;
     draft.record->entry = entry;
@@ -89,6 +102,10 @@ class ThreadWriter {
     set_flags(draft, RawRecord::kEntered | owner_flags);
   }
 
+  uint64_t end_of(const Draft& draft) const {
+    return std::max(file_.clock().about_now(), draft.start);
+  }
+
   // `how` is kReturned or kThrew.
   static void leave(const Draft& draft, uint64_t end, RawRecord::Flag how, Word result) {
     draft.record->duration = end - draft.start;
@@ -99,9 +116,16 @@ class ThreadWriter {
 
   // In place of begin() and leave(), for a call that only looks at a value.
   Draft begin_poll(uint16_t entry, std::span<const Word> args) {
-    return begin(entry, args, repeats_ >= kRepeatsKeptApart ? words_for_piece(sizeof(Word)) : 0);
+    return begin(entry, args, words_for_a_poll());
   }
-  void leave_poll(Draft& draft, uint64_t end, Word result);
+  size_t words_for_a_poll() const {
+    return repeats_ >= kRepeatsKeptApart ? words_for_piece(sizeof(Word)) : 0;
+  }
+  void leave_poll(Draft& draft, uint64_t end, Word result) {
+    repeats_ = repeats_the_record_before(draft, result) ? repeats_ + 1 : 0;
+    if (repeats_ <= kRepeatsKeptApart) return leave(draft, end, RawRecord::kReturned, result);
+    fold(draft, end, result);
+  }
   // Keeps the next poll out of the record before it.
   void end_run_of_polls() { repeats_ = 0; }
 
@@ -114,25 +138,13 @@ class ThreadWriter {
   void add_detail(const Struct& event) {
     add_event_at(previous_start_, event);
   }
-  // An empty piece is left out.
   template <class Struct>
   void add_event_at(uint64_t time, const Struct& event) {
-    std::array<Word, std::tuple_size_v<decltype(Struct::kLayout.fields)>> args{};
-    size_t piece_words = 0;
-    event::for_each_field<Struct>([&](size_t position, const auto& field) {
-      const auto& value = event.*field.member;
-      if constexpr (std::decay_t<decltype(field)>::kIsPiece) {
-        if (!value.empty()) piece_words += words_for_piece(value.size());
-      } else {
-        args[position] = static_cast<Word>(value);
-      }
-    });
-    Draft draft = begin(entry_of(Struct::kLayout.event), args, piece_words);
+    Draft draft =
+        begin(entry_of(Struct::kLayout.event), event::arguments_of(event), piece_words_of(event));
     if (!draft.record) return;
-    event::for_each_field<Struct>([&](size_t position, const auto& field) {
-      if constexpr (std::decay_t<decltype(field)>::kIsPiece) {
-        if (!(event.*field.member).empty()) draft.add(input_of(position), event.*field.member);
-      }
+    event::for_each_piece(event, [&](size_t position, std::string_view bytes) {
+      draft.add(input_of(position), bytes);
     });
     enter_at(time, draft, 0, 0);
     leave(draft, draft.start, RawRecord::kReturned, 0);
@@ -140,8 +152,27 @@ class ThreadWriter {
 
  private:
   static constexpr uint64_t kRepeatsKeptApart = 15;
+  static constexpr size_t kRecordsAhead = 16;
+  static constexpr size_t kWordsAhead = 64;
 
-  bool repeats_the_record_before(const Draft& draft, Word result) const;
+  template <class Struct>
+  static size_t piece_words_of(const Struct& event) {
+    size_t words = 0;
+    event::for_each_piece(
+        event, [&](size_t, std::string_view bytes) { words += words_for_piece(bytes.size()); });
+    return words;
+  }
+  bool repeats_the_record_before(const Draft& draft, Word result) const {
+    const RawRecord& poll = *draft.record;
+    const bool is_latest = draft.chunk == chunk_ && draft.record + 1 == record_;
+    if (!is_latest || draft.record == chunk_->open.records.data()) return false;
+    const RawRecord& before = draft.record[-1];
+    const Word* args = draft.end - poll.word_count;
+    return before.entry == poll.entry && before.depth == poll.depth && before.result == result &&
+           (before.flags & ~RawRecord::kFolded) == (poll.flags | RawRecord::kReturned) &&
+           std::equal(args, static_cast<const Word*>(draft.next), args - before.word_count);
+  }
+  void fold(Draft& draft, uint64_t end, Word result);
   void take_back(const Draft& draft);
   static void set_flags(const Draft& draft, unsigned flags) {
     std::atomic_ref(draft.record->flags).store(flags, std::memory_order_release);

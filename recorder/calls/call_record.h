@@ -2,6 +2,7 @@
 #pragma once
 
 #include <fmt/format.h>
+#include <hsarr/api/thunks.h>
 
 #include "core/interpose/signal_handlers.h"
 #include "recorder/calls/contents.h"
@@ -19,13 +20,14 @@ struct Plan {
   bool concerns_queues = false;
   bool may_ring = false;
   bool reserves_slots = false;
-  bool is_simple = false;  // has no pointers, and makes or ends nothing that devices use
-  // It cannot block, and no tool lies beneath, so it takes no time worth reading.
-  bool is_instant = false;
+  bool is_simple = false;        // has no pointers, and makes or ends nothing that devices use
   bool may_pass_unseen = false;  // in a signal handler
   DeviceRecorder::Concern device_concern = DeviceRecorder::Concern::none;
-  // Set if it is instant, changes a signal and returns nothing.
-  void (*rocrs_store)(hsa_signal_t, hsa_signal_value_t) = nullptr;
+  void* rocrs = nullptr;  // ROCr's own function, if it is instant
+  api::CallHandler* enter = nullptr;
+
+  // It cannot block, and no tool lies beneath, so it takes no time worth reading.
+  bool is_instant() const { return rocrs != nullptr; }
 };
 inline std::array<Plan, api::kFunctionCount> plans;
 
@@ -42,7 +44,7 @@ class OpenRecord {
   OpenRecord(ThreadRecording& thread, Function function, const Word* args, size_t piece_words)
       : thread_(thread),
         is_poll_(plans[api::index_of(function)].is_poll),
-        is_instant_(plans[api::index_of(function)].is_instant) {
+        is_instant_(plans[api::index_of(function)].is_instant()) {
     const std::span<const Word> words(args, plans[api::index_of(function)].param_count);
     if (const ExactRecorder* exact = is_poll_ ? process().exact : nullptr) {
       const uint64_t entries = exact->entries();
@@ -61,7 +63,7 @@ class OpenRecord {
 
   // A child that was forked inside a callback returns through its parent's records.
   bool is_open() const { return draft_.record && current_thread == &thread_; }
-  uint64_t now() const { return std::max(thread_.writer.file().clock().about_now(), draft_.start); }
+  uint64_t now() const { return thread_.writer.end_of(draft_); }
 
   // One that is instant takes no time, unless other records were made inside it.
   uint64_t end_of_call() const { return end_of_call_after(draft_.start); }

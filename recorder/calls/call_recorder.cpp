@@ -17,12 +17,19 @@ namespace {
 using api::Effect;
 using api::Extent;
 using interpose::Owner;
+using Concern = DeviceRecorder::Concern;
 
 constexpr size_t kValueOfAStore = 1;  // its position, after the signal's
 
 Word pass_down(Function function, const Word* args) {
   ExactRecorder* const exact = process().exact;
   return exact ? exact->forward(function, args) : interpose::forward(function, args);
+}
+
+// For a function that is instant.
+Word call_rocr(Function function, const Word* args) {
+  const interpose::Nested nested(Owner::tool);
+  return api::invoke(function, plans[api::index_of(function)].rocrs, args);
 }
 
 [[gnu::noinline, gnu::flatten]] Word record_ring(ThreadRecording& thread, Function function,
@@ -46,14 +53,14 @@ Word pass_down(Function function, const Word* args) {
     devices->ring(queue, thread.packets);
   guard.unlock();
   const uint64_t submitted = thread.writer.latest_start();
-  const Word result = pass_down(function, args);
+  const Word result = plans[api::index_of(function)].is_instant() ? call_rocr(function, args)
+                                                                  : pass_down(function, args);
   if (record.is_open()) record.leave(record.end_of_call_after(submitted), result);
   return result;
 }
 
 // What tools allocate and submit is left out, since a replay has other tools or none.
 Word forward_past_devices(Function function, const Word* args) {
-  using Concern = DeviceRecorder::Concern;
   const Concern concern = plans[api::index_of(function)].device_concern;
   DeviceRecorder* const devices = process().devices();
   if (concern == Concern::none || !devices ||
@@ -144,34 +151,62 @@ constexpr size_t kWordsOfALook = 64;
              : record_simple_call(*current_thread, function, args);
 }
 
-// A store to a signal is so quick that the general way would be most of its cost. False if this one
+// An instant call is so quick that the general way would be most of its cost. Nothing if this one
 // needs that way after all.
-bool record_store(ThreadRecording& thread, Function function, const Word* args) {
+template <Concern kConcern>
+std::optional<Word> record_instant_call(ThreadRecording& thread, Function function,
+                                        const Word* args) {
   const Plan& plan = plans[api::index_of(function)];
-  const DeviceRecorder* const devices = thread.process.devices();
+  DeviceRecorder* const devices = thread.process.devices();
+  log::ThreadWriter& writer = thread.writer;
   const interpose::Busy busy;
-  if ((devices && devices->has_pending_work()) || thread.process.doorbells.is_doorbell(*args) ||
-      !thread.writer.can_add(kWordsOfALook)) {
-    return false;
+  if (!writer.can_add(kWordsOfALook)) return std::nullopt;
+  if (kConcern == Concern::changes_signal && plan.may_ring) {
+    if (interpose::WatchedQueue* const queue = thread.process.doorbells.rung_by(*args))
+      return record_ring(thread, function, args, *queue);
   }
-  log::ThreadWriter::Draft draft =
-      thread.writer.begin_in_room(log::entry_of(function), {args, kValueOfAStore + 1}, 0);
-  thread.writer.enter(draft, interpose::this_thread.depth, flags_of(interpose::this_thread.owner));
-  {
-    const interpose::Nested nested(Owner::tool);
-    plan.rocrs_store({args[0]}, api::from_word<hsa_signal_value_t>(args[kValueOfAStore]));
-  }
+  if (devices && devices->must_precede(kConcern, args)) return std::nullopt;
+  const bool is_poll = kConcern != Concern::changes_signal && plan.is_poll;
+  log::ThreadWriter::Draft draft = writer.begin_in_room(
+      log::entry_of(function), {args, plan.param_count}, is_poll ? writer.words_for_a_poll() : 0);
+  writer.enter(draft, interpose::this_thread.depth, flags_of(interpose::this_thread.owner));
+  const Word result = call_rocr(function, args);
   // A signal handler may have forked.
-  if (current_thread == &thread)
-    log::ThreadWriter::leave(draft, draft.start, log::RawRecord::kReturned, 0);
-  return true;
+  if (current_thread != &thread) return result;
+  if (kConcern == Concern::submits && plan.reserves_slots)
+    thread.process.doorbells.after_reservation(function, args, result, thread.number);
+  if (devices) devices->after_signal_call(function, args, kConcern);
+  const uint64_t end = writer.latest_start() == draft.start ? draft.start : writer.end_of(draft);
+  is_poll ? writer.leave_poll(draft, end, result)
+          : log::ThreadWriter::leave(draft, end, log::RawRecord::kReturned, result);
+  return result;
 }
 
-[[gnu::noinline, gnu::flatten]] Word enter_call(Function function, Word* args) {
-  const bool is_done = plans[api::index_of(function)].rocrs_store && current_thread &&
-                       !interpose::this_thread.is_busy &&
-                       record_store(*current_thread, function, args);
-  return is_done ? 0 : enter_any_call(function, args);
+template <Concern kConcern>
+[[gnu::flatten]] Word enter_instant_call(Function function, Word* args) {
+  const std::optional<Word> result =
+      current_thread && !interpose::this_thread.is_busy
+          ? record_instant_call<kConcern>(*current_thread, function, args)
+          : std::nullopt;
+  return result ? *result : enter_any_call(function, args);
+}
+
+api::CallHandler* entry_for(const Plan& plan) {
+  if (!plan.is_instant()) return enter_any_call;
+  switch (plan.device_concern) {
+    case Concern::polls:
+      return enter_instant_call<Concern::polls>;
+    case Concern::changes_signal:
+      return enter_instant_call<Concern::changes_signal>;
+    case Concern::submits:
+      return enter_instant_call<Concern::submits>;
+    default:
+      return enter_any_call;
+  }
+}
+
+Word enter_call(Function function, Word* args) {
+  return plans[api::index_of(function)].enter(function, args);
 }
 
 Word enter_callback(const interpose::Callback& callback) {
@@ -197,8 +232,9 @@ void plan_calls() {
     plan.is_poll =
         !plan.has_pointers && info.does(Effect::polls_signal, Effect::waits,
                                         Effect::polls_read_index, Effect::polls_write_index);
-    plan.is_simple = !plan.has_pointers && plan.device_concern != DeviceRecorder::Concern::other;
+    plan.is_simple = !plan.has_pointers && plan.device_concern != Concern::other;
     plan.may_pass_unseen = interpose::may_pass_unseen(info);
+    plan.enter = enter_any_call;
     plans[i] = plan;
   }
 }
@@ -209,15 +245,13 @@ void record_calls_through(HsaApiTable& table) {
     const api::FunctionInfo& info = api::info(function);
     void* const* const below = api::find_slot(table, function);
     Plan& plan = plans[api::index_of(function)];
-    plan.is_instant =
+    const bool is_instant =
         !plan.has_pointers && !process().exact && info.kind == api::Kind::live &&
         info.does(Effect::polls_signal, Effect::changes_signal, Effect::polls_read_index,
                   Effect::polls_write_index, Effect::reserves_slots) &&
         below && library_holding(*below) == rocr;
-    const bool is_store = info.does(Effect::changes_signal) && info.result == api::Type::none;
-    plan.rocrs_store = plan.is_instant && plan.is_simple && is_store
-                           ? reinterpret_cast<decltype(plan.rocrs_store)>(*below)
-                           : nullptr;
+    plan.rocrs = is_instant ? *below : nullptr;
+    plan.enter = entry_for(plan);
   }
   interpose::install_layer(table, {api::thunk_for<enter_call>, enter_callback});
 }

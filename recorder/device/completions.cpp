@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/log/short_forms.h"
+
 namespace hsarr::recorder {
 namespace {
 
@@ -272,7 +274,7 @@ void Stopwatch::log_durations(const Completions::Batch& batch, uint64_t end,
     each = std::min(each, (end - start) / (unmeasured - i));
     numbers.push_back(batch.works[i].number);
   }
-  writer.add_event_at(seen, log::event::WorkTime{each, false, log::bytes_of_all(numbers)});
+  log::add_work_times(writer, seen, each, numbers);
 }
 
 }  // namespace hsarr::recorder

@@ -4,6 +4,7 @@
 
 #include "core/interpose/owners.h"
 #include "core/interpose/signal_handlers.h"
+#include "core/log/short_forms.h"
 #include "recorder/device/sample_recorder.h"
 
 namespace hsarr::recorder {
@@ -85,13 +86,9 @@ bool DeviceRecorder::on_fault(uint64_t address) {
   return self->memory_.open_page(address);
 }
 
-// HIP makes several copies of its own for each launch, and those are let through without the lock.
 bool DeviceRecorder::on_cpu_copy(void* to, const void* from, size_t size) {
   DeviceRecorder* const self = process().devices();
-  if (!self || interpose::this_thread.is_busy ||
-      (self->host_pages_.has(to) && self->host_pages_.has(from))) {
-    return false;
-  }
+  if (!self || interpose::this_thread.is_busy) return false;
   const interpose::Nested nested(interpose::Owner::tool);
   const interpose::Busy busy;
   return self->copy_by_cpu(Lock(*self), to, from, size);
@@ -100,8 +97,8 @@ bool DeviceRecorder::on_cpu_copy(void* to, const void* from, size_t size) {
 bool DeviceRecorder::copy_by_cpu(const Lock& lock, void* to, const void* from, size_t size) {
   std::optional<model::Work> copy = interpose::describe_cpu_copy(to, from, size, map_);
   if (!copy) {
-    host_pages_.note(to, map_);
-    host_pages_.note(from, map_);
+    interpose::host_pages.note(to, map_);
+    interpose::host_pages.note(from, map_);
   }
   if (!copy || !this_thread_recording()) return false;
   settle(lock);
@@ -160,10 +157,13 @@ void DeviceRecorder::settle(const Lock& lock, Word seen) {
 void DeviceRecorder::finish(const Lock& /*lock*/, const RecycledVector<Batch>& batches) {
   if (batches.empty()) return;
   RecycledVector<uint64_t> numbers;
+  bool has_work = false;
   for (const Batch& batch : batches) {
+    has_work |= !batch.works.empty();
+    if (!memory_.has_pending_work()) continue;
     for (const Completions::Piece& work : batch.works) numbers.push_back(work.number);
   }
-  const uint64_t end = numbers.empty() ? 0 : writer().file().now();
+  const uint64_t end = has_work ? writer().file().now() : 0;
   memory_.complete(numbers);
   for (const Batch& batch : batches) stopwatch_.log_durations(batch, end, writer());
   completions_.settled();
@@ -317,7 +317,7 @@ void DeviceRecorder::note_region(const Lock& /*lock*/, const model::RegionPtr& r
   writer().add_event(log::event::RegionStart{region->base, identity.size, identity.kind,
                                              identity.tag, identity.ordinal});
   memory_.add(region);
-  if (region->is_in_device_memory) host_pages_.clear();
+  if (region->is_in_device_memory) interpose::host_pages.clear();
 }
 
 void DeviceRecorder::submit_transfers(const Lock& lock, Function function, const Word* args) {
@@ -353,17 +353,18 @@ void DeviceRecorder::submit_packets(const Lock& lock, const interpose::WatchedQu
     const auto has_started = [&queue, index = are_plainly_rung ? UINT64_MAX : packet.index] {
       return index == UINT64_MAX || queue.may_have_started(index);
     };
-    const bool is_dispatch = model::type_of(packet) == HSA_PACKET_TYPE_KERNEL_DISPATCH;
+    const model::Packet whole = model::restored(packet);
+    const bool is_dispatch = whole.type() == HSA_PACKET_TYPE_KERNEL_DISPATCH;
     if (is_dispatch) {
       submit(lock, interpose::describe_dispatch(packet, map_), place,
              {0, static_cast<uint32_t>(packet.author), are_plainly_rung, has_started});
       note_dispatch_for_samples(*queue.queue(), packet, works_);
     } else if (completions_.any()) {
-      for (const model::Condition& condition : model::decode(model::restored(packet)).dependencies)
+      for (const model::Condition& condition : model::decode(whole).dependencies)
         completions_.add_dependency(place.queue, condition.signal.handle);
     }
-    const Word signal = model::completion_signal_of(packet);
-    if (signal == 0) continue;
+    const Word signal = whole.completion_signal.handle;
+    if (signal == 0 || whole.is_marker()) continue;
     const auto header = api::load<model::Packet>(api::bytes_of(packet.bytes));
     const bool follows =
         !header.is_published() || (header.header >> HSA_PACKET_HEADER_BARRIER & 1) != 0;
@@ -391,7 +392,7 @@ void DeviceRecorder::submit(const Lock& lock, model::Work&& work, Completions::P
   const log::event::Submission event{works_, submitted.author, place.queue};
   const bool is_over = work.packet.completion_signal.handle == 0 && completions_.is_passed(place);
   memory_.submit(std::move(work), submitted, [&](const model::Work& kept, auto digests) {
-    own.add_event(with_contents(event, kept, digests));
+    log::add_work(own, with_contents(event, kept, digests));
   });
   if (is_over)
     return finish(lock, {Batch{{{works_, own.latest_start(), place.slot}}, place.queue}});

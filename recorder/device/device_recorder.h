@@ -108,7 +108,6 @@ class DeviceRecorder {
   // Taken after a queue's own.
   std::mutex lock_;
   interpose::DeviceMap map_;
-  interpose::HostPages host_pages_;
   MemoryWatch memory_;
   Completions completions_;
   Stopwatch stopwatch_;

@@ -47,6 +47,8 @@ class MemoryWatch {
   void submit(model::Work&& work, const Submitted& submitted, const Announce& announce);
   // Submits a copy, makes it with the CPU, and completes it.
   void copy_now(model::Work&& copy, uint64_t number, const Announce& announce);
+  // False if complete() would pass over any number.
+  bool has_pending_work() const { return !pending_.empty(); }
   void complete(std::span<const uint64_t> numbers);
   // Whether any pending kernel may write what the CPU sees. It may be asked at any time.
   bool has_claims() const { return has_claims_.load(std::memory_order_relaxed); }

@@ -279,7 +279,7 @@ TEST_F(Log, AChunkThatWasBeingAppendedIsNoLossAndAnotherZstdIsNoDamage) {
 }
 
 TEST_F(Log, DamageToAnyByteIsNamedOrHarmlessAndNeverCostsEveryChunk) {
-  const std::vector<Written> calls = counting(40);
+  const std::vector<Written> calls = counting(60);  // more than any first chunk holds
   const std::string path = finished(with_a_short_header(write(calls)));
   const std::string whole = test::read_file(path);
   std::fstream file(path);

@@ -48,6 +48,10 @@ TEST_F(StoredLogs, OneOfFormat2ReplaysInBothModes) {
   expect_output(replay_stored("work-exact", {"work"}, {}, 2), "work");
 }
 
+TEST_F(StoredLogs, OneOfFormat3Replays) {
+  expect_output(replay_stored("work", {"work"}, {}, 3), "work");
+}
+
 TEST_F(StoredLogs, RepeatTurnsPollsHandlersAndClocks) {
   expect_output(replay_stored("race-exact", {"race"}, {"--exact"}), "race-exact");
 }
