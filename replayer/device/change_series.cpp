@@ -37,7 +37,7 @@ ChangeSeries::ChangeSeries(const DeviceLog& log, Restorer& restorer, InputChecks
 
 void ChangeSeries::add_series(const RecordedRegion& region,
                               const std::vector<const RecordedWork*>& kernels) {
-  Series& series = series_[&region];
+  Series& series = series_.try_emplace(&region, region, restorer_).first->second;
   struct Claimants {
     std::map<std::string_view, const RecordedWork*> latest;  // by author
     size_t dense_end = 0;
@@ -84,6 +84,16 @@ void ChangeSeries::submitted(const RecordedWork& work) {
       apply(*region->changes[next++]);
     }
     expect_as_it_is(*region, range);
+  }
+}
+
+void ChangeSeries::started(const RecordedWork& work) {
+  for (const analysis::RecordedClaim& claim : work.claims) {
+    const auto found = series_.find(claim.region);
+    if (found == series_.end() || found->second.starts.contains(&work)) continue;
+    Series& series = found->second;
+    series.starts[&work] = series.host.note_start();
+    series.look_at_host();
   }
 }
 
@@ -243,15 +253,23 @@ void ChangeSeries::finishing(const RecordedWork& work) {
   loose_unfinished_.erase(&work);
   held_.erase(&work);
   for (const analysis::RecordedClaim& claim : work.claims) {
-    const auto series = series_.find(claim.region);
-    if (series == series_.end()) continue;
-    series->second.kernels.erase(&work);
-    if (series->second.kernels.empty()) in_use_.erase(claim.region);
-    if (series->second.kernels.empty() && reached_time_ == 0) series->second.expected.clear();
+    const auto found = series_.find(claim.region);
+    if (found == series_.end()) continue;
+    Series& series = found->second;
+    series.kernels.erase(&work);
+    series.starts.erase(&work);
+    if (!series.kernels.empty()) continue;
+    in_use_.erase(claim.region);
+    series.host.clear();
+    if (reached_time_ == 0) series.expected.clear();
   }
+  if (in_use_.empty()) is_watching_ = false;
 }
 
 void ChangeSeries::apply(Kernel& kernel, size_t end) {
+  if (!kernel.is_dense) {
+    for (const RecordedRegion* region : in_use_) series_.at(region).look_at_host();
+  }
   for (; kernel.applied < end; ++kernel.applied) {
     const Change& change = kernel.changes[kernel.applied];
     apply(*change.writes);

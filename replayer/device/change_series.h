@@ -8,7 +8,8 @@
 // - Such a kernel is *held* until the program can do nothing more without it. A device is always
 //   free to be slow, and by then the host has made every write that did not depend on the kernel.
 // - A word is restored only if the host has not changed it meanwhile, and no later change or
-//   transfer has overtaken the held kernel there.
+//   transfer has overtaken the held kernel there. The host may have set it back since, so memory
+//   is looked at whenever the program submits work, polls or waits.
 //
 // Such a kernel may also come to another's change too early, before a callback or a transfer that
 // preceded it. The change is then put back for that other kernel.
@@ -19,6 +20,7 @@
 // An exact replay knows how far the host has got, and applies each change where it was found.
 #pragma once
 
+#include "replayer/device/host_writes.h"
 #include "replayer/device/input_checks.h"
 #include "replayer/device/overtaken_callbacks.h"
 #include "replayer/device/pages.h"
@@ -33,6 +35,7 @@ class ChangeSeries {
 
   // Every piece of matched work passes through these.
   void submitted(const RecordedWork& work);
+  void started(const RecordedWork& work);
   bool may_finish(const RecordedWork& work);
   void finishing(const RecordedWork& work);
 
@@ -41,6 +44,9 @@ class ChangeSeries {
   bool is_ahead(const RecordedWork& work) const;
   // Looks for the changes that the host has made by now.
   void drop_changes_made();
+  // The same, if it has written anything. Whether it could have may be asked at any time.
+  void look_for_hosts_writes();
+  bool is_watching() const { return is_watching_.load(std::memory_order_relaxed); }
 
   bool is_holding() const { return !held_.empty(); }
   // How long the host may still be on its way to a write, going by the recording.
@@ -74,7 +80,20 @@ class ChangeSeries {
     bool is_dense = false;                       // for any kernel that claimed it
     ByteSet rest;                                // if only these bytes are still to come back
   };
+  // A tight loop of calls does not go through many pages or kernels again for each.
+  class Allowance {
+   public:
+    bool covers(size_t items);
+
+   private:
+    static constexpr size_t kForEachLook = 64;
+    static constexpr size_t kMostSaved = 16 << 10;
+
+    size_t saved_ = kMostSaved;
+  };
   struct Series {
+    Series(const RecordedRegion& region, const Restorer& restorer) : host(region, restorer) {}
+
     std::map<std::pair<uint64_t, size_t>, Change> unapplied;  // by first byte and position
     ByteMap<size_t> overwritten;  // every change before this position is out of date
     size_t passed = 0;            // how many of the region's changes the host is known to be past
@@ -83,14 +102,18 @@ class ChangeSeries {
     std::optional<ByteSet> changing_pages;
     // Those pages as the latest launch found them, with what has been restored since.
     Pages expected;
-    size_t looks_missed = 0;                // by drop_changes_made()
-    std::set<const RecordedWork*> kernels;  // that are submitted and unfinished
+    HostWrites host;  // in the same pages
+    Allowance for_changes;
+    Allowance for_host;
+    std::set<const RecordedWork*> kernels;                     // that are submitted and unfinished
+    std::map<const RecordedWork*, HostWrites::Moment> starts;  // of those
 
     size_t applied_end = 0;  // no change from this position on has been applied
 
     void put_back(const RecordedWrites& writes, const ByteSet& bytes);
     void overwrite(ByteRange range, size_t position);
     bool has_unapplied_before(const RecordedWrites& writes);
+    bool look_at_host() { return for_host.covers(host.pages()) && host.look(); }
   };
   struct Kernel {
     std::vector<Change> changes;  // by position
@@ -129,7 +152,9 @@ class ChangeSeries {
   void drop_hosts_changes(const RecordedRegion& region, size_t end);
   void drop_changes_made(Series& series, const Change& change, Pages& stepped);
   void note_destination(const RecordedWork& work);
+  HostWrites::Moment last_start_of_claimants(const Series& series, const Change& change) const;
   void apply(const RecordedWrites& writes);
+  void doubt_word(const RecordedRegion& region, uint64_t offset);
   void doubt_if_lone(const RecordedRegion& region, const Restorer::Run& words);
   bool should_restore(const Restorer::Run& word, std::string_view expected) const;
 
@@ -144,6 +169,7 @@ class ChangeSeries {
   std::set<const RecordedWork*, EarlierEnd> loose_unfinished_;
   std::map<const RecordedWork*, Kernel> started_;
   std::set<const RecordedWork*, EarlierEnd> held_;
+  std::atomic<bool> is_watching_ = false;  // some region in use has pages for HostWrites
   uint64_t reached_work_ = 0;
   std::atomic<uint64_t> reached_time_ = 0;
   uint64_t time_when_idle_ = 0;

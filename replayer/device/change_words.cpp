@@ -14,6 +14,13 @@ auto first_from(const RecordedRegion& region, size_t position) {
 
 }  // namespace
 
+bool ChangeSeries::Allowance::covers(size_t items) {
+  saved_ = std::min(saved_ + kForEachLook, std::max(kMostSaved, items));
+  if (saved_ < items) return false;
+  saved_ -= items;
+  return true;
+}
+
 void ChangeSeries::Series::put_back(const RecordedWrites& writes, const ByteSet& bytes) {
   const auto [change, is_new] =
       unapplied.try_emplace({writes.range.begin, writes.position}, Change{&writes});
@@ -49,6 +56,9 @@ void ChangeSeries::expect_as_it_is(const RecordedRegion& region, ByteRange range
          page += kPageBytes) {
       const ByteRange own = part.within({page, page + kPageBytes});
       restorer_.read(region, own, &series.expected[page][own.begin - page]);
+      if (reached_time_ != 0) continue;
+      series.host.watch(page);
+      is_watching_ = true;
     }
   });
 }
@@ -107,14 +117,12 @@ void ChangeSeries::drop_changes_made(Series& series, const Change& change, Pages
 }
 
 void ChangeSeries::drop_changes_made() {
-  // A tight loop of launches does not go through many pages or kernels again for each.
-  constexpr size_t kItemsForEachLook = 64;
   if (reached_time_ != 0) return;
   for (const RecordedRegion* region : in_use_) {
     Series& series = series_.at(region);
     const size_t items = series.expected.size() + series.kernels.size();
-    if (series.expected.empty() || ++series.looks_missed * kItemsForEachLook < items) continue;
-    series.looks_missed = 0;
+    series.look_at_host();
+    if (series.expected.empty() || !series.for_changes.covers(items)) continue;
     size_t start = unsubmitted_.empty() ? SIZE_MAX : (*unsubmitted_.begin())->start;
     size_t end = 0;
     for (const RecordedWork* kernel : series.kernels) {
@@ -130,6 +138,13 @@ void ChangeSeries::drop_changes_made() {
       if (change != series.unapplied.end()) drop_changes_made(series, change->second, stepped);
     }
   }
+}
+
+void ChangeSeries::look_for_hosts_writes() {
+  const auto is_written = [&](const RecordedRegion* region) {
+    return series_.at(region).look_at_host();
+  };
+  if (std::ranges::any_of(in_use_, is_written)) drop_changes_made();
 }
 
 void ChangeSeries::after_callback() {
@@ -148,6 +163,7 @@ void ChangeSeries::note_destination(const RecordedWork& work) {
   }
   destination.for_each(kAllBytes, [&](ByteRange range) {
     series->second.overwrite(range, work.end);
+    series->second.host.replaced.forget(range);
     if (!series->second.expected.empty()) expect_as_it_is(*work.to.inside, range);
   });
 }
@@ -160,16 +176,42 @@ bool ChangeSeries::should_restore(const Restorer::Run& word, std::string_view ex
   return word.flipped.empty() || inputs_.is_in_order();
 }
 
-// `words` are to be restored, and those on both sides, which changed with them, are not. The whole
-// run is then more likely the host's, whose latest values match the old ones here by chance.
-void ChangeSeries::doubt_if_lone(const RecordedRegion& region, const Restorer::Run& words) {
-  if (words.bytes.size() > sizeof(Word) || words.live == words.bytes) return;
+void ChangeSeries::doubt_word(const RecordedRegion& region, uint64_t offset) {
   verdicts_.doubt(
       "order",
       fmt::format("results may be wrong: the word at offset {} of {} changed while a kernel could "
                   "write there, and the log cannot tell whether the kernel or the host did that. "
                   "Record and replay with --exact.",
-                  words.offset, region.name));
+                  offset, region.name));
+}
+
+// `words` are to be restored, and those on both sides, which changed with them, are not. The whole
+// run is then more likely the host's, whose latest values match the old ones here by chance.
+void ChangeSeries::doubt_if_lone(const RecordedRegion& region, const Restorer::Run& words) {
+  if (words.bytes.size() <= sizeof(Word) && words.live != words.bytes)
+    doubt_word(region, words.offset);
+}
+
+// Of the unfinished kernels that can have made a change. It is never, if one has yet to start.
+HostWrites::Moment ChangeSeries::last_start_of_claimants(const Series& series,
+                                                         const Change& change) const {
+  constexpr HostWrites::Moment kNever = -1;
+  if (!is_submitted(change)) return kNever;
+  const RecordedWrites& writes = *change.writes;
+  const auto holds_it = [&](const analysis::RecordedClaim& claim) {
+    return claim.region == writes.region && !claim.range.within(writes.range).empty();
+  };
+  HostWrites::Moment last = 0;
+  for (const RecordedWork* kernel : series.kernels) {
+    if (writes.position < kernel->start || writes.position >= kernel->end ||
+        std::ranges::none_of(kernel->claims, holds_it)) {
+      continue;
+    }
+    const auto start = series.starts.find(kernel);
+    if (start == series.starts.end()) return kNever;
+    last = std::max(last, start->second);
+  }
+  return last == 0 ? kNever : last;
 }
 
 void ChangeSeries::apply(const RecordedWrites& writes) {
@@ -183,16 +225,26 @@ void ChangeSeries::apply(const RecordedWrites& writes) {
   series.applied_end = std::max(series.applied_end, writes.position + 1);
   bool has_skipped = false;
   ByteSet too_early;
+  ByteSet restored;
+  std::optional<HostWrites::Moment> last_start;
+  const auto is_the_hosts = [&](const Restorer::Run& word) {
+    const HostWrites::Moment written = series.host.written_after(word);
+    if (written != 0 && !last_start) last_start = last_start_of_claimants(series, change.mapped());
+    return written != 0 && written >= *last_start;
+  };
   const auto choose = [&](const Restorer::Run& run, ByteSet& chosen) {
     // Each unit lies in one page.
     const uint64_t unit = is_dense ? kPageBytes : kWordBytes;
     series.overwritten.for_each(run.range(), [&](ByteRange part, size_t end) {
       if (writes.position < end) return;
+      if (const auto offset = series.host.replaced.find_not_set_back(run.part(part)))
+        doubt_word(*writes.region, *offset);
       ByteRange taken{part.begin, part.begin};
       run.part(part).for_each_unit(unit, [&](const Restorer::Run& word) {
         const ByteRange range = word.range();
         char* const expected = byte_in(series.expected, range.begin);
-        if (is_dense || !expected || should_restore(word, {expected, range.size()})) {
+        if (is_dense || !expected ||
+            (should_restore(word, {expected, range.size()}) && !is_the_hosts(word))) {
           if (expected) word.bytes.copy(expected, range.size());
           taken.end = range.end;
         } else {
@@ -204,15 +256,20 @@ void ChangeSeries::apply(const RecordedWrites& writes) {
       });
       chosen.add(taken);
     });
-    if (overtakes)
-      chosen.for_each(run.range(),
-                      [&](ByteRange part) { series.overwrite(part, writes.position); });
+    chosen.for_each(run.range(), [&](ByteRange part) {
+      if (overtakes) series.overwrite(part, writes.position);
+      if (series.host.pages() != 0) restored.add(part);
+      const bool may_be_the_hosts = !is_dense && reached_time_ == 0;
+      may_be_the_hosts ? series.host.replaced.remember(run.part(part))
+                       : series.host.replaced.forget(part);
+    });
   };
   const ByteSet& rest = change.mapped().rest;
   restorer_.restore_some(writes, [&](const Restorer::Run& run, ByteSet& chosen) {
     if (rest.empty()) return choose(run, chosen);
     rest.for_each(run.range(), [&](ByteRange part) { choose(run.part(part), chosen); });
   });
+  restored.for_each(kAllBytes, [&](ByteRange part) { series.host.note_restored(part); });
   if (!too_early.empty()) series.put_back(writes, too_early);
   if (has_skipped || (!is_dense && !inputs_.is_in_order())) inputs_.suspect(*writes.region);
 }

@@ -7,6 +7,7 @@
 #include "core/base/undisturbed.h"
 #include "core/interpose/layer.h"
 #include "core/interpose/live_work.h"
+#include "core/interpose/signal_handlers.h"
 #include "replayer/device/work_text.h"
 
 namespace hsarr::replayer {
@@ -21,6 +22,12 @@ constexpr std::string_view kRemedy =
 
 // Of this thread, until keep_pace() has seen it.
 constinit thread_local const RecordedWork* latest_match = nullptr;
+
+// This thread's, since it last submitted work.
+constinit thread_local struct {
+  Word subject = 0;
+  int count = 0;
+} latest_polls;
 
 std::pair<Word, Word> key_of_copy(Function function, const Word* words, const Work& copy) {
   if (function != Function::hsa_amd_memory_async_copy_rect) {
@@ -144,6 +151,7 @@ void DeviceReplay::catch_up() {
 // held kernel would then restore the value in between.
 void DeviceReplay::keep_pace() {
   const RecordedWork* const work = std::exchange(latest_match, nullptr);
+  latest_polls = {};
   const Undisturbed undisturbed;
   std::unique_lock<std::mutex> lock(lock_);
   if (is_played_ || is_exact_) return;
@@ -245,6 +253,7 @@ Word DeviceReplay::forward(Function function, const Word* args) {
   }
   if (!is_programs || info.does(Effect::subtracts)) return interpose::forward(function, args);
   if (info.does(Effect::polls_signal, Effect::waits)) {
+    if (changes_.is_watching()) look_before_poll(*args);
     const Word result = interpose::forward(function, args);
     const bool is_one_signal = info.params().front().type == api::Type::signal;
     note_seen(is_one_signal ? std::optional(api::Args(info, args).subject()) : std::nullopt);
@@ -256,6 +265,17 @@ Word DeviceReplay::forward(Function function, const Word* args) {
   if (result == HSA_STATUS_SUCCESS) after(function, args);
   if (info.does(Effect::copies, Effect::copies_at_once)) keep_pace();
   return result;
+}
+
+// The recorder may have found a word of the host's here, which the host is about to set back.
+void DeviceReplay::look_before_poll(Word subject) {
+  constexpr int kMostInARow = 16;
+  if (std::exchange(latest_polls.subject, subject) != subject) latest_polls.count = 0;
+  if (latest_polls.count == kMostInARow || interpose::is_in_signal_handler()) return;
+  ++latest_polls.count;
+  const Undisturbed undisturbed;
+  const Lock lock(lock_);
+  if (!is_played_ && !is_exact_) changes_.look_for_hosts_writes();
 }
 
 void DeviceReplay::before_handler() {
@@ -466,6 +486,7 @@ std::optional<uint64_t> DeviceReplay::work_started(const mock::DeviceWork& work)
   const Matched& matched = started_[work.id] = found->second;
   submitted_.erase(found);
   inputs_.started(*matched.recorded);
+  changes_.started(*matched.recorded);
   return matched.recorded->duration;
 }
 

@@ -77,6 +77,7 @@ class DeviceReplay final : private mock::WorkHolder, private mock::SampleSource 
   void ring(interpose::WatchedQueue& queue, Word value, bool is_programs);
   void before(Function function, const Word* args);
   void after(Function function, const Word* args);
+  void look_before_poll(Word subject);
   void note_seen(std::optional<Word> signal);
 
   using Lock = std::lock_guard<std::mutex>;

@@ -10,6 +10,8 @@ namespace hsarr::replayer {
 constexpr uint64_t kPageBytes = 4096;
 // Changes are found, and restored, by words.
 constexpr uint64_t kWordBytes = 4;
+// Of one region, for the checks that a replay can do without.
+constexpr size_t kMostWatchedPages = 16 << 10;
 
 using Page = std::array<char, kPageBytes>;
 using Pages = std::map<uint64_t, Page>;

@@ -1,0 +1,63 @@
+#include "replayer/device/host_writes.h"
+
+namespace hsarr::replayer {
+namespace {
+
+// A bit for each byte.
+uint32_t differences(std::string_view a, std::string_view b) {
+  uint32_t bits = 0;
+  for (size_t i = 0; i < a.size(); ++i) bits |= a[i] != b[i] ? 1U << i : 0;
+  return bits;
+}
+
+}  // namespace
+
+ByteRange HostWrites::range_of(uint64_t page) const {
+  return ByteRange{page, page + kPageBytes}.within({0, region_.size()});
+}
+
+void HostWrites::watch(uint64_t page) {
+  if (pages_.size() == kMostWatchedPages || pages_.contains(page)) return;
+  Watched& watched = pages_[page];
+  restorer_.read(region_, range_of(page), watched.seen.data());
+  watched.seen_at = now_;
+  replaced.note_seen(page, watched.seen);
+}
+
+bool HostWrites::look() {
+  bool has_any = false;
+  for (auto& [page, watched] : pages_) {
+    const Page before = watched.seen;
+    restorer_.read(region_, range_of(page), watched.seen.data());
+    const Moment after = std::exchange(watched.seen_at, now_);
+    if (watched.seen == before) continue;
+    has_any = true;
+    replaced.note_seen(page, watched.seen);
+    watched.words.resize(kPageBytes / kWordBytes);
+    for (size_t at = 0; at < kPageBytes; at += kWordBytes) {
+      if (const uint32_t bytes =
+              differences({&before[at], kWordBytes}, {&watched.seen[at], kWordBytes}))
+        watched.words[at / kWordBytes] = {after, bytes};
+    }
+  }
+  return has_any;
+}
+
+void HostWrites::note_restored(ByteRange range) {
+  for (auto next = pages_.lower_bound(range.rounded_to(kPageBytes).begin);
+       next != pages_.end() && next->first < range.end; ++next) {
+    auto& [page, watched] = *next;
+    const ByteRange part = range.within(range_of(page));
+    restorer_.read(region_, part, &watched.seen[part.begin - page]);
+  }
+}
+
+HostWrites::Moment HostWrites::written_after(const Restorer::Run& word) const {
+  const auto page = pages_.find(word.offset / kPageBytes * kPageBytes);
+  if (page == pages_.end() || page->second.words.empty()) return 0;
+  const Written written = page->second.words[word.offset % kPageBytes / kWordBytes];
+  const uint32_t changing = differences(word.live, word.bytes) << word.offset % kWordBytes;
+  return (written.bytes & changing) != 0 ? written.after : 0;
+}
+
+}  // namespace hsarr::replayer

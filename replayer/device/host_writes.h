@@ -1,0 +1,59 @@
+// Notices which bytes of a region the replayed program writes, and after which kernels' starts.
+//
+// A program with no data race leaves a kernel's bytes alone from the kernel's start to its end. So
+// a byte that it writes in that time is not that kernel's, whatever value it has by the end. A
+// transfer counts as the program's write. Writes are found by comparing, so a byte that is changed
+// and set back between two looks is missed.
+#pragma once
+
+#include "replayer/device/replaced_words.h"
+
+namespace hsarr::replayer {
+
+// Its user serialises all calls. Offsets count from the recorded region's base.
+class HostWrites {
+ public:
+  // Counts the starts of kernels.
+  using Moment = uint32_t;
+
+  HostWrites(const RecordedRegion& region, const Restorer& restorer)
+      : region_(region), restorer_(restorer) {}
+
+  // From now on, if there is room.
+  void watch(uint64_t page);
+  size_t pages() const { return pages_.size(); }
+  void clear() { pages_.clear(); }
+
+  // Only writes that follow the next look are known to follow this start.
+  Moment note_start() { return ++now_; }
+  // Whether anything has been written since the last one.
+  bool look();
+  // These bytes are not the program's doing.
+  void note_restored(ByteRange range);
+
+  // The latest moment after which the program wrote a byte that restoring this word would change;
+  // or 0.
+  Moment written_after(const Restorer::Run& word) const;
+
+  ReplacedWords replaced;  // is shown all that is seen
+
+ private:
+  struct Written {
+    Moment after : 28;
+    uint32_t bytes : kWordBytes;  // a bit for each
+  };
+  struct Watched {
+    Page seen{};
+    Moment seen_at = 0;
+    std::vector<Written> words;  // empty until one is written
+  };
+
+  ByteRange range_of(uint64_t page) const;
+
+  const RecordedRegion& region_;
+  const Restorer& restorer_;
+  std::map<uint64_t, Watched> pages_;
+  Moment now_ = 0;
+};
+
+}  // namespace hsarr::replayer
