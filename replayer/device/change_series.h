@@ -115,6 +115,13 @@ class ChangeSeries {
     bool has_unapplied_before(const RecordedWrites& writes);
     bool look_at_host() { return for_host.covers(host.pages()) && host.look(); }
   };
+  // Of the unfinished kernels that can have made a change.
+  struct Starts {
+    static constexpr HostWrites::Moment kNever = -1;
+
+    HostWrites::Moment first = kNever;
+    HostWrites::Moment last = kNever;  // if one has yet to start
+  };
   struct Kernel {
     std::vector<Change> changes;  // by position
     size_t applied = 0;
@@ -152,7 +159,7 @@ class ChangeSeries {
   void drop_hosts_changes(const RecordedRegion& region, size_t end);
   void drop_changes_made(Series& series, const Change& change, Pages& stepped);
   void note_destination(const RecordedWork& work);
-  HostWrites::Moment last_start_of_claimants(const Series& series, const Change& change) const;
+  Starts starts_of_claimants(const Series& series, const Change& change) const;
   void apply(const RecordedWrites& writes);
   void doubt_word(const RecordedRegion& region, uint64_t offset);
   void doubt_if_lone(const RecordedRegion& region, const Restorer::Run& words);

@@ -192,26 +192,23 @@ void ChangeSeries::doubt_if_lone(const RecordedRegion& region, const Restorer::R
     doubt_word(region, words.offset);
 }
 
-// Of the unfinished kernels that can have made a change. It is never, if one has yet to start.
-HostWrites::Moment ChangeSeries::last_start_of_claimants(const Series& series,
-                                                         const Change& change) const {
-  constexpr HostWrites::Moment kNever = -1;
-  if (!is_submitted(change)) return kNever;
+ChangeSeries::Starts ChangeSeries::starts_of_claimants(const Series& series,
+                                                       const Change& change) const {
   const RecordedWrites& writes = *change.writes;
   const auto holds_it = [&](const analysis::RecordedClaim& claim) {
     return claim.region == writes.region && !claim.range.within(writes.range).empty();
   };
-  HostWrites::Moment last = 0;
+  Starts starts{.last = is_submitted(change) ? 0 : Starts::kNever};
   for (const RecordedWork* kernel : series.kernels) {
     if (writes.position < kernel->start || writes.position >= kernel->end ||
         std::ranges::none_of(kernel->claims, holds_it)) {
       continue;
     }
-    const auto start = series.starts.find(kernel);
-    if (start == series.starts.end()) return kNever;
-    last = std::max(last, start->second);
+    const auto found = series.starts.find(kernel);
+    const HostWrites::Moment start = found == series.starts.end() ? Starts::kNever : found->second;
+    starts = {std::min(starts.first, start), std::max(starts.last, start)};
   }
-  return last == 0 ? kNever : last;
+  return starts.last == 0 ? Starts{} : starts;
 }
 
 void ChangeSeries::apply(const RecordedWrites& writes) {
@@ -226,11 +223,16 @@ void ChangeSeries::apply(const RecordedWrites& writes) {
   bool has_skipped = false;
   ByteSet too_early;
   ByteSet restored;
-  std::optional<HostWrites::Moment> last_start;
+  std::optional<Starts> starts;
   const auto is_the_hosts = [&](const Restorer::Run& word) {
     const HostWrites::Moment written = series.host.written_after(word);
-    if (written != 0 && !last_start) last_start = last_start_of_claimants(series, change.mapped());
-    return written != 0 && written >= *last_start;
+    if (written == 0) return false;
+    if (!starts) starts = starts_of_claimants(series, change.mapped());
+    if (written >= starts->last) return true;
+    // This is a later kernel's result, or a value that the host gave the word on its way.
+    if (written >= starts->first && series.host.is_set_back(word))
+      doubt_word(*writes.region, word.offset);
+    return false;
   };
   const auto choose = [&](const Restorer::Run& run, ByteSet& chosen) {
     // Each unit lies in one page.

@@ -20,6 +20,7 @@ void HostWrites::watch(uint64_t page) {
   if (pages_.size() == kMostWatchedPages || pages_.contains(page)) return;
   Watched& watched = pages_[page];
   restorer_.read(region_, range_of(page), watched.seen.data());
+  watched.unwritten = watched.seen;
   watched.seen_at = now_;
   replaced.note_seen(page, watched.seen);
 }
@@ -49,6 +50,8 @@ void HostWrites::note_restored(ByteRange range) {
     auto& [page, watched] = *next;
     const ByteRange part = range.within(range_of(page));
     restorer_.read(region_, part, &watched.seen[part.begin - page]);
+    std::copy_n(&watched.seen[part.begin - page], part.size(),
+                &watched.unwritten[part.begin - page]);
   }
 }
 
@@ -58,6 +61,11 @@ HostWrites::Moment HostWrites::written_after(const Restorer::Run& word) const {
   const Written written = page->second.words[word.offset % kPageBytes / kWordBytes];
   const uint32_t changing = differences(word.live, word.bytes) << word.offset % kWordBytes;
   return (written.bytes & changing) != 0 ? written.after : 0;
+}
+
+bool HostWrites::is_set_back(const Restorer::Run& word) const {
+  const Page& unwritten = pages_.at(word.offset / kPageBytes * kPageBytes).unwritten;
+  return word.live == std::string_view(&unwritten[word.offset % kPageBytes], word.live.size());
 }
 
 }  // namespace hsarr::replayer

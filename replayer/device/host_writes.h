@@ -34,6 +34,8 @@ class HostWrites {
   // The latest moment after which the program wrote a byte that restoring this word would change;
   // or 0.
   Moment written_after(const Restorer::Run& word) const;
+  // Whether the writes to such a word have left it as it was before them all.
+  bool is_set_back(const Restorer::Run& word) const;
 
   ReplacedWords replaced;  // is shown all that is seen
 
@@ -43,6 +45,7 @@ class HostWrites {
     uint32_t bytes : kWordBytes;  // a bit for each
   };
   struct Watched {
+    Page unwritten{};  // as it would be without the program's writes
     Page seen{};
     Moment seen_at = 0;
     std::vector<Written> words;  // empty until one is written

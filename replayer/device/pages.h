@@ -11,7 +11,7 @@ constexpr uint64_t kPageBytes = 4096;
 // Changes are found, and restored, by words.
 constexpr uint64_t kWordBytes = 4;
 // Of one region, for the checks that a replay can do without.
-constexpr size_t kMostWatchedPages = 16 << 10;
+constexpr size_t kMostWatchedPages = 4 << 10;
 
 using Page = std::array<char, kPageBytes>;
 using Pages = std::map<uint64_t, Page>;

@@ -97,7 +97,8 @@ TEST_F(HipMemory, AHeldKernelDoesNotBringBackWhatWasOverwrittenSince) {
 TEST_F(HipMemory, ThreadsAndCallbacksMayComeInAnotherOrder) {
   machine = machine + Words{"env", "KFD_STANDIN_KERNEL_US=20000"};
   for (const char* scenario :
-       {"order-behind-in-the-queue", "order-same-step", "order-split-by-data"}) {
+       {"order-behind-in-the-queue", "order-same-step", "order-split-by-data",
+        "order-set-back-around-a-wait", "order-cleared-counter"}) {
     const Outcome recorded = record(hip({scenario}));
     ASSERT_EQ(recorded.status, 0) << recorded;
     const Outcome replayed = replay(Words{"env", "OTHER_ORDER=1"} + hip({scenario}));
@@ -105,12 +106,18 @@ TEST_F(HipMemory, ThreadsAndCallbacksMayComeInAnotherOrder) {
   }
 }
 
-TEST_F(HipMemory, AWordThatMatchesItsOldValueByChanceIsNotRestoredInSilence) {
+// A replay that is slow enough lets the kernel go before the host's writes, and is then right.
+TEST_F(HipMemory, AWordThatTheHostSetsBackIsNotRestoredInSilence) {
   machine = machine + Words{"env", "KFD_STANDIN_KERNEL_US=20000"};
-  const Words program = hip({"order-same-by-chance"});
-  expect_faithful_replay(program);
-  EXPECT_THAT(replay(Words{"env", "OTHER_ORDER=1"} + program).err,
-              HasSubstr("results may be wrong: the word at offset 12 of "));
+  for (const char* scenario :
+       {"order-same-by-chance", "order-set-back-unseen", "order-set-back-before-a-launch"}) {
+    const Outcome recorded = record(hip({scenario}));
+    ASSERT_EQ(recorded.status, 0) << recorded;
+    const Outcome replayed = replay(Words{"env", "OTHER_ORDER=1"} + hip({scenario}));
+    EXPECT_THAT(replayed,
+                testing::AnyOf(testing::Field(&Outcome::out, recorded.out),
+                               testing::Field(&Outcome::err, HasSubstr("results may be wrong"))));
+  }
 }
 
 TEST_F(HipMemory, AHostWriteThatIsFoundBetweenCallsIsNotMadeTwice) {
