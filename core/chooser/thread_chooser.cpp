@@ -73,8 +73,7 @@ constinit bool ThreadChooser::is_switched_on = false;
 
 HOOK Chooser* hsarr_chooser() { return &ThreadChooser::get(); }
 
-ThreadChooser::Inside::Inside(ThreadChooser& chooser) : chooser_(chooser), saved_errno_(errno) {
-  pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state_);
+ThreadChooser::Inside::Inside(ThreadChooser& chooser) : chooser_(chooser) {
   hide_accesses_from_sanitizer(true);
   chooser_.lock_.lock();
 }
@@ -82,8 +81,6 @@ ThreadChooser::Inside::Inside(ThreadChooser& chooser) : chooser_(chooser), saved
 ThreadChooser::Inside::~Inside() {
   chooser_.lock_.unlock();
   hide_accesses_from_sanitizer(false);
-  pthread_setcancelstate(cancel_state_, nullptr);
-  errno = saved_errno_;
 }
 
 ThreadChooser::Inside::Unordered::Unordered() { hide_locks_from_sanitizer(true); }

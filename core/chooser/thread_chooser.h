@@ -9,6 +9,7 @@
 #include <memory>
 #include <utility>
 
+#include "core/base/undisturbed.h"
 #include "core/chooser/thread.h"
 #include "core/schedule/follower.h"
 
@@ -175,9 +176,8 @@ class ThreadChooser::Inside : Aside {
   };
 
  private:
+  const Undisturbed undisturbed_;
   ThreadChooser& chooser_;
-  int saved_errno_;
-  int cancel_state_ = 0;
 };
 
 }  // namespace hsarr::chooser

@@ -2,13 +2,11 @@
 
 #include <sys/mman.h>
 #include <sys/stat.h>
-#include <sys/sysmacros.h>
 
-#include <cinttypes>
 #include <filesystem>
-#include <fstream>
 #include <optional>
 
+#include "core/base/mappings.h"
 #include "core/base/undisturbed.h"
 
 namespace hsarr::recorder {
@@ -22,25 +20,15 @@ struct MappedFile {
 
 // Protection splits a mapping into many. Nothing unless all are one shared run of one file.
 std::optional<MappedFile> file_behind(ByteRange addresses) {
-  std::ifstream maps("/proc/self/maps");
+  Mappings mappings;
   std::optional<MappedFile> found;
-  for (std::string line; std::getline(maps, line);) {
-    ByteRange piece;
-    uint64_t offset = 0;
-    uint64_t inode = 0;
-    unsigned major = 0;
-    unsigned minor = 0;
-    char sharing = 0;
-    if (std::sscanf(line.c_str(), "%" SCNx64 "-%" SCNx64 " %*3c%c %" SCNx64 " %x:%x %" SCNu64,
-                    &piece.begin, &piece.end, &sharing, &offset, &major, &minor, &inode) != 7 ||
-        piece.end <= addresses.begin) {
-      continue;
-    }
-    const MappedFile own{makedev(major, minor), inode, offset + (addresses.begin - piece.begin)};
-    if (sharing != 's' || (found && (own.inode != found->inode || own.offset != found->offset)))
+  while (const std::optional<Mapping> piece = mappings.next_above(addresses.begin)) {
+    const MappedFile own{piece->device, piece->inode,
+                         piece->offset + (addresses.begin - piece->begin)};
+    if (!piece->is_shared || (found && (own.inode != found->inode || own.offset != found->offset)))
       break;
     found = own;
-    if (piece.end >= addresses.end) return found;
+    if (piece->end >= addresses.end) return found;
   }
   return std::nullopt;
 }
