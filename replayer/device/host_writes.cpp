@@ -10,6 +10,8 @@ uint32_t differences(std::string_view a, std::string_view b) {
   return bits;
 }
 
+std::string_view word_at(const Page& page, size_t at) { return {&page[at], kWordBytes}; }
+
 }  // namespace
 
 ByteRange HostWrites::range_of(uint64_t page) const {
@@ -36,9 +38,9 @@ bool HostWrites::look() {
     replaced.note_seen(page, watched.seen);
     watched.words.resize(kPageBytes / kWordBytes);
     for (size_t at = 0; at < kPageBytes; at += kWordBytes) {
-      if (const uint32_t bytes =
-              differences({&before[at], kWordBytes}, {&watched.seen[at], kWordBytes}))
-        watched.words[at / kWordBytes] = {after, bytes};
+      const std::string_view word = word_at(watched.seen, at);
+      if (const uint32_t bytes = differences(word_at(before, at), word))
+        watched.words[at / kWordBytes] = {after, bytes, word == word_at(watched.unwritten, at)};
     }
   }
   return has_any;
@@ -49,9 +51,16 @@ void HostWrites::note_restored(ByteRange range) {
        next != pages_.end() && next->first < range.end; ++next) {
     auto& [page, watched] = *next;
     const ByteRange part = range.within(range_of(page));
+    const Page before = watched.seen;
     restorer_.read(region_, part, &watched.seen[part.begin - page]);
     std::copy_n(&watched.seen[part.begin - page], part.size(),
                 &watched.unwritten[part.begin - page]);
+    if (watched.words.empty()) continue;
+    const ByteRange words = part.rounded_to(kWordBytes);
+    for (size_t at = words.begin - page; at < words.end - page; at += kWordBytes) {
+      if (word_at(before, at) != word_at(watched.seen, at))
+        watched.words[at / kWordBytes].is_set_back = false;
+    }
   }
 }
 
@@ -64,8 +73,8 @@ HostWrites::Moment HostWrites::written_after(const Restorer::Run& word) const {
 }
 
 bool HostWrites::is_set_back(const Restorer::Run& word) const {
-  const Page& unwritten = pages_.at(word.offset / kPageBytes * kPageBytes).unwritten;
-  return word.live == std::string_view(&unwritten[word.offset % kPageBytes], word.live.size());
+  const Watched& watched = pages_.at(word.offset / kPageBytes * kPageBytes);
+  return watched.words[word.offset % kPageBytes / kWordBytes].is_set_back;
 }
 
 }  // namespace hsarr::replayer

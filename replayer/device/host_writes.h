@@ -34,18 +34,19 @@ class HostWrites {
   // The latest moment after which the program wrote a byte that restoring this word would change;
   // or 0.
   Moment written_after(const Restorer::Run& word) const;
-  // Whether the writes to such a word have left it as it was before them all.
+  // Whether the latest write to such a word has undone the earlier ones.
   bool is_set_back(const Restorer::Run& word) const;
 
   ReplacedWords replaced;  // is shown all that is seen
 
  private:
   struct Written {
-    Moment after : 28;
+    Moment after : 27;
     uint32_t bytes : kWordBytes;  // a bit for each
+    bool is_set_back : 1;
   };
   struct Watched {
-    Page unwritten{};  // as it would be without the program's writes
+    Page unwritten{};  // as it was when first watched, or last restored
     Page seen{};
     Moment seen_at = 0;
     std::vector<Written> words;  // empty until one is written
