@@ -52,6 +52,9 @@ class WorkHolder {
   virtual bool may_start(const hsa_kernel_dispatch_packet_t& dispatch) = 0;
   // Of a dispatch that has started, by its DeviceWork::id.
   virtual bool may_finish(uint64_t work) = 0;
+  // How much work the program has submitted. Idleness starts again with each piece, also with one
+  // that waits behind held work.
+  virtual uint64_t submissions() = 0;
   // How long is long enough.
   virtual std::chrono::nanoseconds patience() = 0;
   // The program is idle. It is told again if that goes on.

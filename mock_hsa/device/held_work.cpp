@@ -95,7 +95,7 @@ bool Scheduler::give_way_after(Nanoseconds idleness) {
 
 bool Scheduler::give_way_if_idle() {
   if (!has_held_work_ || !work_holder) return false;
-  const uint64_t progress = progress_ + work_ids_;
+  const uint64_t progress = progress_ + work_ids_ + work_holder->submissions();
   if (std::exchange(idleness_.progress, progress) != progress) {
     idleness_.start = std::chrono::steady_clock::now();
     for (auto& [thread, times] : idleness_.threads) times.at_start = times.yields = 0;

@@ -420,6 +420,7 @@ const RecordedWork* DeviceReplay::match(const Lock& lock, const Work& work,
   changes_.apply_before(found->work);
   inputs_.submitted(found->work, work);
   changes_.submitted(found->work);
+  ++submissions_;
   restorer_.expect_untouched_until_seen(found->work);
   is_checking_ = restorer_.is_checking();
   work_moved_.notify_all();

@@ -64,6 +64,7 @@ class DeviceReplay final : private mock::WorkHolder, private mock::SampleSource 
 
   bool may_start(const hsa_kernel_dispatch_packet_t& dispatch) override;
   bool may_finish(uint64_t work) override;
+  uint64_t submissions() override { return submissions_; }
   std::chrono::nanoseconds patience() override;
   void give_way() override;
   const std::vector<model::RecordedDelivery>* deliveries(const std::string& gpu) override;
@@ -105,6 +106,7 @@ class DeviceReplay final : private mock::WorkHolder, private mock::SampleSource 
   // The simulator takes this while it holds its own lock, so nothing here calls it with this held.
   OwnMutex lock_;
   std::condition_variable work_moved_;
+  std::atomic<uint64_t> submissions_ = 0;
   int pausing_threads_ = 0;
   int vain_pauses_ = 0;  // in a row
   interpose::DeviceMap map_;

@@ -98,7 +98,8 @@ TEST_F(HipMemory, ThreadsAndCallbacksMayComeInAnotherOrder) {
   machine = machine + Words{"env", "KFD_STANDIN_KERNEL_US=20000"};
   for (const char* scenario :
        {"order-behind-in-the-queue", "order-same-step", "order-split-by-data",
-        "order-set-back-around-a-wait", "order-cleared-counter", "order-written-once"}) {
+        "order-set-back-around-a-wait", "order-cleared-counter", "order-written-once",
+        "order-busy-between-launches"}) {
     const Outcome recorded = record(hip({scenario}));
     ASSERT_EQ(recorded.status, 0) << recorded;
     const Outcome replayed = replay(Words{"env", "OTHER_ORDER=1"} + hip({scenario}));
