@@ -212,13 +212,16 @@ bool ChangeSeries::is_a_thread_behind() {
   return !held_.empty() && overdue_before(*first_to_let_go(), true);
 }
 
-void ChangeSeries::give_way() {
+void ChangeSeries::give_way(bool is_in_a_wait) {
   // An exact replay that is still moving lets each kernel finish in its own time.
   const uint64_t time = reached_time_;
   if (held_.empty() || std::exchange(time_when_idle_, time) != time) return;
   const RecordedWork* const work = first_to_let_go();
   Kernel& kernel = started_.at(work);
   if (awaits_a_thread()) extra_patience_ /= 2;
+  for (const Change& change : kernel.changes) {
+    if (!is_in_a_wait && !change.is_dense) inputs_.suspect(*change.writes->region);
+  }
   // The host may be watching memory for a result, and launch the next kernel when it has seen it.
   const bool is_in_part = !is_ready(kernel) && kernel.applied < kernel.ready;
   doubt_order(*work, kernel, is_in_part ? kernel.ready : kernel.changes.size());

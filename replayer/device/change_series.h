@@ -55,8 +55,9 @@ class ChangeSeries {
   uint64_t patience() const;
   // Whether give_way() would come before another thread's work, as it did not in the recording.
   bool is_a_thread_behind();
-  // Restores something, or lets a held kernel finish.
-  void give_way();
+  // Restores something, or lets a held kernel finish. A program that is not in a wait may only be
+  // slow, and have yet to make some of those changes itself.
+  void give_way(bool is_in_a_wait);
   // The host has got as far as it had at this work or this time, on all its threads. The second
   // may be called at any time.
   void note_reached_work(uint64_t number) { reached_work_ = number; }

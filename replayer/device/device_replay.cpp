@@ -127,7 +127,7 @@ void DeviceReplay::give_way() {
   // for one that pauses, and that pause will end by itself.
   if (pausing_threads_ != 0 && changes_.is_a_thread_behind()) return;
   // Its author rings next, unless it has been idle for all this time.
-  changes_.is_holding() ? changes_.give_way() : overtaken_queues_.clear();
+  changes_.is_holding() ? changes_.give_way(waits_in_progress_ != 0) : overtaken_queues_.clear();
 }
 
 bool DeviceReplay::release_held_work() {
@@ -254,7 +254,10 @@ Word DeviceReplay::forward(Function function, const Word* args) {
   if (!is_programs || info.does(Effect::subtracts)) return interpose::forward(function, args);
   if (info.does(Effect::polls_signal, Effect::waits)) {
     if (changes_.is_watching()) look_before_poll(*args);
+    const int waits = info.does(Effect::waits) ? 1 : 0;
+    waits_in_progress_ += waits;
     const Word result = interpose::forward(function, args);
+    waits_in_progress_ -= waits;
     const bool is_one_signal = info.params().front().type == api::Type::signal;
     note_seen(is_one_signal ? std::optional(api::Args(info, args).subject()) : std::nullopt);
     return result;

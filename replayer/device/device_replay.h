@@ -107,6 +107,7 @@ class DeviceReplay final : private mock::WorkHolder, private mock::SampleSource 
   OwnMutex lock_;
   std::condition_variable work_moved_;
   std::atomic<uint64_t> submissions_ = 0;
+  std::atomic<int> waits_in_progress_ = 0;
   int pausing_threads_ = 0;
   int vain_pauses_ = 0;  // in a row
   interpose::DeviceMap map_;

@@ -107,11 +107,11 @@ TEST_F(HipMemory, ThreadsAndCallbacksMayComeInAnotherOrder) {
   }
 }
 
-// A replay that is slow enough lets the kernel go before the host's writes, and is then right.
-TEST_F(HipMemory, AWordThatTheHostSetsBackIsNotRestoredInSilence) {
+// On a busy machine the kernel may be let go at another point, and the replay is then right.
+TEST_F(HipMemory, AWriteOfTheHostsIsNotRestoredInSilence) {
   machine = machine + Words{"env", "KFD_STANDIN_KERNEL_US=20000"};
-  for (const char* scenario :
-       {"order-same-by-chance", "order-set-back-unseen", "order-set-back-before-a-launch"}) {
+  for (const char* scenario : {"order-same-by-chance", "order-set-back-unseen",
+                               "order-set-back-before-a-launch", "order-late-write"}) {
     const Outcome recorded = record(hip({scenario}));
     ASSERT_EQ(recorded.status, 0) << recorded;
     const Outcome replayed = replay(Words{"env", "OTHER_ORDER=1"} + hip({scenario}));
