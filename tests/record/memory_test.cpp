@@ -107,11 +107,19 @@ TEST_F(HipMemory, ThreadsAndCallbacksMayComeInAnotherOrder) {
   }
 }
 
+TEST_F(HipMemory, AWordThatMatchesItsOldValueByChanceIsNotRestoredInSilence) {
+  machine = machine + Words{"env", "KFD_STANDIN_KERNEL_US=20000"};
+  const Words program = hip({"order-same-by-chance"});
+  expect_faithful_replay(program);
+  EXPECT_THAT(replay(Words{"env", "OTHER_ORDER=1"} + program).err,
+              HasSubstr("results may be wrong: the word at offset 12 of "));
+}
+
 // On a busy machine the kernel may be let go at another point, and the replay is then right.
 TEST_F(HipMemory, AWriteOfTheHostsIsNotRestoredInSilence) {
   machine = machine + Words{"env", "KFD_STANDIN_KERNEL_US=20000"};
-  for (const char* scenario : {"order-same-by-chance", "order-set-back-unseen",
-                               "order-set-back-before-a-launch", "order-late-write"}) {
+  for (const char* scenario :
+       {"order-set-back-unseen", "order-set-back-before-a-launch", "order-late-write"}) {
     const Outcome recorded = record(hip({scenario}));
     ASSERT_EQ(recorded.status, 0) << recorded;
     const Outcome replayed = replay(Words{"env", "OTHER_ORDER=1"} + hip({scenario}));
