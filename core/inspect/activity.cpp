@@ -9,7 +9,10 @@
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
+#include <cstring>
 #include <ctime>
+#include <string_view>
+#include <tuple>
 
 #include "core/base/old_libc.h"
 #include "core/base/sanitizer.h"
@@ -19,6 +22,29 @@ namespace {
 
 // ThreadSanitizer sleeps by a system call that the C library no longer uses.
 constexpr long kSanitizersSleep = SYS_nanosleep;
+
+using ThreadText = std::array<char, 256>;
+
+// The start of one of a thread's files, or zeros. It allocates nothing, so that looking at a thread
+// leaves the heap as it was.
+ThreadText read_about(pid_t thread, const char* name) {
+  std::array<char, 64> path{};
+  std::snprintf(path.data(), path.size(), "/proc/self/task/%d/%s", thread, name);
+  ThreadText text{};
+  const int file = open(path.data(), O_RDONLY | O_CLOEXEC);
+  if (file < 0) return text;
+  std::ignore = read(file, text.data(), text.size() - 1);
+  close(file);
+  return text;
+}
+
+// The kernel goes on naming a thread's system call while the thread is being woken, which takes
+// long if its processor is asleep or virtual. Only its state shows that.
+bool is_runnable(pid_t thread) {
+  const ThreadText text = read_about(thread, "stat");
+  const char* const end_of_name = std::strrchr(text.data(), ')');
+  return end_of_name && std::string_view(end_of_name).starts_with(") R");
+}
 
 }  // namespace
 
@@ -58,16 +84,10 @@ uint64_t processor_time_of(pid_t thread) {
   return time.tv_sec * uint64_t{1'000'000'000} + time.tv_nsec;
 }
 
-// It allocates nothing, so that looking at a thread leaves the heap as it was.
 SystemCall::SystemCall(pid_t thread) {
-  std::array<char, 64> path{};
-  std::snprintf(path.data(), path.size(), "/proc/self/task/%d/syscall", thread);
-  std::array<char, 256> text{};
-  const int file = open(path.data(), O_RDONLY | O_CLOEXEC);
-  if (file < 0) return;
-  is_known = read(file, text.data(), text.size() - 1) > 0;
-  close(file);
-  if (text[0] < '0' || text[0] > '9') return;
+  ThreadText text = read_about(thread, "syscall");
+  is_known = text[0] != '\0';
+  if (text[0] < '0' || text[0] > '9' || is_runnable(thread)) return;
   char* at = text.data();
   number = std::strtol(at, &at, 10);
   for (uint64_t& arg : args) arg = std::strtoull(at, &at, 0);

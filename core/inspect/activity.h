@@ -18,7 +18,7 @@ bool is_there_to_stay(pid_t thread);
 // Grows whenever the thread runs. In nanoseconds.
 uint64_t processor_time_of(pid_t thread);
 
-// The system call that a thread sleeps in.
+// The system call that a thread sleeps in. One that has been woken is in none.
 struct SystemCall {
   explicit SystemCall(pid_t thread);
 
