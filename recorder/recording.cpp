@@ -172,8 +172,11 @@ ThreadRecording* Process::start_thread() {
     return nullptr;
   }
   if (!thread_number) thread_number = own_->threads++;
-  current_thread = new ThreadRecording{
-      *this, *thread_number, {*own_->file, *thread_number, interpose::lineage_of_this_thread()}};
+  const std::string lineage = interpose::lineage_of_this_thread();
+  current_thread = new ThreadRecording{*this,
+                                       *thread_number,
+                                       {*own_->file, *thread_number, lineage},
+                                       {own_->thread_rest, lineage != "runtime"}};
   pthread_setspecific(thread_exit_, current_thread);
   if (const uint64_t origin = interpose::this_thread.origin) {
     current_thread->writer.add_event(log::event::ThreadOrigin{origin});

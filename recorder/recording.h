@@ -14,6 +14,7 @@
 #include "core/interpose/arguments.h"
 #include "core/interpose/doorbells.h"
 #include "core/log/thread_writer.h"
+#include "recorder/device/thread_rest.h"
 
 namespace hsarr::recorder {
 
@@ -28,6 +29,7 @@ struct ThreadRecording {
   Process& process;
   uint32_t number;
   log::ThreadWriter writer;
+  ThreadRest::Member presence;
   std::vector<model::RungPacket> packets;  // kept for its capacity
   uint64_t exact_entries = 0;              // as of its latest poll
   bool is_polling = false;
@@ -60,6 +62,7 @@ class Process {
 
   // Null until the runtime opens.
   DeviceRecorder* devices() const { return own_->devices; }
+  ThreadRest& thread_rest() const { return own_->thread_rest; }
 
   interpose::RuntimeFacts facts;
   interpose::Doorbells doorbells;
@@ -72,6 +75,7 @@ class Process {
     DeviceRecorder* devices = nullptr;
     std::atomic<log::LogFile*> file = nullptr;
     std::atomic<bool> has_lost_calls = false;
+    ThreadRest thread_rest{};
 
     std::mutex mutex;  // for making the file, and for these:
     bool has_failed = false;

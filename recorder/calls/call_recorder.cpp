@@ -59,6 +59,12 @@ Word call_rocr(Function function, const Word* args) {
   return result;
 }
 
+[[gnu::noinline]] Word pass_down_a_wait(Function function, const Word* args) {
+  if (!current_thread) return pass_down(function, args);
+  const ThreadRest::Spell rest(current_thread->presence, ThreadRest::Spell::kRest);
+  return pass_down(function, args);
+}
+
 // What tools allocate and submit is left out, since a replay has other tools or none.
 Word forward_past_devices(Function function, const Word* args) {
   const Concern concern = plans[api::index_of(function)].device_concern;
@@ -68,7 +74,8 @@ Word forward_past_devices(Function function, const Word* args) {
     return pass_down(function, args);
   }
   devices->before(function, args, concern);
-  const Word result = pass_down(function, args);
+  const Word result =
+      concern == Concern::waits ? pass_down_a_wait(function, args) : pass_down(function, args);
   // A callback may have forked.
   if (process().devices() == devices) devices->after(function, args, result, concern);
   return result;
@@ -99,6 +106,7 @@ Word record_callback(const interpose::Callback& callback) {
   ExactRecorder* const exact = process().exact;
   const auto run = [&] { return exact ? exact->run(callback) : callback.run(); };
   if (!thread) return run();
+  const ThreadRest::Spell work(thread->presence, ThreadRest::Spell::kWork);
   DeviceRecorder* const devices = process().devices();
   if (devices && callback.function == Function::signal_handler)
     devices->before_handler(callback.signal);
@@ -109,8 +117,9 @@ Word record_callback(const interpose::Callback& callback) {
 [[gnu::flatten]] Word record_simple_call(ThreadRecording& thread, Function function, Word* args) {
   OpenRecord record(thread, function, args, 0);
   record.enter(flags_of(interpose::this_thread.owner));
-  const Word result = interpose::forward(function, args);
   const Plan& plan = plans[api::index_of(function)];
+  const Word result = plan.device_concern == Concern::waits ? pass_down_a_wait(function, args)
+                                                            : interpose::forward(function, args);
   if (plan.reserves_slots) {
     process().doorbells.after_reservation(function, args, result, thread.number);
   } else if (DeviceRecorder* const devices = thread.process.devices()) {

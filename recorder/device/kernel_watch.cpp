@@ -104,18 +104,29 @@ void MemoryWatch::add_digests(const model::Work& dispatch, const Reach::Reached&
       watched.all(), [&](ByteRange near) { watched.visible.for_each(near, add_part); });
 }
 
+// With several threads, a replay needs to know which words changed, and from what. A thread may
+// write beside a kernel though it submits no work there.
+MemoryWatch::Copies MemoryWatch::copies_for(const Watched& watched,
+                                            const Reach::Write& write) const {
+  if (write.range.size() <= kLargestCopied) return Copies::lasting;
+  if (write.is_dense()) return Copies::none;
+  if (watched.is_shared) return Copies::lasting;
+  const bool has_room = watched.visible.count(write.range) + kMostCopied / 2 <= copy_budget_;
+  return has_room && interpose::has_started_threads() ? Copies::spare : Copies::none;
+}
+
 void MemoryWatch::read_before_launch(const Reach::Reached& reached, bool is_thorough) {
   Watched& watched = *watched_.at(reached.region.get());
   const ByteSet near = near_pointers(reached);
-  // With several threads, a replay needs to know which words changed, and from what.
   const bool is_whole = is_thorough || watched.is_shared || watched.has_unread_changes;
   for (const Reach::Write& write : reached.writes) {
     const ByteRange range = write.range;
     const bool is_dense = write.is_dense();
     const bool is_small = range.size() <= kLargestAlwaysRead;
-    if (!is_dense) near.for_each(range, [&](ByteRange part) { watched.compare(part, true); });
+    if (!is_dense)
+      near.for_each(range, [&](ByteRange part) { watched.compare(part, Copies::lasting); });
     if (is_whole || is_small) {
-      watched.compare(range, range.size() <= kLargestCopied || (watched.is_shared && !is_dense));
+      watched.compare(range, copies_for(watched, write));
       if (range.size() == watched.region->size()) watched.has_unread_changes = false;
     } else {
       watched.compare_likely_pages(range);
@@ -130,6 +141,7 @@ void MemoryWatch::claim(uint64_t number, Pending& pending, const Reach::Reached&
     const ByteRange range = write.range;
     watched->begin_kernel(number, range);
     pending.claims.push_back({watched, range});
+    pending.is_dense &= write.is_dense();
     claiming_kernels_.insert(number);
     has_claims_ = true;
     if (ThreadRecording* const thread = this_thread_recording();
@@ -217,13 +229,17 @@ void MemoryWatch::compare_claims(std::span<const uint64_t> kernels, bool are_ove
   for (const auto& [watched, claims] : claimed) {
     const uint64_t start = now();
     const uint64_t work = are_over ? claims.second : 0;
-    claims.first.for_each(
-        kAllBytes, [&, own = watched](ByteRange range) { own->compare(range, false, work); });
+    claims.first.for_each(kAllBytes, [&, own = watched](ByteRange range) {
+      own->compare(range, Copies::none, work);
+    });
     note_time_comparing(*watched, start);
   }
 }
 
 void MemoryWatch::complete_kernels(std::span<const uint64_t> numbers) {
+  const auto is_dense = [&](uint64_t number) { return pending_.at(number).is_dense; };
+  if (!process().exact && !std::ranges::all_of(numbers, is_dense))
+    process().thread_rest().await_others();
   compare_claims(numbers, true);
   for (const uint64_t number : numbers) {
     for (const auto& [watched, range] : pending_.at(number).claims) watched->end_kernel(range);

@@ -26,7 +26,7 @@ void MemoryWatch::remove(const RegionPtr& region) {
   const auto node = watched_.extract(region.get());
   if (!node) return;
   Watched& watched = *node.mapped();
-  if (watched.use_of(watched.all()).kernels != 0) watched.compare(watched.all(), false);
+  if (watched.use_of(watched.all()).kernels != 0) watched.compare(watched.all(), Copies::none);
   log_final_digest(watched);
   unguard(watched);
   watched.visible = {};

@@ -82,6 +82,7 @@ class MemoryWatch {
     uint32_t cpu_copies = 0;
     std::optional<SecondMapping> twin;  // of the guarded pages
   };
+  using Copies = WatchedRegion::Copies;
   using WatchedPtr = std::shared_ptr<Watched>;
 
   struct Bytes {
@@ -94,6 +95,7 @@ class MemoryWatch {
     model::Work work;
     bool logs_destination = false;
     bool is_cpu_copy = false;    // so the CPU can read its destination
+    bool is_dense = true;        // in all its claims
     uint64_t source_digest = 0;  // of an upload that may have to wait
     std::vector<Bytes> claims;
     std::optional<Bytes> source;
@@ -118,6 +120,7 @@ class MemoryWatch {
   bool is_worth_reading_whole(const Watched& watched) const;
   void add_digests(const model::Work& dispatch, const Reach::Reached& reached, bool is_thorough,
                    Digests& digests) const;
+  Copies copies_for(const Watched& watched, const Reach::Write& write) const;
   void read_before_launch(const Reach::Reached& reached, bool is_thorough);
   void claim(uint64_t number, Pending& pending, const Reach::Reached& reached);
   void log_start_as_changed(const Reach::Reached& reached);
@@ -134,11 +137,12 @@ class MemoryWatch {
 
   // Device memory that is shared between processes is compared whole, up to this size.
   static constexpr uint64_t kLargestShared = 2 << 20;
+  static constexpr size_t kMostCopied = 128 << 20;
 
   const interpose::DeviceMap& map_;
   MemoryMode mode_;
   bool (*on_fault_)(uint64_t);
-  size_t copy_budget_ = 128 << 20;
+  size_t copy_budget_ = kMostCopied;
   std::map<const model::Region*, WatchedPtr> watched_;
   const WatchedPtr unwatched_;
   Reach reach_{map_};

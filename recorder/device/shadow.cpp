@@ -35,7 +35,9 @@ void Shadow::look_at_page(uint64_t offset, std::string_view live, bool wants_cop
     const std::string_view before(copy->second.data(), live.size());
     if (live == before) return;
     live.copy(reading.data(), live.size());
-    show_changed_words(offset, now, before, changed);
+    stale_.count({offset, offset + kPageBytes}) != 0
+        ? changed(offset, now, {})
+        : show_changed_words(offset, now, before, changed);
     now.copy(copy->second.data(), now.size());
     return;
   }
@@ -65,6 +67,7 @@ bool Shadow::look(ByteRange range, bool wants_copies, const Visitor& changed) {
     for (size_t at = 0; at < bytes->size(); at += kPageBytes)
       look_at_page(start + at, bytes->substr(at, kPageBytes), wants_copies, changed);
   }
+  if (!stale_.empty()) stale_.remove(range.rounded_to(kPageBytes));
   return true;
 }
 

@@ -29,6 +29,8 @@ class Shadow {
   // Reads the pages of a range, and shows `changed` what differs from the last time, in rising
   // order. All of a page that has never been read does. False if some could not be read.
   bool look(ByteRange range, bool wants_copies, const Visitor& changed);
+  // These pages may have changed unseen, so at the next look they too change as a whole.
+  void pass_over(ByteRange pages) { stale_.add(pages); }
 
   // Takes bytes that the caller has read as no change.
   void store(uint64_t offset, std::string_view bytes);
@@ -43,6 +45,7 @@ class Shadow {
   size_t& budget_;
   std::map<uint64_t, Page> copies_;  // by offset
   std::vector<uint64_t> hashes_;     // by number; 0 if it is not known
+  ByteSet stale_;
 };
 
 }  // namespace hsarr::recorder

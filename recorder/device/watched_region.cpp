@@ -77,16 +77,16 @@ bool WatchedRegion::is_idle(ByteRange range) const {
   return use.kernels == 0 && use.transfers == 0;
 }
 
-void WatchedRegion::compare(ByteRange range, bool wants_copies, uint64_t work) {
+void WatchedRegion::compare(ByteRange range, Copies copies, uint64_t work) {
   ChangeLogger logger(*this, work);
   const Shadow::Visitor log = [&](uint64_t offset, std::string_view now, std::string_view before) {
     logger.add(offset, now, before);
   };
   visible.for_each(range, [&](ByteRange part) {
-    if (!shadow_.look(part, wants_copies, log))
+    if (!shadow_.look(part, copies != Copies::none, log))
       note_gap("memory that a kernel may have written could not be read");
     read_.add(part.rounded_to(kPageBytes));
-    if (wants_copies) likely_.add(part.rounded_to(kPageBytes));
+    if (copies == Copies::lasting) likely_.add(part.rounded_to(kPageBytes));
   });
 }
 
@@ -95,7 +95,8 @@ void WatchedRegion::compare_likely_pages(ByteRange range) {
   const auto add = [&](ByteRange part) { likely.add(part); };
   likely_.for_each(range, add);
   read_.for_each_gap(range, add);
-  likely.for_each(range, [&](ByteRange part) { compare(part, false); });
+  likely.for_each(range, [&](ByteRange part) { compare(part, Copies::none); });
+  likely.for_each_gap(range, [&](ByteRange part) { shadow_.pass_over(part); });
 }
 
 void WatchedRegion::read(ByteRange range, const Visitor& visit) const {

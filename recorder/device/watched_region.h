@@ -23,6 +23,10 @@ class WatchedRegion {
     uint64_t last_writer = 0;
   };
 
+  // Of pages, so that their changes are known by words (shadow.h). Only lasting ones are sure to be
+  // compared at every launch.
+  enum class Copies : uint8_t { none, spare, lasting };
+
   using Visitor = std::function<void(uint64_t offset, std::string_view bytes)>;
 
   WatchedRegion(model::RegionPtr watched, const interpose::DeviceMap& map, size_t& budget)
@@ -43,7 +47,7 @@ class WatchedRegion {
 
   // Logs what has changed in the claimed bytes of a range. `work` is the one kernel that can have
   // done it, if that is known.
-  void compare(ByteRange range, bool wants_copies, uint64_t work = 0);
+  void compare(ByteRange range, Copies copies, uint64_t work = 0);
   // The same, for only the pages that kernels are likely to change or that have never been read.
   void compare_likely_pages(ByteRange range);
   // Logs all that a range holds as changed.
@@ -69,7 +73,7 @@ class WatchedRegion {
   ByteMap<Use> uses_;
   size_t holds_ = 0;
   ByteSet read_;
-  ByteSet likely_;  // pages that kernels have changed, or that are copied
+  ByteSet likely_;  // pages that kernels have changed, or that have lasting copies
 };
 
 }  // namespace hsarr::recorder
