@@ -2,6 +2,7 @@
 #pragma once
 
 #include <hsarr/mock/seam.h>
+#include <sys/types.h>
 
 #include <chrono>
 #include <memory>
@@ -52,13 +53,16 @@ class WorkHolder {
   virtual bool may_start(const hsa_kernel_dispatch_packet_t& dispatch) = 0;
   // Of a dispatch that has started, by its DeviceWork::id.
   virtual bool may_finish(uint64_t work) = 0;
-  // How much work the program has submitted. Idleness starts again with each piece, also with one
-  // that waits behind held work.
-  virtual uint64_t submissions() = 0;
+  // Idleness starts again whenever this grows, as it does with work that waits behind held work.
+  virtual uint64_t activity() = 0;
   // How long is long enough.
   virtual std::chrono::nanoseconds patience() = 0;
-  // The program is idle. It is told again if that goes on.
-  virtual void give_way() = 0;
+  struct Idle {
+    std::vector<pid_t> waiting;    // the threads that are known to need someone else
+    bool has_busy_threads = true;  // which have only had long enough
+  };
+  // It is told again if that goes on.
+  virtual void give_way(const Idle& program) = 0;
 };
 // Null for nobody.
 HSARR_MOCK_API void hold_work_for(WorkHolder* wanted);

@@ -64,50 +64,63 @@ Engine& Scheduler::lane_for_this_thread(CopyEngine& engine, const std::string& n
   return *lane->engine;
 }
 
-bool Scheduler::is_idle(pid_t thread, Nanoseconds patience) {
+// Only a thread's own time counts, on a processor or asleep. One that has been kept from running is
+// not idle, though it is then found in a short wait.
+Scheduler::Idleness Scheduler::idleness_of(pid_t thread, Nanoseconds patience) {
   const auto waiter = std::ranges::find(waiters_, thread, &Waiter::thread);
   if (waiter != waiters_.end() && waiter->wait->timeout.value_or(kShortestWait) >= kShortestWait)
-    return !waiter->wait->done();
+    return waiter->wait->done() ? Idleness::not_yet : Idleness::waits;
+  const inspect::SystemCall call(thread);
   const auto now = std::chrono::steady_clock::now();
   const uint64_t time = inspect::processor_time_of(thread);
   ThreadTimes& times = idleness_.threads[thread];
   if (times.at_start == 0) times.at_start = time;
   const Nanoseconds run(time - std::exchange(times.at_last_look, time));
   const Nanoseconds since_last_look = now - std::exchange(times.last_look, now);
-  const bool has_had_long = now - idleness_.start >= patience;
-  const bool has_worked_long = Nanoseconds(time - times.at_start) >= patience;
-  const inspect::SystemCall call(thread);
-  if (call.number < 0) {
-    if (run > 0ns && run < kLongestYieldingRun && run * 10 < since_last_look) ++times.yields;
-    return has_worked_long || (has_had_long && times.yields >= kYieldsOfALoop);
-  }
-  if (!call.is_endless_futex_wait()) return has_had_long;
+  const bool is_parked = call.is_endless_futex_wait();
+  const bool is_asleep = waiter != waiters_.end() || (call.number >= 0 && !is_parked);
+  if (std::exchange(times.was_asleep, is_asleep) && is_asleep)
+    times.asleep += std::max(since_last_look - run, 0ns);
   // One that needs the lock which is held here is only slow.
-  return runtime_.has_lock_at(call.args[0]) ? has_worked_long : run == 0ns;
+  if (is_parked && !runtime_.has_lock_at(call.args[0]))
+    return run == 0ns ? Idleness::waits : Idleness::not_yet;
+  if (call.number < 0 && !is_asleep && run > 0ns && run < kLongestYieldingRun &&
+      run * 10 < since_last_look)
+    ++times.yields;
+  const bool has_had_long = Nanoseconds(time - times.at_start) + times.asleep >= patience ||
+                            (now - idleness_.start >= patience && times.yields >= kYieldsOfALoop);
+  return has_had_long ? Idleness::has_had_long : Idleness::not_yet;
 }
 
-bool Scheduler::give_way_after(Nanoseconds idleness) {
+bool Scheduler::give_way_after(Nanoseconds idleness, const WorkHolder::Idle& program) {
   if (!has_held_work_ || !work_holder || idleness < work_holder->patience()) return false;
-  work_holder->give_way();
+  work_holder->give_way(program);
   note_progress();
   return true;
 }
 
 bool Scheduler::give_way_if_idle() {
   if (!has_held_work_ || !work_holder) return false;
-  const uint64_t progress = progress_ + work_ids_ + work_holder->submissions();
+  const uint64_t progress = progress_ + work_ids_ + work_holder->activity();
   if (std::exchange(idleness_.progress, progress) != progress) {
     idleness_.start = std::chrono::steady_clock::now();
-    for (auto& [thread, times] : idleness_.threads) times.at_start = times.yields = 0;
+    for (auto& [thread, times] : idleness_.threads)
+      times = {.at_last_look = times.at_last_look, .last_look = times.last_look};
   }
   const Nanoseconds patience = work_holder->patience();
   const std::vector<pid_t> threads = program_threads();
   std::erase_if(idleness_.threads,
                 [&](const auto& entry) { return std::ranges::count(threads, entry.first) == 0; });
   // Every thread is looked at, so that the next look can tell whether it has run.
-  if (std::ranges::count_if(threads, [&](pid_t one) { return !is_idle(one, patience); }) != 0)
-    return false;
-  return give_way_after(patience);
+  bool is_idle = true;
+  WorkHolder::Idle program;
+  for (const pid_t thread : threads) {
+    const Idleness idleness = idleness_of(thread, patience);
+    is_idle &= idleness != Idleness::not_yet;
+    if (idleness == Idleness::waits) program.waiting.push_back(thread);
+  }
+  program.has_busy_threads = program.waiting.size() != threads.size();
+  return is_idle && give_way_after(patience, program);
 }
 
 }  // namespace hsarr::mock

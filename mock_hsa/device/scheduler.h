@@ -128,10 +128,13 @@ class Scheduler : public Part {
     uint64_t count = 0;
   };
 
+  enum class Idleness : uint8_t { not_yet, has_had_long, waits };
   struct ThreadTimes {
     uint64_t at_start = 0;  // these two on the processor
     uint64_t at_last_look = 0;
     uint64_t yields = 0;
+    Nanoseconds asleep{};  // between two looks that both found it so
+    bool was_asleep = false;
     std::chrono::steady_clock::time_point last_look;
   };
 
@@ -144,9 +147,9 @@ class Scheduler : public Part {
   bool runs_in_background(const Job& job);
   Engine& lane_for_this_thread(CopyEngine& engine, const std::string& name);
   bool is_held(const Job& job);
-  bool is_idle(pid_t thread, Nanoseconds patience);
+  Idleness idleness_of(pid_t thread, Nanoseconds patience);
   bool give_way_if_idle();
-  bool give_way_after(Nanoseconds idleness);
+  bool give_way_after(Nanoseconds idleness, const WorkHolder::Idle& program = {});
   bool leaves_events_to_waiters() const;
   bool callback_has_the_turn();
   bool drive();

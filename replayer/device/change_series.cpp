@@ -25,7 +25,10 @@ ChangeSeries::ChangeSeries(const DeviceLog& log, Restorer& restorer, InputChecks
     for (const analysis::RecordedClaim& claim : work.claims) {
       if (claim.region->changes.empty()) continue;
       claimants[claim.region].push_back(&work);
-      if (is_loose(claim)) loose_unsubmitted_.insert(&work);
+      Series& series = series_.try_emplace(claim.region, *claim.region, restorer_).first->second;
+      if (!is_loose(claim)) continue;
+      loose_unsubmitted_.insert(&work);
+      ++series.loose_claims;
     }
   }
   if (claimants.empty()) return;
@@ -37,7 +40,7 @@ ChangeSeries::ChangeSeries(const DeviceLog& log, Restorer& restorer, InputChecks
 
 void ChangeSeries::add_series(const RecordedRegion& region,
                               const std::vector<const RecordedWork*>& kernels) {
-  Series& series = series_.try_emplace(&region, region, restorer_).first->second;
+  Series& series = series_.at(&region);
   struct Claimants {
     std::map<std::string_view, const RecordedWork*> latest;  // by author
     size_t dense_end = 0;
@@ -75,6 +78,7 @@ void ChangeSeries::submitted(const RecordedWork& work) {
     if (series == series_.end()) continue;
     series->second.kernels.insert(&work);
     in_use_.insert(region);
+    between_kernels_.remove(series->second.host);
     if (is_dense && inputs_.is_in_order()) drop_hosts_changes(*region, work.start);
     if (is_dense) continue;
     // The host is past the earlier changes, and may have overwritten them since.
@@ -151,19 +155,24 @@ bool ChangeSeries::may_finish(const RecordedWork& work) {
   return false;
 }
 
-const RecordedWork* ChangeSeries::overdue_before(const RecordedWork& kernel,
-                                                 bool of_another_thread) const {
+bool ChangeSeries::is_work_overdue(const RecordedWork& kernel, Whose whose) const {
   for (const RecordedWork* work : unsubmitted_) {
     if (work->number > kernel.works_by_its_end || work->start >= kernel.end) break;
-    if (!of_another_thread || work->author != kernel.author) return work;
+    if (whose == Whose::any || (whose == Whose::own) == (work->author == kernel.author))
+      return true;
   }
-  return nullptr;
+  return false;
 }
 
-// A thread that is behind may have yet to make some of these changes itself.
-void ChangeSeries::doubt_order(const RecordedWork& work, const Kernel& kernel, size_t end) {
-  const RecordedWork* const overdue = kernel.is_dense ? nullptr : overdue_before(work, true);
-  for (size_t i = kernel.applied; overdue && i < end; ++i) {
+// A thread that is behind may have yet to make some of these changes itself. The kernel's own is
+// not behind if it is watching memory for them, and then it does not wait.
+void ChangeSeries::doubt_order(const RecordedWork& work, const Kernel& kernel, size_t end,
+                               const Idle& program) {
+  if (kernel.is_dense) return;
+  const bool is_author_behind =
+      is_work_overdue(work, Whose::own) && program.is_waiting(work.author);
+  const bool is_another_behind = is_work_overdue(work, Whose::others);
+  for (size_t i = kernel.applied; (is_author_behind || is_another_behind) && i < end; ++i) {
     const Change& change = kernel.changes[i];
     const RecordedRegion& region = *change.writes->region;
     const auto is_behind = [&](const RecordedWork* other) {
@@ -173,16 +182,16 @@ void ChangeSeries::doubt_order(const RecordedWork& work, const Kernel& kernel, s
       return claim.region == &region && is_loose(claim);
     };
     if (std::ranges::none_of(change.claimants, is_behind) &&
-        (change.is_dense || overdue->start > change.writes->position ||
-         std::ranges::none_of(work.claims, is_all_of_it))) {
+        (change.is_dense ||
+         (!is_author_behind && std::ranges::none_of(work.claims, is_all_of_it)))) {
       continue;
     }
     return verdicts_.doubt(
         "order",
-        fmt::format("results may be wrong: a kernel may write anywhere in {}, which threads share, "
-                    "and at call {} they come in another order than they did. Record and replay "
-                    "with --exact.",
-                    region.name, work.call));
+        fmt::format(
+            "results may be wrong: a kernel may write anywhere in {}, and at call {} a thread "
+            "is behind where it was when that kernel ended. Record and replay with --exact.",
+            region.name, work.call));
   }
 }
 
@@ -190,12 +199,17 @@ uint64_t ChangeSeries::usual_patience() const {
   constexpr uint64_t kLeast = 2'000'000;
   if (held_.empty()) return kLeast;
   const RecordedWork& first = **held_.begin();
-  return kLeast + 2 * (first.ended_at - first.submitted_at);
+  const std::vector<Change>& changes = started_.at(&first).changes;
+  // The recorder may have let other threads go on before it looked.
+  const uint64_t end =
+      std::max(first.ended_at, changes.empty() ? 0 : changes.back().writes->found_at);
+  return kLeast + 2 * (end - first.submitted_at);
 }
 
 bool ChangeSeries::awaits_a_thread() const {
-  return !held_.empty() && loose_unfinished_.contains(*held_.begin()) &&
-         overdue_before(**held_.begin(), false);
+  if (held_.empty()) return false;
+  const RecordedWork* const first = *held_.begin();
+  return is_work_overdue(*first, loose_unfinished_.contains(first) ? Whose::any : Whose::own);
 }
 
 uint64_t ChangeSeries::patience() const {
@@ -208,23 +222,30 @@ const RecordedWork* ChangeSeries::first_to_let_go() {
   return ready != held_.end() ? *ready : *held_.begin();
 }
 
-bool ChangeSeries::is_a_thread_behind() {
-  return !held_.empty() && overdue_before(*first_to_let_go(), true);
+bool ChangeSeries::is_a_thread_behind(uint64_t paused_after) {
+  const RecordedWork& kernel = *first_to_let_go();
+  return paused_after <= kernel.works_by_its_end || is_work_overdue(kernel, Whose::any);
 }
 
-void ChangeSeries::give_way(bool is_in_a_wait) {
+void ChangeSeries::give_way(const Idle& program) {
   // An exact replay that is still moving lets each kernel finish in its own time.
   const uint64_t time = reached_time_;
   if (held_.empty() || std::exchange(time_when_idle_, time) != time) return;
   const RecordedWork* const work = first_to_let_go();
   Kernel& kernel = started_.at(work);
-  if (awaits_a_thread()) extra_patience_ /= 2;
-  for (const Change& change : kernel.changes) {
-    if (!is_in_a_wait && !change.is_dense) inputs_.suspect(*change.writes->region);
+  if (!awaits_a_thread()) {
+    extra_patience_ = std::min(extra_patience_ + kMostExtraPatience / 256, kMostExtraPatience);
+  } else if (program.has_busy_threads) {
+    extra_patience_ /= 2;
+  }
+  if (!program.is_in_a_wait) {
+    for (const Change& change : kernel.changes) {
+      if (!change.is_dense) inputs_.suspect(*change.writes->region);
+    }
   }
   // The host may be watching memory for a result, and launch the next kernel when it has seen it.
   const bool is_in_part = !is_ready(kernel) && kernel.applied < kernel.ready;
-  doubt_order(*work, kernel, is_in_part ? kernel.ready : kernel.changes.size());
+  doubt_order(*work, kernel, is_in_part ? kernel.ready : kernel.changes.size(), program);
   if (is_in_part) return apply(kernel, kernel.ready);
   kernel.is_released = true;
   held_.erase(work);
@@ -261,12 +282,11 @@ void ChangeSeries::finishing(const RecordedWork& work) {
     Series& series = found->second;
     series.kernels.erase(&work);
     series.starts.erase(&work);
-    if (!series.kernels.empty()) continue;
-    in_use_.erase(claim.region);
-    series.host.clear();
+    series.loose_claims -= is_loose(claim) ? 1 : 0;
+    if (!series.kernels.empty() || in_use_.erase(claim.region) == 0) continue;
     if (reached_time_ == 0) series.expected.clear();
+    watch_between_kernels(*claim.region);
   }
-  if (in_use_.empty()) is_watching_ = false;
 }
 
 void ChangeSeries::apply(Kernel& kernel, size_t end) {
@@ -279,6 +299,10 @@ void ChangeSeries::apply(Kernel& kernel, size_t end) {
     if (!change.is_dense && !inputs_.is_in_order())
       overtaken_callbacks.note_restored(*change.writes);
   }
+}
+
+void ChangeSeries::begin_region(const RecordedRegion& region) {
+  if (series_.contains(&region) && !in_use_.contains(&region)) watch_between_kernels(region);
 }
 
 // The program has seen the end of these kernels in some way of its own.

@@ -14,13 +14,14 @@
 // Such a kernel may also come to another's change too early, before a callback or a transfer that
 // preceded it. The change is then put back for that other kernel.
 //
-// Threads are kept in step around a kernel that may write anywhere in memory which they share: it
-// is held until none is behind, and one that gets ahead of it pauses.
+// A claim is *loose* if the kernel may write anywhere in memory which threads share. They are kept
+// in step around such a kernel: it is held until none is behind, and one that gets ahead of it
+// pauses.
 //
 // An exact replay knows how far the host has got, and applies each change where it was found.
 #pragma once
 
-#include "replayer/device/host_writes.h"
+#include "replayer/device/between_kernels.h"
 #include "replayer/device/input_checks.h"
 #include "replayer/device/overtaken_callbacks.h"
 #include "replayer/device/pages.h"
@@ -53,11 +54,17 @@ class ChangeSeries {
   uint64_t usual_patience() const;
   // The same, or longer for a thread that is known to be behind.
   uint64_t patience() const;
-  // Whether give_way() would come before another thread's work, as it did not in the recording.
-  bool is_a_thread_behind();
-  // Restores something, or lets a held kernel finish. A program that is not in a wait may only be
-  // slow, and have yet to make some of those changes itself.
-  void give_way(bool is_in_a_wait);
+  // Whether give_way() would come before some work, as it did not in the recording, or while a
+  // thread that was further on by then pauses after the work of this number.
+  bool is_a_thread_behind(uint64_t paused_after);
+  struct Idle {
+    // If not, the program may only be slow, and have yet to make some of the changes itself.
+    bool is_in_a_wait;
+    bool has_busy_threads;
+    std::function<bool(std::string_view author)> is_waiting;
+  };
+  // Restores something, or lets a held kernel finish.
+  void give_way(const Idle& program);
   // The host has got as far as it had at this work or this time, on all its threads. The second
   // may be called at any time.
   void note_reached_work(uint64_t number) { reached_work_ = number; }
@@ -69,6 +76,8 @@ class ChangeSeries {
   bool release_early();
 
   void after_callback();
+  // The program has made it, and its threads take no turns.
+  void begin_region(const RecordedRegion& region);
   void end_region(const RecordedRegion& region);
   void clear();
 
@@ -80,17 +89,6 @@ class ChangeSeries {
     std::vector<const RecordedWork*> claimants;  // each thread's latest
     bool is_dense = false;                       // for any kernel that claimed it
     ByteSet rest;                                // if only these bytes are still to come back
-  };
-  // A tight loop of calls does not go through many pages or kernels again for each.
-  class Allowance {
-   public:
-    bool covers(size_t items);
-
-   private:
-    static constexpr size_t kForEachLook = 64;
-    static constexpr size_t kMostSaved = 16 << 10;
-
-    size_t saved_ = kMostSaved;
   };
   struct Series {
     Series(const RecordedRegion& region, const Restorer& restorer) : host(region, restorer) {}
@@ -109,7 +107,8 @@ class ChangeSeries {
     std::set<const RecordedWork*> kernels;                     // that are submitted and unfinished
     std::map<const RecordedWork*, HostWrites::Moment> starts;  // of those
 
-    size_t applied_end = 0;  // no change from this position on has been applied
+    size_t loose_claims = 0;  // of unfinished kernels, whether submitted or not
+    size_t applied_end = 0;   // no change from this position on has been applied
 
     void put_back(const RecordedWrites& writes, const ByteSet& bytes);
     void overwrite(ByteRange range, size_t position);
@@ -123,6 +122,11 @@ class ChangeSeries {
     HostWrites::Moment first = kNever;
     HostWrites::Moment last = kNever;  // if one has yet to start
   };
+  // How far the recorded changes can have taken a region's words by now.
+  struct Steps {
+    Pages pages;
+    ByteSet stopped;  // at a change that is yet to come
+  };
   struct Kernel {
     std::vector<Change> changes;  // by position
     size_t applied = 0;
@@ -131,6 +135,7 @@ class ChangeSeries {
     bool is_released = false;  // because the program was idle
     bool is_released_early = false;
   };
+  enum class Whose : uint8_t { any, own, others };  // to a kernel's thread
   struct EarlierStart {
     bool operator()(const RecordedWork* a, const RecordedWork* b) const {
       return a->number < b->number;
@@ -145,20 +150,22 @@ class ChangeSeries {
 
   void add_series(const RecordedRegion& region, const std::vector<const RecordedWork*>& kernels);
   Kernel& kernel_of(const RecordedWork& work);
-  // The first work that is still to come, though it came before this kernel ended; or null.
-  const RecordedWork* overdue_before(const RecordedWork& kernel, bool of_another_thread) const;
+  // Whether some work is still to come, though it came before this kernel ended.
+  bool is_work_overdue(const RecordedWork& kernel, Whose whose) const;
   bool awaits_a_thread() const;
   const RecordedWork* first_to_let_go();
-  void doubt_order(const RecordedWork& work, const Kernel& kernel, size_t end);
+  void doubt_order(const RecordedWork& work, const Kernel& kernel, size_t end, const Idle& program);
   bool is_submitted(const Change& change) const;
   bool is_ready(Kernel& kernel) const;
   void apply_up_to(uint64_t time);
   void apply(Kernel& kernel, size_t end);
 
   // change_words.cpp
+  const ByteSet& changing_pages(const RecordedRegion& region);
+  void watch_between_kernels(const RecordedRegion& region);
   void expect_as_it_is(const RecordedRegion& region, ByteRange range);
   void drop_hosts_changes(const RecordedRegion& region, size_t end);
-  void drop_changes_made(Series& series, const Change& change, Pages& stepped);
+  void drop_changes_made(Series& series, const Change& change, Steps& steps);
   void note_destination(const RecordedWork& work);
   Starts starts_of_claimants(const Series& series, const Change& change) const;
   void apply(const RecordedWrites& writes);
@@ -170,20 +177,22 @@ class ChangeSeries {
   InputChecks& inputs_;
   Verdicts& verdicts_;
   std::map<const RecordedRegion*, Series> series_;
-  std::set<const RecordedRegion*> in_use_;                   // by unfinished kernels
-  std::deque<const RecordedWrites*> unreached_;              // by position
+  std::set<const RecordedRegion*> in_use_;       // by unfinished kernels
+  BetweenKernels between_kernels_;               // others, that have loose claims to come
+  std::deque<const RecordedWrites*> unreached_;  // by position
   std::set<const RecordedWork*, EarlierStart> unsubmitted_;  // if the log has any changes
   std::set<const RecordedWork*, EarlierStart> loose_unsubmitted_;
   std::set<const RecordedWork*, EarlierEnd> loose_unfinished_;
   std::map<const RecordedWork*, Kernel> started_;
   std::set<const RecordedWork*, EarlierEnd> held_;
-  std::atomic<bool> is_watching_ = false;  // some region in use has pages for HostWrites
+  std::atomic<bool> is_watching_ = false;  // some region has pages for HostWrites
   uint64_t reached_work_ = 0;
   std::atomic<uint64_t> reached_time_ = 0;
   uint64_t time_when_idle_ = 0;
+  static constexpr uint64_t kMostExtraPatience = 256'000'000;
   // For a thread that is known to be behind. It halves whenever it was of no use, since a thread
-  // may be watching memory for the kernel's result.
-  uint64_t extra_patience_ = 256'000'000;
+  // may be watching memory for the kernel's result, and grows slowly while it is not needed.
+  uint64_t extra_patience_ = kMostExtraPatience;
 };
 
 }  // namespace hsarr::replayer

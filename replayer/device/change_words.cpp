@@ -14,13 +14,6 @@ auto first_from(const RecordedRegion& region, size_t position) {
 
 }  // namespace
 
-bool ChangeSeries::Allowance::covers(size_t items) {
-  saved_ = std::min(saved_ + kForEachLook, std::max(kMostSaved, items));
-  if (saved_ < items) return false;
-  saved_ -= items;
-  return true;
-}
-
 void ChangeSeries::Series::put_back(const RecordedWrites& writes, const ByteSet& bytes) {
   const auto [change, is_new] =
       unapplied.try_emplace({writes.range.begin, writes.position}, Change{&writes});
@@ -42,16 +35,29 @@ bool ChangeSeries::Series::has_unapplied_before(const RecordedWrites& writes) {
   return oldest < all.size() && all[oldest]->position < writes.position;
 }
 
+const ByteSet& ChangeSeries::changing_pages(const RecordedRegion& region) {
+  std::optional<ByteSet>& pages = series_.at(&region).changing_pages;
+  if (pages) return *pages;
+  pages.emplace();
+  for (const RecordedWrites* writes : region.changes)
+    restorer_.for_each_range(*writes,
+                             [&](ByteRange run) { pages->add(run.rounded_to(kPageBytes)); });
+  return *pages;
+}
+
+void ChangeSeries::watch_between_kernels(const RecordedRegion& region) {
+  Series& series = series_.at(&region);
+  if (series.loose_claims != 0 && reached_time_ == 0) {
+    between_kernels_.add(series.host, changing_pages(region));
+  } else {
+    series.host.clear();
+  }
+  is_watching_ = !between_kernels_.empty() || (is_watching_ && !in_use_.empty());
+}
+
 void ChangeSeries::expect_as_it_is(const RecordedRegion& region, ByteRange range) {
   Series& series = series_.at(&region);
-  if (!series.changing_pages) {
-    series.changing_pages.emplace();
-    for (const RecordedWrites* writes : region.changes) {
-      restorer_.for_each_range(
-          *writes, [&](ByteRange run) { series.changing_pages->add(run.rounded_to(kPageBytes)); });
-    }
-  }
-  series.changing_pages->for_each(range, [&](ByteRange part) {
+  changing_pages(region).for_each(range, [&](ByteRange part) {
     for (uint64_t page = part.begin / kPageBytes * kPageBytes; page < part.end;
          page += kPageBytes) {
       const ByteRange own = part.within({page, page + kPageBytes});
@@ -93,16 +99,17 @@ void ChangeSeries::drop_hosts_changes(const RecordedRegion& region, size_t end) 
 
 // Words that have come by the recorded steps to what a change makes them need it no more, whatever
 // they become next. A dense one is applied all the same, but no later change is to get the credit.
-// `stepped` has the expected pages, with the steps of the earlier changes.
-void ChangeSeries::drop_changes_made(Series& series, const Change& change, Pages& stepped) {
+// No word has got past a kernel that is yet to come, though it may have a later value by chance.
+void ChangeSeries::drop_changes_made(Series& series, const Change& change, Steps& steps) {
   const bool may_be_made = is_submitted(change);
   restorer_.compare(*change.writes, [&](const Restorer::Run& run) {
     ByteSet made;
     run.for_each_unit(kWordBytes, [&](const Restorer::Run& word) {
       const size_t size = word.bytes.size();
       char* const expected = byte_in(series.expected, word.offset);
-      char* const value = byte_in(stepped, word.offset);
+      char* const value = byte_in(steps.pages, word.offset);
       if (!expected || word.live == std::string_view(expected, size)) return;
+      if (steps.stopped.count(word.range()) != 0) return;
       // What it has become came before this change, and is not in the log.
       if (word.replaced(word.live)) return void(word.live.copy(expected, size));
       if (!word.flipped.empty() && !word.replaced({value, size})) return;
@@ -113,11 +120,13 @@ void ChangeSeries::drop_changes_made(Series& series, const Change& change, Pages
     });
     made.for_each(kAllBytes,
                   [&](ByteRange words) { series.overwrite(words, change.writes->position + 1); });
+    if (change.is_dense || !may_be_made) steps.stopped.add(run.range());
   });
 }
 
 void ChangeSeries::drop_changes_made() {
   if (reached_time_ != 0) return;
+  between_kernels_.look();
   for (const RecordedRegion* region : in_use_) {
     Series& series = series_.at(region);
     const size_t items = series.expected.size() + series.kernels.size();
@@ -132,10 +141,10 @@ void ChangeSeries::drop_changes_made() {
     const auto first = first_from(*region, start);
     const auto last = first_from(*region, end);
     if (first >= last) continue;
-    Pages stepped = series.expected;
+    Steps steps{series.expected};
     for (auto next = first; next != last; ++next) {
       const auto change = series.unapplied.find({(*next)->range.begin, (*next)->position});
-      if (change != series.unapplied.end()) drop_changes_made(series, change->second, stepped);
+      if (change != series.unapplied.end()) drop_changes_made(series, change->second, steps);
     }
   }
 }
@@ -144,7 +153,7 @@ void ChangeSeries::look_for_hosts_writes() {
   const auto is_written = [&](const RecordedRegion* region) {
     return series_.at(region).look_at_host();
   };
-  if (std::ranges::any_of(in_use_, is_written)) drop_changes_made();
+  std::ranges::any_of(in_use_, is_written) ? drop_changes_made() : between_kernels_.look();
 }
 
 void ChangeSeries::after_callback() {
@@ -259,6 +268,9 @@ void ChangeSeries::apply(const RecordedWrites& writes) {
       chosen.add(taken);
     });
     chosen.for_each(run.range(), [&](ByteRange part) {
+      if (!is_dense && series.loose_claims != 0 && series.host.has_had(run.part(part))) {
+        doubt_word(*writes.region, part.begin);
+      }
       if (overtakes) series.overwrite(part, writes.position);
       if (series.host.pages() != 0) restored.add(part);
       const bool may_be_the_hosts = !is_dense && reached_time_ == 0;

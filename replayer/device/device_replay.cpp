@@ -4,6 +4,7 @@
 #include <hsarr/api/value.h>
 
 #include "core/base/libraries.h"
+#include "core/base/old_libc.h"
 #include "core/base/undisturbed.h"
 #include "core/interpose/layer.h"
 #include "core/interpose/live_work.h"
@@ -121,13 +122,18 @@ std::chrono::nanoseconds DeviceReplay::patience() {
   return std::chrono::nanoseconds(changes_.patience());
 }
 
-void DeviceReplay::give_way() {
+void DeviceReplay::give_way(const Idle& program) {
   const Lock lock(lock_);
-  // HIP 5 locks a kernel for the whole of its launch. So the thread that is behind may be waiting
-  // for one that pauses, and that pause will end by itself.
-  if (pausing_threads_ != 0 && changes_.is_a_thread_behind()) return;
   // Its author rings next, unless it has been idle for all this time.
-  changes_.is_holding() ? changes_.give_way(waits_in_progress_ != 0) : overtaken_queues_.clear();
+  if (!changes_.is_holding()) return overtaken_queues_.clear();
+  // A pause ends by itself. HIP 5 locks a kernel for the whole of its launch, so a thread that is
+  // behind may be waiting for that.
+  if (!pauses_.empty() && changes_.is_a_thread_behind(*pauses_.begin())) return;
+  changes_.give_way({waits_in_progress_ != 0, program.has_busy_threads, [&](auto author) {
+                       const auto thread = authors_.find(author);
+                       return thread != authors_.end() &&
+                              std::ranges::count(program.waiting, thread->second) != 0;
+                     }});
 }
 
 bool DeviceReplay::release_held_work() {
@@ -155,20 +161,21 @@ void DeviceReplay::keep_pace() {
   const Undisturbed undisturbed;
   std::unique_lock<std::mutex> lock(lock_);
   if (is_played_ || is_exact_) return;
-  if (work && !is_in_order()) pause_while_ahead(lock, *work);
   changes_.drop_changes_made();
+  if (work && !is_in_order()) pause_while_ahead(lock, *work);
 }
 
 // The others may need a lock of HIP's that this thread has, so it pauses only while they get on.
 void DeviceReplay::pause_while_ahead(std::unique_lock<std::mutex>& lock, const RecordedWork& work) {
   constexpr int kMostVainPauses = 16;
   bool has_moved = vain_pauses_ < kMostVainPauses;
-  ++pausing_threads_;
+  const auto own = pauses_.insert(work.number);
   while (has_moved && changes_.is_ahead(work)) {
     const auto pause = std::chrono::nanoseconds(3 * changes_.usual_patience());
     has_moved = work_moved_.wait_for(lock, pause) == std::cv_status::no_timeout;
   }
-  --pausing_threads_;
+  pauses_.erase(own);
+  ++activity_;
   vain_pauses_ = changes_.is_ahead(work) ? std::min(vain_pauses_ + 1, kMostVainPauses) : 0;
 }
 
@@ -374,6 +381,7 @@ void DeviceReplay::after(Function function, const Word* args) {
   } else if (info.does(Effect::allocates)) {
     if (const RecordedRegion* recorded = pairs_.add(map_.add_allocation(function, args))) {
       restorer_.restore_first_contents(*recorded);
+      if (!is_played_ && !is_exact_) changes_.begin_region(*recorded);
     }
   } else if (model::Resources::param_of(info)) {
     map_.follow_resource(function, args);
@@ -423,11 +431,14 @@ const RecordedWork* DeviceReplay::match(const Lock& lock, const Work& work,
   changes_.apply_before(found->work);
   inputs_.submitted(found->work, work);
   changes_.submitted(found->work);
-  ++submissions_;
+  ++activity_;
   restorer_.expect_untouched_until_seen(found->work);
   is_checking_ = restorer_.is_checking();
   work_moved_.notify_all();
-  if (thread == interpose::lineage_of_this_thread()) latest_match = &found->work;
+  if (thread == interpose::lineage_of_this_thread()) {
+    latest_match = &found->work;
+    if (!found->work.claims.empty()) authors_[found->work.author] = gettid();
+  }
   return &found->work;
 }
 

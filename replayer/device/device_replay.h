@@ -64,9 +64,9 @@ class DeviceReplay final : private mock::WorkHolder, private mock::SampleSource 
 
   bool may_start(const hsa_kernel_dispatch_packet_t& dispatch) override;
   bool may_finish(uint64_t work) override;
-  uint64_t submissions() override { return submissions_; }
+  uint64_t activity() override { return activity_; }
   std::chrono::nanoseconds patience() override;
-  void give_way() override;
+  void give_way(const Idle& program) override;
   const std::vector<model::RecordedDelivery>* deliveries(const std::string& gpu) override;
   uint64_t recorded_number(uint64_t work) override;
 
@@ -106,10 +106,11 @@ class DeviceReplay final : private mock::WorkHolder, private mock::SampleSource 
   // The simulator takes this while it holds its own lock, so nothing here calls it with this held.
   OwnMutex lock_;
   std::condition_variable work_moved_;
-  std::atomic<uint64_t> submissions_ = 0;
+  std::atomic<uint64_t> activity_ = 0;  // counts submissions, and the ends of pauses
   std::atomic<int> waits_in_progress_ = 0;
-  int pausing_threads_ = 0;
-  int vain_pauses_ = 0;  // in a row
+  std::multiset<uint64_t> pauses_;             // by the number of the work that each follows
+  std::map<std::string_view, pid_t> authors_;  // the live thread of each
+  int vain_pauses_ = 0;                        // in a row
   interpose::DeviceMap map_;
   RegionPairs pairs_;
   WorkQueue queue_;

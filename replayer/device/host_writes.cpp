@@ -27,6 +27,11 @@ void HostWrites::watch(uint64_t page) {
   replaced.note_seen(page, watched.seen);
 }
 
+void HostWrites::start_afresh() {
+  look();
+  for (auto& [page, watched] : pages_) watched.unwritten = watched.seen;
+}
+
 bool HostWrites::look() {
   bool has_any = false;
   for (auto& [page, watched] : pages_) {
@@ -39,8 +44,12 @@ bool HostWrites::look() {
     watched.words.resize(kPageBytes / kWordBytes);
     for (size_t at = 0; at < kPageBytes; at += kWordBytes) {
       const std::string_view word = word_at(watched.seen, at);
-      if (const uint32_t bytes = differences(word_at(before, at), word))
-        watched.words[at / kWordBytes] = {after, bytes, word == word_at(watched.unwritten, at)};
+      const std::string_view old = word_at(before, at);
+      if (word == old) continue;
+      Written& written = watched.words[at / kWordBytes];
+      written = {after, differences(old, word), word == word_at(watched.unwritten, at), true,
+                 written.stands};
+      old.copy(written.replaced.data(), kWordBytes);
     }
   }
   return has_any;
@@ -58,23 +67,38 @@ void HostWrites::note_restored(ByteRange range) {
     if (watched.words.empty()) continue;
     const ByteRange words = part.rounded_to(kWordBytes);
     for (size_t at = words.begin - page; at < words.end - page; at += kWordBytes) {
-      if (word_at(before, at) != word_at(watched.seen, at))
-        watched.words[at / kWordBytes].is_set_back = false;
+      if (word_at(before, at) == word_at(watched.seen, at)) continue;
+      Written& written = watched.words[at / kWordBytes];
+      written.is_set_back = written.stands = false;
     }
   }
 }
 
+HostWrites::Written HostWrites::written_at(uint64_t offset) const {
+  const auto page = pages_.find(offset / kPageBytes * kPageBytes);
+  if (page == pages_.end() || page->second.words.empty()) return {};
+  return page->second.words[offset % kPageBytes / kWordBytes];
+}
+
 HostWrites::Moment HostWrites::written_after(const Restorer::Run& word) const {
-  const auto page = pages_.find(word.offset / kPageBytes * kPageBytes);
-  if (page == pages_.end() || page->second.words.empty()) return 0;
-  const Written written = page->second.words[word.offset % kPageBytes / kWordBytes];
+  const Written written = written_at(word.offset);
   const uint32_t changing = differences(word.live, word.bytes) << word.offset % kWordBytes;
   return (written.bytes & changing) != 0 ? written.after : 0;
 }
 
 bool HostWrites::is_set_back(const Restorer::Run& word) const {
-  const Watched& watched = pages_.at(word.offset / kPageBytes * kPageBytes);
-  return watched.words[word.offset % kPageBytes / kWordBytes].is_set_back;
+  return written_at(word.offset).is_set_back;
+}
+
+bool HostWrites::has_had(const Restorer::Run& run) const {
+  bool has_had_all = run.live != run.bytes;
+  run.for_each_unit(kWordBytes, [&](const Restorer::Run& word) {
+    if (!has_had_all || word.live == word.bytes) return;
+    const Written written = written_at(word.offset);
+    const std::string_view old(&written.replaced[word.offset % kWordBytes], word.bytes.size());
+    has_had_all = written.stands && written.follows_another && old == word.bytes;
+  });
+  return has_had_all;
 }
 
 }  // namespace hsarr::replayer

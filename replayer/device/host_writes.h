@@ -23,6 +23,8 @@ class HostWrites {
   void watch(uint64_t page);
   size_t pages() const { return pages_.size(); }
   void clear() { pages_.clear(); }
+  // A word is set back if it returns to what it is now.
+  void start_afresh();
 
   // Only writes that follow the next look are known to follow this start.
   Moment note_start() { return ++now_; }
@@ -36,23 +38,31 @@ class HostWrites {
   Moment written_after(const Restorer::Run& word) const;
   // Whether the latest write to such a word has undone the earlier ones.
   bool is_set_back(const Restorer::Run& word) const;
+  // Whether the program itself had given these bytes to all the words that they would change, just
+  // before its latest write to each.
+  bool has_had(const Restorer::Run& run) const;
 
   ReplacedWords replaced;  // is shown all that is seen
 
  private:
   struct Written {
-    Moment after : 27;
+    Moment after : 25;
     uint32_t bytes : kWordBytes;  // a bit for each
     bool is_set_back : 1;
+    bool stands : 1;           // nothing has been restored over it
+    bool follows_another : 1;  // that stood
+    std::array<char, kWordBytes> replaced;
   };
   struct Watched {
-    Page unwritten{};  // as it was when first watched, or last restored
+    Page unwritten{};  // as it was at the fresh start, or when last restored
     Page seen{};
     Moment seen_at = 0;
     std::vector<Written> words;  // empty until one is written
   };
 
   ByteRange range_of(uint64_t page) const;
+  // All zeros for a word that is not known to have been written.
+  Written written_at(uint64_t offset) const;
 
   const RecordedRegion& region_;
   const Restorer& restorer_;

@@ -99,7 +99,8 @@ TEST_F(HipMemory, ThreadsAndCallbacksMayComeInAnotherOrder) {
   for (const char* scenario :
        {"order-behind-in-the-queue", "order-same-step", "order-split-by-data",
         "order-set-back-around-a-wait", "order-cleared-counter", "order-written-once",
-        "order-busy-between-launches"}) {
+        "order-busy-between-launches", "order-slow-before-a-launch", "order-later-value-by-chance",
+        "order-set-back-with-no-call", "order-filled-beside"}) {
     const Outcome recorded = record(hip({scenario}));
     ASSERT_EQ(recorded.status, 0) << recorded;
     const Outcome replayed = replay(Words{"env", "OTHER_ORDER=1"} + hip({scenario}));
@@ -113,6 +114,22 @@ TEST_F(HipMemory, AWordThatMatchesItsOldValueByChanceIsNotRestoredInSilence) {
   expect_faithful_replay(program);
   EXPECT_THAT(replay(Words{"env", "OTHER_ORDER=1"} + program).err,
               HasSubstr("results may be wrong: the word at offset 12 of "));
+}
+
+TEST_F(HipMemory, AWordThatWasSetBackBeforeTheKernelsLaunchIsNotRestoredInSilence) {
+  machine = machine + Words{"env", "KFD_STANDIN_KERNEL_US=20000"};
+  const Words program = hip({"order-set-back-before-the-kernel"});
+  expect_faithful_replay(program);
+  EXPECT_THAT(replay(Words{"env", "OTHER_ORDER=1"} + program).err,
+              HasSubstr("results may be wrong: the word at offset 8 of "));
+}
+
+TEST_F(HipMemory, AThreadThatWaitsSoonerForItsOwnKernelIsBehind) {
+  machine = machine + Words{"env", "KFD_STANDIN_KERNEL_US=20000"};
+  const Words program = hip({"order-wait-before-a-launch"});
+  expect_faithful_replay(program);
+  EXPECT_THAT(replay(Words{"env", "OTHER_ORDER=1"} + program).err,
+              HasSubstr("a thread is behind where it was when that kernel ended"));
 }
 
 // On a busy machine the kernel may be let go at another point, and the replay is then right.
