@@ -55,11 +55,13 @@ class WorkHolder {
   virtual bool may_finish(uint64_t work) = 0;
   // Idleness starts again whenever this grows, as it does with work that waits behind held work.
   virtual uint64_t activity() = 0;
+  // Stands for threads that take turns, whose time is virtual.
+  static constexpr pid_t kThreadsInTurns = 0;
   // How long is long enough.
-  virtual std::chrono::nanoseconds patience() = 0;
+  virtual std::chrono::nanoseconds patience(pid_t thread) = 0;
   struct Idle {
-    std::vector<pid_t> waiting;    // the threads that are known to need someone else
-    bool has_busy_threads = true;  // which have only had long enough
+    std::vector<pid_t> waiting;  // for someone else
+    std::vector<pid_t> busy;     // but they have had long enough
   };
   // It is told again if that goes on.
   virtual void give_way(const Idle& program) = 0;

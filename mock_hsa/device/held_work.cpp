@@ -66,7 +66,7 @@ Engine& Scheduler::lane_for_this_thread(CopyEngine& engine, const std::string& n
 
 // Only a thread's own time counts, on a processor or asleep. One that has been kept from running is
 // not idle, though it is then found in a short wait.
-Scheduler::Idleness Scheduler::idleness_of(pid_t thread, Nanoseconds patience) {
+Scheduler::Idleness Scheduler::idleness_of(pid_t thread) {
   const auto waiter = std::ranges::find(waiters_, thread, &Waiter::thread);
   if (waiter != waiters_.end() && waiter->wait->timeout.value_or(kShortestWait) >= kShortestWait)
     return waiter->wait->done() ? Idleness::not_yet : Idleness::waits;
@@ -87,14 +87,16 @@ Scheduler::Idleness Scheduler::idleness_of(pid_t thread, Nanoseconds patience) {
   if (call.number < 0 && !is_asleep && run > 0ns && run < kLongestYieldingRun &&
       run * 10 < since_last_look)
     ++times.yields;
+  const Nanoseconds patience = work_holder->patience(thread);
   const bool has_had_long = Nanoseconds(time - times.at_start) + times.asleep >= patience ||
                             (now - idleness_.start >= patience && times.yields >= kYieldsOfALoop);
   return has_had_long ? Idleness::has_had_long : Idleness::not_yet;
 }
 
-bool Scheduler::give_way_after(Nanoseconds idleness, const WorkHolder::Idle& program) {
-  if (!has_held_work_ || !work_holder || idleness < work_holder->patience()) return false;
-  work_holder->give_way(program);
+bool Scheduler::give_way_after(Nanoseconds idleness) {
+  constexpr pid_t kAll = WorkHolder::kThreadsInTurns;
+  if (!has_held_work_ || !work_holder || idleness < work_holder->patience(kAll)) return false;
+  work_holder->give_way({.busy = {kAll}});
   note_progress();
   return true;
 }
@@ -107,20 +109,20 @@ bool Scheduler::give_way_if_idle() {
     for (auto& [thread, times] : idleness_.threads)
       times = {.at_last_look = times.at_last_look, .last_look = times.last_look};
   }
-  const Nanoseconds patience = work_holder->patience();
   const std::vector<pid_t> threads = program_threads();
   std::erase_if(idleness_.threads,
                 [&](const auto& entry) { return std::ranges::count(threads, entry.first) == 0; });
   // Every thread is looked at, so that the next look can tell whether it has run.
-  bool is_idle = true;
   WorkHolder::Idle program;
   for (const pid_t thread : threads) {
-    const Idleness idleness = idleness_of(thread, patience);
-    is_idle &= idleness != Idleness::not_yet;
+    const Idleness idleness = idleness_of(thread);
     if (idleness == Idleness::waits) program.waiting.push_back(thread);
+    if (idleness == Idleness::has_had_long) program.busy.push_back(thread);
   }
-  program.has_busy_threads = program.waiting.size() != threads.size();
-  return is_idle && give_way_after(patience, program);
+  if (program.waiting.size() + program.busy.size() != threads.size()) return false;
+  work_holder->give_way(program);
+  note_progress();
+  return true;
 }
 
 }  // namespace hsarr::mock

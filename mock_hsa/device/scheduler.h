@@ -147,9 +147,9 @@ class Scheduler : public Part {
   bool runs_in_background(const Job& job);
   Engine& lane_for_this_thread(CopyEngine& engine, const std::string& name);
   bool is_held(const Job& job);
-  Idleness idleness_of(pid_t thread, Nanoseconds patience);
+  Idleness idleness_of(pid_t thread);
   bool give_way_if_idle();
-  bool give_way_after(Nanoseconds idleness, const WorkHolder::Idle& program = {});
+  bool give_way_after(Nanoseconds idleness);
   bool leaves_events_to_waiters() const;
   bool callback_has_the_turn();
   bool drive();

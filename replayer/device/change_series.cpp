@@ -212,8 +212,9 @@ bool ChangeSeries::awaits_a_thread() const {
   return is_work_overdue(*first, loose_unfinished_.contains(first) ? Whose::any : Whose::own);
 }
 
-uint64_t ChangeSeries::patience() const {
-  return usual_patience() + (awaits_a_thread() ? extra_patience_ : 0);
+uint64_t ChangeSeries::patience(bool may_be_at_work) const {
+  if (awaits_a_thread()) return usual_patience() + extra_patience_;
+  return usual_patience() + (may_be_at_work ? extra_patience_ / 4 : 0);
 }
 
 const RecordedWork* ChangeSeries::first_to_let_go() {
@@ -233,11 +234,10 @@ void ChangeSeries::give_way(const Idle& program) {
   if (held_.empty() || std::exchange(time_when_idle_, time) != time) return;
   const RecordedWork* const work = first_to_let_go();
   Kernel& kernel = started_.at(work);
-  if (!awaits_a_thread()) {
-    extra_patience_ = std::min(extra_patience_ + kMostExtraPatience / 256, kMostExtraPatience);
-  } else if (program.has_busy_threads) {
-    extra_patience_ /= 2;
-  }
+  const bool was_in_vain = awaits_a_thread() ? program.has_busy_threads : program.may_be_at_work;
+  extra_patience_ = was_in_vain
+                        ? extra_patience_ / 2
+                        : std::min(extra_patience_ + kMostExtraPatience / 256, kMostExtraPatience);
   if (!program.is_in_a_wait) {
     for (const Change& change : kernel.changes) {
       if (!change.is_dense) inputs_.suspect(*change.writes->region);

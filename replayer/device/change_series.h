@@ -52,8 +52,8 @@ class ChangeSeries {
   bool is_holding() const { return !held_.empty(); }
   // How long the host may still be on its way to a write, going by the recording.
   uint64_t usual_patience() const;
-  // The same, or longer for a thread that is known to be behind.
-  uint64_t patience() const;
+  // The same, or longer if a thread is known to be behind, or this one may be.
+  uint64_t patience(bool may_be_at_work) const;
   // Whether give_way() would come before some work, as it did not in the recording, or while a
   // thread that was further on by then pauses after the work of this number.
   bool is_a_thread_behind(uint64_t paused_after);
@@ -61,6 +61,7 @@ class ChangeSeries {
     // If not, the program may only be slow, and have yet to make some of the changes itself.
     bool is_in_a_wait;
     bool has_busy_threads;
+    bool may_be_at_work;  // any of those
     std::function<bool(std::string_view author)> is_waiting;
   };
   // Restores something, or lets a held kernel finish.
@@ -190,7 +191,7 @@ class ChangeSeries {
   std::atomic<uint64_t> reached_time_ = 0;
   uint64_t time_when_idle_ = 0;
   static constexpr uint64_t kMostExtraPatience = 256'000'000;
-  // For a thread that is known to be behind. It halves whenever it was of no use, since a thread
+  // For a thread that is slower than it was. It halves whenever it was of no use, since a thread
   // may be watching memory for the kernel's result, and grows slowly while it is not needed.
   uint64_t extra_patience_ = kMostExtraPatience;
 };

@@ -28,6 +28,8 @@ constinit thread_local const RecordedWork* latest_match = nullptr;
 constinit thread_local struct {
   Word subject = 0;
   int count = 0;
+  uint64_t finished = 0;  // how much work was
+  int count_since = 0;
 } latest_polls;
 
 std::pair<Word, Word> key_of_copy(Function function, const Word* words, const Work& copy) {
@@ -117,9 +119,15 @@ bool DeviceReplay::may_finish(uint64_t work) {
   return found == started_.end() || changes_.may_finish(*found->second.recorded);
 }
 
-std::chrono::nanoseconds DeviceReplay::patience() {
+// A thread that runs or sleeps may be on its way to a write, unless it is known to be marking time.
+bool DeviceReplay::may_be_at_work(pid_t thread) const {
+  return thread != kThreadsInTurns && !is_exact_ && !polling_.contains(thread) &&
+         !pauses_.contains(thread);
+}
+
+std::chrono::nanoseconds DeviceReplay::patience(pid_t thread) {
   const Lock lock(lock_);
-  return std::chrono::nanoseconds(changes_.patience());
+  return std::chrono::nanoseconds(changes_.patience(may_be_at_work(thread)));
 }
 
 void DeviceReplay::give_way(const Idle& program) {
@@ -128,12 +136,18 @@ void DeviceReplay::give_way(const Idle& program) {
   if (!changes_.is_holding()) return overtaken_queues_.clear();
   // A pause ends by itself. HIP 5 locks a kernel for the whole of its launch, so a thread that is
   // behind may be waiting for that.
-  if (!pauses_.empty() && changes_.is_a_thread_behind(*pauses_.begin())) return;
-  changes_.give_way({waits_in_progress_ != 0, program.has_busy_threads, [&](auto author) {
-                       const auto thread = authors_.find(author);
-                       return thread != authors_.end() &&
-                              std::ranges::count(program.waiting, thread->second) != 0;
-                     }});
+  for (const auto& [thread, work] : pauses_) {
+    if (changes_.is_a_thread_behind(work)) return;
+  }
+  const auto is_waiting = [&](std::string_view author) {
+    const auto thread = authors_.find(author);
+    return thread != authors_.end() && std::ranges::count(program.waiting, thread->second) != 0;
+  };
+  const auto is_at_work = [&](pid_t thread) { return may_be_at_work(thread); };
+  changes_.give_way({.is_in_a_wait = waits_in_progress_ != 0,
+                     .has_busy_threads = !program.busy.empty(),
+                     .may_be_at_work = std::ranges::any_of(program.busy, is_at_work),
+                     .is_waiting = is_waiting});
 }
 
 bool DeviceReplay::release_held_work() {
@@ -161,6 +175,7 @@ void DeviceReplay::keep_pace() {
   const Undisturbed undisturbed;
   std::unique_lock<std::mutex> lock(lock_);
   if (is_played_ || is_exact_) return;
+  if (!polling_.empty()) polling_.erase(gettid());
   changes_.drop_changes_made();
   if (work && !is_in_order()) pause_while_ahead(lock, *work);
 }
@@ -168,8 +183,9 @@ void DeviceReplay::keep_pace() {
 // The others may need a lock of HIP's that this thread has, so it pauses only while they get on.
 void DeviceReplay::pause_while_ahead(std::unique_lock<std::mutex>& lock, const RecordedWork& work) {
   constexpr int kMostVainPauses = 16;
+  if (!changes_.is_ahead(work)) return void(vain_pauses_ = 0);
   bool has_moved = vain_pauses_ < kMostVainPauses;
-  const auto own = pauses_.insert(work.number);
+  const auto own = pauses_.emplace(gettid(), work.number).first;
   while (has_moved && changes_.is_ahead(work)) {
     const auto pause = std::chrono::nanoseconds(3 * changes_.usual_patience());
     has_moved = work_moved_.wait_for(lock, pause) == std::cv_status::no_timeout;
@@ -201,6 +217,8 @@ void DeviceReplay::finish(const Lock& /*lock*/, const Matched& matched) {
   restorer_.restore(work, matched.transfer);
   changes_.finishing(work);
   inputs_.finished(work);
+  ++finished_;
+  polling_.clear();
   work_moved_.notify_all();
 }
 
@@ -260,7 +278,7 @@ Word DeviceReplay::forward(Function function, const Word* args) {
   }
   if (!is_programs || info.does(Effect::subtracts)) return interpose::forward(function, args);
   if (info.does(Effect::polls_signal, Effect::waits)) {
-    if (changes_.is_watching()) look_before_poll(*args);
+    if (changes_.is_watching()) before_poll(*args);
     const int waits = info.does(Effect::waits) ? 1 : 0;
     waits_in_progress_ += waits;
     const Word result = interpose::forward(function, args);
@@ -277,15 +295,24 @@ Word DeviceReplay::forward(Function function, const Word* args) {
   return result;
 }
 
-// The recorder may have found a word of the host's here, which the host is about to set back.
-void DeviceReplay::look_before_poll(Word subject) {
-  constexpr int kMostInARow = 16;
-  if (std::exchange(latest_polls.subject, subject) != subject) latest_polls.count = 0;
-  if (latest_polls.count == kMostInARow || interpose::is_in_signal_handler()) return;
-  ++latest_polls.count;
+void DeviceReplay::before_poll(Word subject) {
+  constexpr int kMostLooks = 16;
+  constexpr int kPollsOfALoop = 4;
+  auto& polls = latest_polls;
+  if (polls.subject != subject) polls = {subject};
+  const uint64_t finished = finished_;
+  if (std::exchange(polls.finished, finished) != finished) polls.count_since = 0;
+  // The recorder may have found a word of the host's here, which the host is about to set back.
+  const bool looks = polls.count < kMostLooks;
+  const bool is_a_loop = polls.count_since < kPollsOfALoop && ++polls.count_since == kPollsOfALoop;
+  if ((!looks && !is_a_loop) || is_played_ || is_exact_ || interpose::is_in_signal_handler())
+    return;
   const Undisturbed undisturbed;
   const Lock lock(lock_);
-  if (!is_played_ && !is_exact_) changes_.look_for_hosts_writes();
+  if (is_a_loop) polling_.insert(gettid());
+  if (!looks) return;
+  ++polls.count;
+  changes_.look_for_hosts_writes();
 }
 
 void DeviceReplay::before_handler() {

@@ -65,12 +65,13 @@ class DeviceReplay final : private mock::WorkHolder, private mock::SampleSource 
   bool may_start(const hsa_kernel_dispatch_packet_t& dispatch) override;
   bool may_finish(uint64_t work) override;
   uint64_t activity() override { return activity_; }
-  std::chrono::nanoseconds patience() override;
+  std::chrono::nanoseconds patience(pid_t thread) override;
   void give_way(const Idle& program) override;
   const std::vector<model::RecordedDelivery>* deliveries(const std::string& gpu) override;
   uint64_t recorded_number(uint64_t work) override;
 
   bool is_in_order() const;
+  bool may_be_at_work(pid_t thread) const;
   void catch_up();
   void keep_pace();
   void pause_while_ahead(std::unique_lock<std::mutex>& lock, const RecordedWork& work);
@@ -78,7 +79,7 @@ class DeviceReplay final : private mock::WorkHolder, private mock::SampleSource 
   void ring(interpose::WatchedQueue& queue, Word value, bool is_programs);
   void before(Function function, const Word* args);
   void after(Function function, const Word* args);
-  void look_before_poll(Word subject);
+  void before_poll(Word subject);
   void note_seen(std::optional<Word> signal);
 
   using Lock = std::lock_guard<std::mutex>;
@@ -108,7 +109,9 @@ class DeviceReplay final : private mock::WorkHolder, private mock::SampleSource 
   std::condition_variable work_moved_;
   std::atomic<uint64_t> activity_ = 0;  // counts submissions, and the ends of pauses
   std::atomic<int> waits_in_progress_ = 0;
-  std::multiset<uint64_t> pauses_;             // by the number of the work that each follows
+  std::atomic<uint64_t> finished_ = 0;         // pieces of work
+  std::set<pid_t> polling_;                    // one signal, since the latest of those
+  std::map<pid_t, uint64_t> pauses_;           // with the number of the work that each follows
   std::map<std::string_view, pid_t> authors_;  // the live thread of each
   int vain_pauses_ = 0;                        // in a row
   interpose::DeviceMap map_;

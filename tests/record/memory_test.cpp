@@ -99,8 +99,8 @@ TEST_F(HipMemory, ThreadsAndCallbacksMayComeInAnotherOrder) {
   for (const char* scenario :
        {"order-behind-in-the-queue", "order-same-step", "order-split-by-data",
         "order-set-back-around-a-wait", "order-cleared-counter", "order-written-once",
-        "order-busy-between-launches", "order-slow-before-a-launch", "order-later-value-by-chance",
-        "order-set-back-with-no-call", "order-filled-beside"}) {
+        "order-busy-between-launches", "order-slow-write", "order-slow-before-a-launch",
+        "order-later-value-by-chance", "order-set-back-with-no-call", "order-filled-beside"}) {
     const Outcome recorded = record(hip({scenario}));
     ASSERT_EQ(recorded.status, 0) << recorded;
     const Outcome replayed = replay(Words{"env", "OTHER_ORDER=1"} + hip({scenario}));
