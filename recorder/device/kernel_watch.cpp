@@ -122,14 +122,16 @@ void MemoryWatch::read_before_launch(const Reach::Reached& reached, bool is_thor
   for (const Reach::Write& write : reached.writes) {
     const ByteRange range = write.range;
     const bool is_dense = write.is_dense();
-    const bool is_small = range.size() <= kLargestAlwaysRead;
+    const bool is_among_threads = !is_dense && interpose::has_started_threads();
+    const bool is_small = range.size() <= (is_among_threads ? kLargestCopied : kLargestAlwaysRead);
     if (!is_dense)
       near.for_each(range, [&](ByteRange part) { watched.compare(part, Copies::lasting); });
     if (is_whole || is_small) {
       watched.compare(range, copies_for(watched, write));
       if (range.size() == watched.region->size()) watched.has_unread_changes = false;
     } else {
-      watched.compare_likely_pages(range);
+      watched.compare_likely_pages(range,
+                                   is_among_threads ? copies_for(watched, write) : Copies::none);
       watched.was_skimmed = true;
     }
   }

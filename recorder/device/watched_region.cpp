@@ -90,12 +90,12 @@ void WatchedRegion::compare(ByteRange range, Copies copies, uint64_t work) {
   });
 }
 
-void WatchedRegion::compare_likely_pages(ByteRange range) {
+void WatchedRegion::compare_likely_pages(ByteRange range, Copies copies) {
   ByteSet likely;
   const auto add = [&](ByteRange part) { likely.add(part); };
   likely_.for_each(range, add);
   read_.for_each_gap(range, add);
-  likely.for_each(range, [&](ByteRange part) { compare(part, Copies::none); });
+  likely.for_each(range, [&](ByteRange part) { compare(part, copies); });
   likely.for_each_gap(range, [&](ByteRange part) { shadow_.pass_over(part); });
 }
 

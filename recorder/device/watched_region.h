@@ -49,7 +49,7 @@ class WatchedRegion {
   // done it, if that is known.
   void compare(ByteRange range, Copies copies, uint64_t work = 0);
   // The same, for only the pages that kernels are likely to change or that have never been read.
-  void compare_likely_pages(ByteRange range);
+  void compare_likely_pages(ByteRange range, Copies copies);
   // Logs all that a range holds as changed.
   void log_as_changed(ByteRange range);
   // Shows the visible part of a range to `visit`. The second also takes it as no change.

@@ -172,7 +172,7 @@ void ChangeSeries::note_destination(const RecordedWork& work) {
   }
   destination.for_each(kAllBytes, [&](ByteRange range) {
     series->second.overwrite(range, work.end);
-    series->second.host.replaced.forget(range);
+    series->second.host.note_transferred(range);
     if (!series->second.expected.empty()) expect_as_it_is(*work.to.inside, range);
   });
 }

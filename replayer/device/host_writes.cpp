@@ -32,46 +32,66 @@ void HostWrites::start_afresh() {
   for (auto& [page, watched] : pages_) watched.unwritten = watched.seen;
 }
 
-bool HostWrites::look() {
-  bool has_any = false;
-  for (auto& [page, watched] : pages_) {
-    const Page before = watched.seen;
-    restorer_.read(region_, range_of(page), watched.seen.data());
-    const Moment after = std::exchange(watched.seen_at, now_);
-    if (watched.seen == before) continue;
-    has_any = true;
-    replaced.note_seen(page, watched.seen);
-    watched.words.resize(kPageBytes / kWordBytes);
-    for (size_t at = 0; at < kPageBytes; at += kWordBytes) {
-      const std::string_view word = word_at(watched.seen, at);
-      const std::string_view old = word_at(before, at);
-      if (word == old) continue;
-      Written& written = watched.words[at / kWordBytes];
-      written = {after, differences(old, word), word == word_at(watched.unwritten, at), true,
-                 written.stands};
-      old.copy(written.replaced.data(), kWordBytes);
-    }
-  }
-  return has_any;
-}
-
-void HostWrites::note_restored(ByteRange range) {
+template <class Visit>
+void HostWrites::read_again(ByteRange range, const Visit& visit) {
   for (auto next = pages_.lower_bound(range.rounded_to(kPageBytes).begin);
        next != pages_.end() && next->first < range.end; ++next) {
     auto& [page, watched] = *next;
     const ByteRange part = range.within(range_of(page));
     const Page before = watched.seen;
     restorer_.read(region_, part, &watched.seen[part.begin - page]);
-    std::copy_n(&watched.seen[part.begin - page], part.size(),
-                &watched.unwritten[part.begin - page]);
-    if (watched.words.empty()) continue;
+    visit(page, watched, ByteRange{part.begin - page, part.end - page}, before);
+  }
+}
+
+void HostWrites::note_writes(Watched& watched, const Page& before) {
+  watched.words.resize(kPageBytes / kWordBytes);
+  for (size_t at = 0; at < kPageBytes; at += kWordBytes) {
+    const std::string_view word = word_at(watched.seen, at);
+    const std::string_view old = word_at(before, at);
+    if (word == old) continue;
+    Written& written = watched.words[at / kWordBytes];
+    written = {watched.seen_at, differences(old, word), word == word_at(watched.unwritten, at),
+               true, written.stands};
+    old.copy(written.replaced.data(), kWordBytes);
+  }
+}
+
+bool HostWrites::look() {
+  bool has_any = false;
+  read_again({0, region_.size()},
+             [&](uint64_t page, Watched& watched, ByteRange, const Page& before) {
+               if (watched.seen != before) {
+                 has_any = true;
+                 replaced.note_seen(page, watched.seen);
+                 note_writes(watched, before);
+               }
+               watched.seen_at = now_;
+             });
+  return has_any;
+}
+
+void HostWrites::note_restored(ByteRange range) {
+  read_again(range, [](uint64_t, Watched& watched, ByteRange part, const Page& before) {
+    std::copy_n(&watched.seen[part.begin], part.size(), &watched.unwritten[part.begin]);
+    if (watched.words.empty()) return;
     const ByteRange words = part.rounded_to(kWordBytes);
-    for (size_t at = words.begin - page; at < words.end - page; at += kWordBytes) {
+    for (size_t at = words.begin; at < words.end; at += kWordBytes) {
       if (word_at(before, at) == word_at(watched.seen, at)) continue;
       Written& written = watched.words[at / kWordBytes];
       written.is_set_back = written.stands = false;
     }
-  }
+  });
+}
+
+void HostWrites::note_transferred(ByteRange range) {
+  replaced.forget(range);
+  read_again(range, [](uint64_t, Watched& watched, ByteRange part, const Page& before) {
+    note_writes(watched, before);
+    const ByteRange words = part.rounded_to(kWordBytes);
+    for (size_t at = words.begin; at < words.end; at += kWordBytes)
+      watched.words[at / kWordBytes].stands = false;
+  });
 }
 
 HostWrites::Written HostWrites::written_at(uint64_t offset) const {

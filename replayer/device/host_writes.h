@@ -32,6 +32,8 @@ class HostWrites {
   bool look();
   // These bytes are not the program's doing.
   void note_restored(ByteRange range);
+  // These are, but its order among the changes is known.
+  void note_transferred(ByteRange range);
 
   // The latest moment after which the program wrote a byte that restoring this word would change;
   // or 0.
@@ -49,7 +51,7 @@ class HostWrites {
     Moment after : 25;
     uint32_t bytes : kWordBytes;  // a bit for each
     bool is_set_back : 1;
-    bool stands : 1;           // nothing has been restored over it
+    bool stands : 1;           // the CPU made it, and nothing has been put over it
     bool follows_another : 1;  // that stood
     std::array<char, kWordBytes> replaced;
   };
@@ -61,6 +63,11 @@ class HostWrites {
   };
 
   ByteRange range_of(uint64_t page) const;
+  // Reads a range again, and calls `visit(page, watched, part, before)` for each page. `part`
+  // counts from its start.
+  template <class Visit>
+  void read_again(ByteRange range, const Visit& visit);
+  static void note_writes(Watched& watched, const Page& before);
   // All zeros for a word that is not known to have been written.
   Written written_at(uint64_t offset) const;
 
