@@ -8,8 +8,12 @@
 namespace hsarr::replayer {
 namespace {
 
+bool may_write_anywhere(const analysis::RecordedClaim& claim) {
+  return !claim.is_dense && claim.range.size() == claim.region->size();
+}
+
 bool is_loose(const analysis::RecordedClaim& claim) {
-  return !claim.is_dense && claim.region->is_shared && claim.range.size() == claim.region->size();
+  return may_write_anywhere(claim) && claim.region->is_shared;
 }
 
 }  // namespace
@@ -179,11 +183,11 @@ void ChangeSeries::doubt_order(const RecordedWork& work, const Kernel& kernel, s
       return other->author != work.author && unsubmitted_.contains(other);
     };
     const auto is_all_of_it = [&](const analysis::RecordedClaim& claim) {
-      return claim.region == &region && is_loose(claim);
+      return claim.region == &region &&
+             (is_author_behind ? may_write_anywhere(claim) : is_loose(claim));
     };
     if (std::ranges::none_of(change.claimants, is_behind) &&
-        (change.is_dense ||
-         (!is_author_behind && std::ranges::none_of(work.claims, is_all_of_it)))) {
+        (change.is_dense || std::ranges::none_of(work.claims, is_all_of_it))) {
       continue;
     }
     return verdicts_.doubt(
