@@ -80,7 +80,7 @@ void ChangeSeries::submitted(const RecordedWork& work) {
   for (const auto& [region, range, is_dense] : work.claims) {
     const auto series = series_.find(region);
     if (series == series_.end()) continue;
-    series->second.kernels.insert(&work);
+    series->second.kernels.try_emplace(&work, Starts::kNever);
     in_use_.insert(region);
     between_kernels_.remove(series->second.host);
     if (is_dense && inputs_.is_in_order()) drop_hosts_changes(*region, work.start);
@@ -98,9 +98,11 @@ void ChangeSeries::submitted(const RecordedWork& work) {
 void ChangeSeries::started(const RecordedWork& work) {
   for (const analysis::RecordedClaim& claim : work.claims) {
     const auto found = series_.find(claim.region);
-    if (found == series_.end() || found->second.starts.contains(&work)) continue;
+    if (found == series_.end()) continue;
     Series& series = found->second;
-    series.starts[&work] = series.host.note_start();
+    const auto own = series.kernels.find(&work);
+    if (own == series.kernels.end() || own->second != Starts::kNever) continue;
+    own->second = series.host.note_start();
     series.look_at_host();
   }
 }
@@ -285,7 +287,6 @@ void ChangeSeries::finishing(const RecordedWork& work) {
     if (found == series_.end()) continue;
     Series& series = found->second;
     series.kernels.erase(&work);
-    series.starts.erase(&work);
     series.loose_claims -= is_loose(claim) ? 1 : 0;
     if (!series.kernels.empty() || in_use_.erase(claim.region) == 0) continue;
     if (reached_time_ == 0) series.expected.clear();
@@ -313,8 +314,9 @@ void ChangeSeries::begin_region(const RecordedRegion& region) {
 void ChangeSeries::end_region(const RecordedRegion& region) {
   const auto series = series_.find(&region);
   if (series == series_.end()) return;
-  for (const RecordedWork* work : std::set<const RecordedWork*, EarlierEnd>(
-           series->second.kernels.begin(), series->second.kernels.end())) {
+  std::set<const RecordedWork*, EarlierEnd> kernels;
+  for (const auto& [work, start] : series->second.kernels) kernels.insert(work);
+  for (const RecordedWork* work : kernels) {
     for (const Change& change : kernel_of(*work).changes) {
       if (change.writes->region == &region) apply(*change.writes);
     }

@@ -105,8 +105,8 @@ class ChangeSeries {
     HostWrites host;  // in the same pages
     Allowance for_changes;
     Allowance for_host;
-    std::set<const RecordedWork*> kernels;                     // that are submitted and unfinished
-    std::map<const RecordedWork*, HostWrites::Moment> starts;  // of those
+    // Those that are submitted and unfinished, with their starts.
+    std::map<const RecordedWork*, HostWrites::Moment> kernels;
 
     size_t loose_claims = 0;  // of unfinished kernels, whether submitted or not
     size_t applied_end = 0;   // no change from this position on has been applied

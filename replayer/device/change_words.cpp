@@ -134,7 +134,7 @@ void ChangeSeries::drop_changes_made() {
     if (series.expected.empty() || !series.for_changes.covers(items)) continue;
     size_t start = unsubmitted_.empty() ? SIZE_MAX : (*unsubmitted_.begin())->start;
     size_t end = 0;
-    for (const RecordedWork* kernel : series.kernels) {
+    for (const auto& [kernel, moment] : series.kernels) {
       start = std::min(start, kernel->start);
       end = std::max(end, kernel->end);
     }
@@ -208,13 +208,11 @@ ChangeSeries::Starts ChangeSeries::starts_of_claimants(const Series& series,
     return claim.region == writes.region && !claim.range.within(writes.range).empty();
   };
   Starts starts{.last = is_submitted(change) ? 0 : Starts::kNever};
-  for (const RecordedWork* kernel : series.kernels) {
+  for (const auto& [kernel, start] : series.kernels) {
     if (writes.position < kernel->start || writes.position >= kernel->end ||
         std::ranges::none_of(kernel->claims, holds_it)) {
       continue;
     }
-    const auto found = series.starts.find(kernel);
-    const HostWrites::Moment start = found == series.starts.end() ? Starts::kNever : found->second;
     starts = {std::min(starts.first, start), std::max(starts.last, start)};
   }
   return starts.last == 0 ? Starts{} : starts;
