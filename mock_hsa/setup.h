@@ -5,10 +5,15 @@
 #include <sys/types.h>
 
 #include <chrono>
+#include <functional>
 #include <memory>
 
 #include "core/machine/machine.h"
 #include "core/model/samples.h"
+
+namespace hsarr::code {
+struct CodeObject;
+}
 
 namespace hsarr::kfd {
 struct SamplingRequest;
@@ -40,6 +45,11 @@ HSARR_MOCK_API void dismiss_standby();
 HSARR_MOCK_API void place_next_allocation(uint64_t address);
 // The same for the handle of its next queue, which must be the start of a page.
 HSARR_MOCK_API void place_next_queue(uint64_t address);
+// The same for the code that it loads, until this is given null. The placer is called with the
+// simulator's lock held.
+using CodePlacer =
+    std::function<uint64_t(hsa_agent_t, const code::CodeObject&, std::string_view bytes)>;
+HSARR_MOCK_API void place_code_by(const CodePlacer* placer);
 
 // Makes every wait that is in progress return, as if its time were up.
 HSARR_MOCK_API void abandon_waits();

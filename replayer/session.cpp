@@ -218,13 +218,28 @@ Word Session::answer_query(Function function, Word* args, bool is_programs) {
   return reply->result;
 }
 
+// What the call allocates or loads goes to its recorded address, if that is free.
+Word Session::simulate_in_place(Function function, Word* args) {
+  const api::FunctionInfo& info = api::info(function);
+  if (is_inherited_ || info.does(api::Effect::claims_memory) ||
+      !info.does(api::Effect::allocates, api::Effect::loads_code)) {
+    return simulate(function, args);
+  }
+  const mock::CodePlacer placer = [&](const auto&... code) {
+    return devices_.recorded_address(code...);
+  };
+  info.does(api::Effect::loads_code)
+      ? mock::place_code_by(&placer)
+      : mock::place_next_allocation(devices_.recorded_address(function, args));
+  const Word result = simulate(function, args);
+  mock::place_code_by(nullptr);
+  mock::place_next_allocation(0);
+  return result;
+}
+
 Word Session::carry_out(Function function, Word* args, const ProgramCall& call) {
   if (call.recorded_failure) return *call.recorded_failure;
-  const bool allocates = !is_inherited_ && api::info(function).does(api::Effect::allocates) &&
-                         !api::info(function).does(api::Effect::claims_memory);
-  if (allocates) mock::place_next_allocation(devices_.recorded_address(function, args));
-  const Word result = simulate(function, args);
-  if (allocates) mock::place_next_allocation(0);
+  const Word result = simulate_in_place(function, args);
   if (api::info(function).succeeded(result) ||
       !indexed_.failures.always_succeeded(keys_.of(function, args, facts_))) {
     return result;

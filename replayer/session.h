@@ -54,6 +54,7 @@ class Session final : public mock::Plugin {
   static Word enter(Function function, Word* args);
   static Word match(Function function, Word* args);
   Word answer_query(Function function, Word* args, bool is_programs);
+  Word simulate_in_place(Function function, Word* args);
   Word carry_out(Function function, Word* args, const ProgramCall& call);
   Word diverge(Function function, const Word* args, std::string_view reason);
   Word attach_without_exporter(Function function, const api::Args& args);

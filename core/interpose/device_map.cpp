@@ -24,11 +24,15 @@ bool is_hips_own(const code::CodeObject& object) {
          });
 }
 
+uint64_t tag_of(const code::CodeObject& object, std::string_view bytes) {
+  return log::hash_of(is_hips_own(object) ? code::kHipBuiltinPrefix : bytes).low;
+}
+
 void add_contents(std::string_view bytes, Region& region) {
   try {
     const auto module = std::make_shared<code::Module>(std::string(bytes));
     const code::CodeObject& object = module->object();
-    if (is_hips_own(object)) bytes = code::kHipBuiltinPrefix;
+    region.identity.tag ^= tag_of(object, bytes);
     region.writable_begin = region.size();
     for (const code::Symbol& symbol : object.symbols) {
       if (!symbol.writable || symbol.is_kernel()) continue;
@@ -40,8 +44,8 @@ void add_contents(std::string_view bytes, Region& region) {
     region.module = [module] { return module.get(); };
   } catch (const code::Malformed&) {
     // Its kernels stay unknown, and a dispatch of one becomes a gap.
+    region.identity.tag ^= log::hash_of(bytes).low;
   }
-  region.identity.tag ^= log::hash_of(bytes).low;
 }
 
 // Of a range that no pool describes. HIP 7 makes managed memory by reserving ordinary pages, and
@@ -138,6 +142,11 @@ RegionIdentity DeviceMap::next_identity(Function function, const Word* args) con
                           : place_of(0);
   const Word size = args[info.params()[*info.find_param(Role::creates)].related];
   return counted({place.kind, size, place.tag, lineage_of_this_thread()});
+}
+
+RegionIdentity DeviceMap::next_identity(hsa_agent_t agent, const code::CodeObject& object,
+                                        std::string_view bytes) const {
+  return counted({RegionKind::code, 0, place_of(agent.handle).tag ^ tag_of(object, bytes)});
 }
 
 RegionPtr DeviceMap::add_allocation(Function function, const Word* words) {

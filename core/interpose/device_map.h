@@ -31,6 +31,9 @@ class DeviceMap {
   // After it has succeeded.
   RegionPtr add_allocation(Function function, const Word* args);
 
+  // The same for code that is about to be loaded, but without its size.
+  RegionIdentity next_identity(hsa_agent_t agent, const code::CodeObject& object,
+                               std::string_view bytes) const;
   // After a call that loads code has succeeded. This calls the runtime, so hold no lock.
   std::optional<Region> read_loaded_code(Word executable) const;
   RegionPtr add_code(Region code);

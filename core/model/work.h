@@ -69,9 +69,4 @@ struct InputDigest {
 // In place of a region: the source of the copy held nothing that looks like an address.
 constexpr uint64_t kSourceHasNoAddresses = 1;
 
-// Whether a word lies where Linux puts a position-independent program's heap, libraries and stacks.
-inline bool looks_like_a_pointer(Word word) {
-  return word >= 0x5500'0000'0000 && word < 0x8000'0000'0000;
-}
-
 }  // namespace hsarr::model

@@ -8,9 +8,12 @@
 #include <set>
 
 #include "mock_hsa/runtime/table.h"
+#include "mock_hsa/setup.h"
 
 namespace hsarr::mock {
 namespace {
+
+thread_local const CodePlacer* code_placer = nullptr;
 
 // A debugger has a breakpoint in this function, and reads the list when the state is consistent.
 void tell_debugger(decltype(r_debug::r_state) state) {
@@ -66,6 +69,8 @@ void write_image(const Executable& executable, const LoadedCode& code) {
 
 }  // namespace
 
+void place_code_by(const CodePlacer* placer) { code_placer = placer; }
+
 code::CodeObject read_code_object(std::string_view bytes) {
   try {
     return code::read(bytes);
@@ -108,6 +113,7 @@ hsa_status_t Loader::load(Executable& executable, hsa_agent_t agent, const Sourc
   check_links(executable, agent, contents);
 
   Pool* pool = main_pool(gpu) ? main_pool(gpu) : main_pool(first_cpu(runtime_));
+  if (code_placer) place_next_allocation((*code_placer)(agent, contents, source.bytes));
   Allocation* image = pool ? runtime_.part<Memory>().allocate(*pool, contents.image_size,
                                                               Allocation::Origin::runtime)
                            : nullptr;

@@ -6,6 +6,7 @@
 
 #include "core/code/mangled_name.h"
 #include "core/code/module.h"
+#include "core/model/pointer_words.h"
 #include "recorder/recording.h"
 
 namespace hsarr::recorder {
@@ -81,8 +82,10 @@ void Reach::find_pointers(std::string_view bytes, Found& found) {
     const auto word = api::load<Word>({bytes.data() + at, sizeof(Word)});
     const bool is_likely = model::looks_like_a_pointer(word);
     found.has_addresses |= is_likely;
-    if ((!is_likely && word - lowest_ >= highest_ - lowest_) || (latest && latest->holds(word)))
+    if ((!is_likely && word - lowest_ >= highest_ - lowest_) || (latest && latest->holds(word)) ||
+        model::is_in_a_ramp(bytes, at)) {
       continue;
+    }
     if ((latest = map_.regions().find(word))) {
       escape(latest);
       found.has_moving_addresses |= latest->kind() == model::RegionKind::locked;

@@ -335,12 +335,6 @@ std::optional<model::RegionIdentity> DeviceReplay::region_at(uint64_t address) {
   return region ? std::optional(region->identity) : std::nullopt;
 }
 
-uint64_t DeviceReplay::recorded_address(Function function, const Word* args) {
-  const Lock lock(lock_);
-  const RecordedRegion* recorded = pairs_.recorded_as(map_.next_identity(function, args));
-  return recorded ? recorded->base : 0;
-}
-
 void DeviceReplay::match_dispatch(const Lock& lock, const model::RungPacket& packet,
                                   std::optional<std::string_view> thread) {
   const Work work = interpose::describe_dispatch(packet, map_);

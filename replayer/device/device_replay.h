@@ -44,8 +44,13 @@ class DeviceReplay final : private mock::WorkHolder, private mock::SampleSource 
 
   std::optional<model::RegionIdentity> region_at(uint64_t address);
 
-  // Where the program's next allocation was in the recording, or 0.
-  uint64_t recorded_address(Function function, const Word* args);
+  // Where the program's next allocation, or code, was in the recording; or 0.
+  template <class... Description>
+  uint64_t recorded_address(const Description&... next) {
+    const Lock lock(lock_);
+    const RecordedRegion* recorded = pairs_.recorded_as(map_.next_identity(next...));
+    return recorded ? recorded->base : 0;
+  }
 
   std::optional<uint64_t> work_started(const mock::DeviceWork& work);
   void work_completing(const mock::DeviceWork& work);

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "core/interpose/live_work.h"
+#include "core/model/pointer_words.h"
 #include "replayer/device/work_text.h"
 
 namespace hsarr::replayer {
@@ -67,9 +68,8 @@ uint64_t InputChecks::digest_with_recorded_addresses(const code::Transfer& memor
     for (size_t at = -memory.from.address % sizeof(Word); at + sizeof(Word) <= bytes.size();
          at += sizeof(Word)) {
       const auto word = api::load<Word>(live.substr(at));
-      const bool may_be_address = word >> 32 != 0 && word >> 47 == 0;
       const RecordedRegion* const recorded =
-          may_be_address ? pairs_.of(map_.regions().find(word).get()) : nullptr;
+          model::may_be_an_address(word) ? pairs_.of(map_.regions().find(word).get()) : nullptr;
       if (const Pairing* const pairing = recorded ? pairs_.of(recorded) : nullptr) {
         api::bytes_of(recorded->base + (word - pairing->live->base - pairing->shift))
             .copy(&bytes[at], sizeof(Word));

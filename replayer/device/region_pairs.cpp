@@ -91,7 +91,7 @@ const RecordedRegion* RegionPairs::take_lock(RegionIdentity identity) {
   if (found == locks_.end() || found->second.empty()) return nullptr;
   const RecordedRegion* const next = found->second.front();
   found->second.pop_front();
-  return next->changes.empty() ? nullptr : next;
+  return next;
 }
 
 const RecordedRegion* RegionPairs::add(const model::RegionPtr& live) {
@@ -99,12 +99,23 @@ const RecordedRegion* RegionPairs::add(const model::RegionPtr& live) {
   const RecordedRegion* recorded = recorded_as(live->identity);
   if (live->kind() == RegionKind::locked) recorded = take_lock(live->identity);
   if (!recorded || confirmed_.contains(recorded)) return nullptr;
+  if (live->kind() == RegionKind::locked && recorded->changes.empty()) {
+    unused_locks_[live.get()] = recorded;
+    return nullptr;
+  }
   pair({recorded, live});
   return recorded;
 }
 
+void RegionPairs::use_lock(const model::RegionPtr& live) {
+  const auto unused = unused_locks_.extract(live.get());
+  if (unused && !of(live.get()) && !confirmed_.contains(unused.mapped()))
+    pair({unused.mapped(), live});
+}
+
 void RegionPairs::remove(const model::RegionPtr& live) {
   unpair(of(live.get()));
+  unused_locks_.erase(live.get());
   live_.erase(live);
 }
 
@@ -113,6 +124,10 @@ void RegionPairs::pair(const Pairing& pairing) {
   unpair(of(pairing.live.get()));
   pairs_[pairing.recorded] = pairing;
   by_live_[pairing.live.get()] = pairing.recorded;
+  if (pairing.live->base + pairing.shift != pairing.recorded->base ||
+      analysis::is_rebuilt(*pairing.recorded, *pairing.live)) {
+    displaced_.insert(pairing.recorded->base, pairing.recorded->size(), pairing);
+  }
 }
 
 void RegionPairs::unpair(const RecordedRegion* recorded) {
@@ -127,10 +142,6 @@ void RegionPairs::unpair(const RecordedRegion* recorded) {
 void RegionPairs::confirm(const Pairing& pairing) {
   pair(pairing);
   confirmed_.insert(pairing.recorded);
-  if (pairing.live->base + pairing.shift != pairing.recorded->base ||
-      analysis::is_rebuilt(*pairing.recorded, *pairing.live)) {
-    displaced_.insert(pairing.recorded->base, pairing.recorded->size(), pairing);
-  }
 }
 
 const Pairing* RegionPairs::of(const RecordedRegion* recorded) const {

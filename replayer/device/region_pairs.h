@@ -38,6 +38,9 @@ class RegionPairs {
   const RecordedRegion* add(const model::RegionPtr& live);
   void remove(const model::RegionPtr& live);
   void confirm(const Pairing& pairing);
+  // A lock that no kernel writes is not paired as it is made. This pairs one, if it is such a lock.
+  void use_lock(const model::RegionPtr& live);
+  bool has_unused_locks() const { return !unused_locks_.empty(); }
 
   bool is_confirmed(const RecordedRegion* recorded) const { return confirmed_.contains(recorded); }
   const Pairing* of(const RecordedRegion* recorded) const;
@@ -46,7 +49,7 @@ class RegionPairs {
   // Whether the two could be the same region after all.
   bool may_pair(const RecordedRegion& recorded, const model::Region& live) const;
 
-  // The confirmed pairs whose addresses differ, by recorded address.
+  // The pairs whose addresses differ, by recorded address.
   const AddressMap<Pairing>& displaced() const { return displaced_; }
 
  private:
@@ -62,6 +65,7 @@ class RegionPairs {
   std::map<model::RegionIdentity, const RecordedRegion*> by_identity_;
   std::map<model::RegionIdentity, std::deque<const RecordedRegion*>> locks_;  // yet to be made
   std::set<model::RegionIdentity> unsteady_;                                  // likenesses
+  std::map<const model::Region*, const RecordedRegion*> unused_locks_;
   std::map<const RecordedRegion*, Pairing> pairs_;
   std::map<const model::Region*, const RecordedRegion*> by_live_;
   std::set<const RecordedRegion*> confirmed_;

@@ -79,7 +79,7 @@ bool Restorer::put(uint64_t address, std::string_view bytes, Bytes bounds,
   bytes.copy(to.data(), to.size());
   // Half of a pointer may have been left as it was, so whole words are looked at.
   const uint64_t lead = std::min<uint64_t>(at, address % sizeof(Word));
-  translate_pointers(bounds.subspan(
+  moved_.translate(bounds.subspan(
       at - lead, std::min(bounds.size() - (at - lead), (lead + to.size() + 7) / 8 * 8)));
   if (written) written->push_back(to);
   return true;
@@ -109,30 +109,6 @@ void Restorer::restore_variables(const RecordedWrites& writes, const Pairing& pa
     }
     return true;
   });
-}
-
-void Restorer::translate_pointers(Bytes bytes) {
-  const AddressMap<Pairing>& displaced = pairs_.displaced();
-  if (displaced.empty()) return;
-  const uint64_t lowest = displaced.begin()->first;
-  const auto* last = displaced.at_or_before(UINT64_MAX);
-  const uint64_t range = last->base + last->size - lowest;
-  for (size_t at = -api::to_word(bytes.data()) % sizeof(Word); at + sizeof(Word) <= bytes.size();
-       at += sizeof(Word)) {
-    const auto word = api::load<Word>({&bytes[at], sizeof(Word)});
-    if (word - lowest >= range) continue;
-    const auto* holder = displaced.holding(word);
-    if (!holder || map_.regions().find(word)) continue;
-    const Pairing& pairing = holder->value;
-    const std::optional<uint64_t> offset = pairing.live_offset(word - pairing.recorded->base);
-    if (offset) api::bytes_of(pairing.live->base + *offset).copy(&bytes[at], sizeof(Word));
-    verdicts_.doubt(
-        "translated",
-        fmt::format("restored data has a word that points into {}, which lies elsewhere in this "
-                    "run, so it was translated. If it was a number and not a pointer, results are "
-                    "wrong.",
-                    pairing.recorded->name));
-  }
 }
 
 void Restorer::restore_region(const RecordedWrites& writes) {
@@ -228,6 +204,7 @@ void Restorer::read(const RecordedRegion& region, ByteRange range, char* to) con
 void Restorer::restore(const RecordedWork& work, const std::optional<code::Transfer>& copy) {
   const model::RegionPtr destination = copy ? map_.regions().find(copy->to.address) : nullptr;
   stop_checking(destination.get());
+  if (copy) moved_.note_transfer(work, *copy);
   for (const RecordedWrites* writes : work.writes) {
     if (writes->region) {
       // Work can finish here in another order than it did, and what was found later is newer.

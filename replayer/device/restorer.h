@@ -1,24 +1,22 @@
 // Puts what the device wrote in the recording into live memory, a mebibyte at a time, and never
 // outside the live region or copy that it belongs to, whatever the log says.
-//
-// Allocations are made at their recorded addresses where those are free, so pointers in restored
-// data are right as they stand. Where one could not be, words that point into it are translated.
-// That is a guess, since a number can look like a pointer, so it comes with a warning.
 #pragma once
 
-#include "core/interpose/device_map.h"
 #include "core/log/blob_store.h"
-#include "replayer/device/region_pairs.h"
-#include "replayer/verdicts.h"
+#include "replayer/device/moved_pointers.h"
 
 namespace hsarr::replayer {
 
 // Its user serialises all calls.
 class Restorer {
  public:
-  Restorer(log::BlobStore& blobs, const interpose::DeviceMap& map, const RegionPairs& pairs,
+  Restorer(log::BlobStore& blobs, const interpose::DeviceMap& map, RegionPairs& pairs,
            Verdicts& verdicts)
-      : blobs_(blobs), map_(map), pairs_(pairs), verdicts_(verdicts) {}
+      : blobs_(blobs),
+        map_(map),
+        pairs_(pairs),
+        verdicts_(verdicts),
+        moved_(map, pairs, verdicts) {}
 
   // Some recorded bytes, at an offset in their recorded region.
   struct Run {
@@ -81,13 +79,13 @@ class Restorer {
   void for_each_run(const RecordedWrites& writes, const Visit& visit);
   bool put(uint64_t address, std::string_view bytes, Bytes bounds, std::vector<Bytes>* written);
   void restore_variables(const RecordedWrites& writes, const Pairing& pairing);
-  void translate_pointers(Bytes bytes);
   void warn_of_loss(std::string_view cause);
 
   log::BlobStore& blobs_;
   const interpose::DeviceMap& map_;
   const RegionPairs& pairs_;
   Verdicts& verdicts_;
+  MovedPointers moved_;
   std::map<const RecordedRegion*, std::set<size_t>> applied_;
   std::map<const model::Region*, Check> checks_;
   std::map<const RecordedRegion*, std::weak_ptr<const model::Region>> begun_;

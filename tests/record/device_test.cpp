@@ -57,13 +57,25 @@ TEST_F(DeviceWork, WhatAKernelWroteComesBack) {
 }
 
 TEST_F(DeviceWork, APointerInRestoredDataHoldsWhereverItsAllocationLies) {
-  const Words recorded = lines_of(record(hsa_scenario({"pointer"})).out);
-  ASSERT_THAT(recorded, testing::ElementsAre(testing::_, "element 5"));
-  EXPECT_EQ(lines_of(replay(hsa_scenario({"pointer"})).out).at(1), "element 5");
+  for (const char* name : {"pointer", "pointer-to-unused"}) {
+    SCOPED_TRACE(name);
+    const Words recorded = lines_of(record(hsa_scenario({name})).out);
+    ASSERT_THAT(recorded, testing::ElementsAre(testing::_, "element 5"));
+    EXPECT_EQ(lines_of(replay(hsa_scenario({name})).out).at(1), "element 5");
 
-  const Outcome moved = replay(hsa_scenario({"pointer", recorded[0]}));
-  EXPECT_THAT(lines_of(moved.out), testing::ElementsAre(testing::Ne(recorded[0]), "element 5"));
-  EXPECT_THAT(moved.err, HasSubstr("points into alloc#2, which lies elsewhere in this run"));
+    const Outcome moved = replay(hsa_scenario({name, recorded[0]}));
+    EXPECT_THAT(lines_of(moved.out), testing::ElementsAre(testing::Ne(recorded[0]), "element 5"));
+    EXPECT_THAT(moved.err, HasSubstr("points into alloc#2, which lies elsewhere in this run"));
+  }
+}
+
+// The system puts libraries at random, so in one replay of thousands the address is taken.
+TEST_F(DeviceWork, CodeIsLoadedAtItsRecordedAddress) {
+  const Words program = hsa_scenario({"code-address"});
+  const std::string address = record(program).out;
+  ASSERT_THAT(address, testing::StartsWith("0x"));
+  EXPECT_THAT((Words{replay(program).out, replay(program).out, replay(program).out}),
+              testing::Contains(address));
 }
 
 TEST_F(DeviceWork, EachKindOfChangeIsADivergence) {
@@ -226,6 +238,20 @@ TEST_F(HipWork, KernelsResultsComeBackAndTheLogPlays) {
 
 TEST_F(HipWork, CopiesOfEveryKindAndSizeComeBack) {
   expect_faithful_replay(hip({"copies", "managed-copies", "fills", "peer-copies", "huge-copy"}));
+}
+
+TEST_F(HipWork, ARampThatLooksLikePointersIntoRegisteredMemoryStaysAsItIs) {
+  machine = Words{"env", "KFD_STANDIN_SVM=1"} + machine;
+  expect_faithful_replay(hip({"numbers-like-pointers"}));
+}
+
+TEST_F(HipWork, APointerToRegisteredMemoryThatNoKernelUsesComesBackRight) {
+  const Words program = hip({"pointer-to-registered"});
+  const Outcome recorded = record(program);
+  ASSERT_EQ(recorded.status, 0) << recorded;
+  const Outcome replayed = replay(program);
+  EXPECT_EQ(replayed.out, recorded.out);
+  EXPECT_THAT(replayed.err, HasSubstr("so it was translated"));
 }
 
 TEST_F(HipWork, ACallbackFillsTheSourceOfAQueuedCopy) {

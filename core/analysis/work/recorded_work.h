@@ -11,6 +11,7 @@
 #include "core/base/byte_ranges.h"
 #include "core/log/record.h"
 #include "core/model/object_names.h"
+#include "core/model/pointer_words.h"
 #include "core/model/work.h"
 
 namespace hsarr::analysis {
