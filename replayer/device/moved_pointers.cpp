@@ -13,13 +13,17 @@ void MovedPointers::note_transfer(const RecordedWork& recorded, const code::Tran
   };
   // The recorder takes no digest of a source that holds such an address.
   if (live.is_fill() || !recorded.input_digests.empty() || recorded.source_has_no_addresses ||
-      !is_on_host(recorded.from) || is_on_host(recorded.to) || !pairs_.has_unused_locks()) {
+      !is_on_host(recorded.from) || is_on_host(recorded.to) || map_.regions().locks().empty()) {
     return;
   }
   interpose::digest_of(live.from, live.extent, map_, [&](std::string_view bytes) {
     for (size_t at = 0; at + sizeof(Word) <= bytes.size(); at += sizeof(Word)) {
       const auto word = api::load<Word>(bytes.substr(at));
-      if (model::may_be_an_address(word)) pairs_.use_lock(map_.regions().find(word));
+      if (!model::may_be_an_address(word) || model::is_in_a_ramp(bytes, at)) continue;
+      const model::RegionPtr& region = map_.regions().find(word);
+      if (!region || region->kind() != model::RegionKind::locked) continue;
+      pairs_.use_lock(region);
+      if (uploaded_.size() < kMostUploaded) uploaded_.insert(word);
     }
   });
 }
@@ -41,6 +45,7 @@ void MovedPointers::translate(std::span<char> bytes) {
     const Pairing& pairing = holder->value;
     const std::optional<uint64_t> offset = pairing.live_offset(word - pairing.recorded->base);
     if (offset) api::bytes_of(pairing.live->base + *offset).copy(&bytes[at], sizeof(Word));
+    if (offset && uploaded_.contains(pairing.live->base + *offset)) continue;
     verdicts_.doubt(
         "translated",
         fmt::format("restored data has a word that points into {}, which lies elsewhere in this "

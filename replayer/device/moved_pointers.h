@@ -3,10 +3,11 @@
 // Allocations and code are put at their recorded addresses where those are free, so most pointers
 // are right as they stand. Locked memory is the program's own, and moves in every run. Words that
 // point into a region that has moved are translated. That is a guess, since a number can look like
-// a pointer, so it comes with a warning.
+// a pointer, so it comes with a warning, unless the program has itself uploaded the result.
 #pragma once
 
 #include <span>
+#include <unordered_set>
 
 #include "core/interpose/device_map.h"
 #include "replayer/device/region_pairs.h"
@@ -26,9 +27,12 @@ class MovedPointers {
   void translate(std::span<char> bytes);
 
  private:
+  static constexpr size_t kMostUploaded = 64 << 10;
+
   const interpose::DeviceMap& map_;
   RegionPairs& pairs_;
   Verdicts& verdicts_;
+  std::unordered_set<Word> uploaded_;  // addresses in locked memory
 };
 
 }  // namespace hsarr::replayer

@@ -40,7 +40,6 @@ class RegionPairs {
   void confirm(const Pairing& pairing);
   // A lock that no kernel writes is not paired as it is made. This pairs one, if it is such a lock.
   void use_lock(const model::RegionPtr& live);
-  bool has_unused_locks() const { return !unused_locks_.empty(); }
 
   bool is_confirmed(const RecordedRegion* recorded) const { return confirmed_.contains(recorded); }
   const Pairing* of(const RecordedRegion* recorded) const;

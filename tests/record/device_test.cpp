@@ -246,12 +246,7 @@ TEST_F(HipWork, ARampThatLooksLikePointersIntoRegisteredMemoryStaysAsItIs) {
 }
 
 TEST_F(HipWork, APointerToRegisteredMemoryThatNoKernelUsesComesBackRight) {
-  const Words program = hip({"pointer-to-registered"});
-  const Outcome recorded = record(program);
-  ASSERT_EQ(recorded.status, 0) << recorded;
-  const Outcome replayed = replay(program);
-  EXPECT_EQ(replayed.out, recorded.out);
-  EXPECT_THAT(replayed.err, HasSubstr("so it was translated"));
+  expect_faithful_replay(hip({"pointer-to-registered"}));
 }
 
 TEST_F(HipWork, ACallbackFillsTheSourceOfAQueuedCopy) {
