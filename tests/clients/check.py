@@ -29,7 +29,7 @@ OK = "ok"
 COLUMNS = ("ROCm", "program", "simulator", "record", f"{REPLAYS} replays", "diff", "seconds")
 # The real ROCr writes this into a program's standard error. A replay does not load it.
 ROCRS_OWN = r"(Warning: Resource leak detected by SharedSignalPool, \d+ Signals leaked\.\n)"
-ROW = "{:<7}{:<30}{:<14}{:<14}{:<14}{:<12}{:>7}"
+ROW = "{:<7}{:<32}{:<14}{:<14}{:<14}{:<12}{:>7}"
 
 
 @dataclass(frozen=True)

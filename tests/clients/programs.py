@@ -65,6 +65,8 @@ def own_programs(build: Path) -> list[Program]:
     rest = [name for name in names if name not in others]
     # ROCr 7 otherwise shares memory as a dma-buf that the CPU cannot read, which is a gap.
     legacy_ipc = ["env", "HSA_ENABLE_IPC_MODE_LEGACY=1"]
+    # Up to 6.1, ROCr otherwise has no fine-grained device memory outside a hive.
+    fine_grained = ["env", "HSA_FORCE_FINE_GRAIN_PCIE=1"]
 
     def idle(scenarios: Words) -> Words:
         return [path, "--idle-kernels", *scenarios]
@@ -77,7 +79,7 @@ def own_programs(build: Path) -> list[Program]:
         Program("hip-two-gpus", [path, *two_gpus], ended(two_gpus), gpus=2,
                 simulated=idle(two_gpus)),
         Program("hip-shapes", [path, *shapes], ended(shapes), (0, 1), simulated=idle(shapes)),
-        Program("hip-results", [path, *flags, *results], ended(results), (0, 1),
+        Program("hip-results", [*fine_grained, path, *flags, *results], ended(results), (0, 1),
                 simulated=idle(results)),
         Program("hip-races", [path, *races], races[-1], (0, 1), simulated=idle(races), racy=True),
     ]
