@@ -4,7 +4,8 @@ hsarr_shared_library(hsarr_replayer OUTPUT_NAME hsarr-replayer EXPORTS replayer.
   answers/answers.cpp answers/call_key.cpp answers/failures.cpp answers/steady_answers.cpp
   device/between_kernels.cpp device/change_series.cpp device/change_words.cpp
   device/host_writes.cpp device/moved_pointers.cpp device/replaced_words.cpp
-  device/device_replay.cpp device/input_checks.cpp device/overtaken_callbacks.cpp device/recorded_samples.cpp device/region_pairs.cpp
+  device/device_replay.cpp device/input_checks.cpp device/overtaken_callbacks.cpp
+  device/pacing.cpp device/recorded_samples.cpp device/region_pairs.cpp
   device/restorer.cpp device/work_match.cpp
   device/work_queue.cpp device/work_text.cpp exact/exact.cpp exact/exact_log.cpp
   exact/exact_results.cpp indexed_log.cpp log_choice.cpp player/live_call.cpp player/live_queues.cpp

@@ -1,14 +1,12 @@
+// Matches the program's work with the log's. pacing.cpp decides how long work and threads wait.
 #include "replayer/device/device_replay.h"
 
 #include <fmt/format.h>
 #include <hsarr/api/value.h>
 
 #include "core/base/libraries.h"
-#include "core/base/old_libc.h"
-#include "core/base/undisturbed.h"
 #include "core/interpose/layer.h"
 #include "core/interpose/live_work.h"
-#include "core/interpose/signal_handlers.h"
 #include "replayer/device/work_text.h"
 
 namespace hsarr::replayer {
@@ -20,17 +18,6 @@ using model::Work;
 constexpr std::string_view kRemedy =
     "If the program has changed, record it again. If its work depends on timing or on the order of "
     "its threads, record and replay it with --exact.";
-
-// Of this thread, until keep_pace() has seen it.
-constinit thread_local const RecordedWork* latest_match = nullptr;
-
-// This thread's, since it last submitted work.
-constinit thread_local struct {
-  Word subject = 0;
-  int count = 0;
-  uint64_t finished = 0;  // how much work was
-  int count_since = 0;
-} latest_polls;
 
 std::pair<Word, Word> key_of_copy(Function function, const Word* words, const Work& copy) {
   if (function != Function::hsa_amd_memory_async_copy_rect) {
@@ -111,88 +98,6 @@ bool DeviceReplay::is_in_order() const {
 bool DeviceReplay::may_start(const hsa_kernel_dispatch_packet_t& dispatch) {
   const Lock lock(lock_);
   return overtaken_queues_.empty() || submitted_.contains(key_of_dispatch(dispatch));
-}
-
-bool DeviceReplay::may_finish(uint64_t work) {
-  const Lock lock(lock_);
-  const auto found = started_.find(work);
-  return found == started_.end() || changes_.may_finish(*found->second.recorded);
-}
-
-// A thread that runs or sleeps may be on its way to a write, unless it is known to be marking time.
-bool DeviceReplay::may_be_at_work(pid_t thread) const {
-  return thread != kThreadsInTurns && !is_exact_ && !polling_.contains(thread) &&
-         !pauses_.contains(thread);
-}
-
-std::chrono::nanoseconds DeviceReplay::patience(pid_t thread) {
-  const Lock lock(lock_);
-  return std::chrono::nanoseconds(changes_.patience(may_be_at_work(thread)));
-}
-
-void DeviceReplay::give_way(const Idle& program) {
-  const Lock lock(lock_);
-  // Its author rings next, unless it has been idle for all this time.
-  if (!changes_.is_holding()) return overtaken_queues_.clear();
-  // A pause ends by itself. HIP 5 locks a kernel for the whole of its launch, so a thread that is
-  // behind may be waiting for that.
-  for (const auto& [thread, work] : pauses_) {
-    if (changes_.is_a_thread_behind(work)) return;
-  }
-  const auto is_waiting = [&](std::string_view author) {
-    const auto thread = authors_.find(author);
-    return thread != authors_.end() && std::ranges::count(program.waiting, thread->second) != 0;
-  };
-  const auto is_at_work = [&](pid_t thread) { return may_be_at_work(thread); };
-  changes_.give_way({.is_in_a_wait = waits_in_progress_ != 0,
-                     .has_busy_threads = !program.busy.empty(),
-                     .may_be_at_work = std::ranges::any_of(program.busy, is_at_work),
-                     .is_waiting = is_waiting});
-}
-
-bool DeviceReplay::release_held_work() {
-  if (const Lock lock(lock_); !changes_.release_early()) return false;
-  mock::look_at_held_work();
-  return true;
-}
-
-// Before work is submitted: what was over by then in the recording is over here too.
-void DeviceReplay::catch_up() {
-  {
-    const Lock lock(lock_);
-    const RecordedWork* next = changes_.is_holding() ? queue_.next_of(std::nullopt) : nullptr;
-    if (!next || !is_in_order()) return;
-    changes_.note_reached_work(next->number);
-  }
-  mock::look_at_held_work();
-}
-
-// After a submission. A thread that ran far ahead could set a word and set it back unseen, and a
-// held kernel would then restore the value in between.
-void DeviceReplay::keep_pace() {
-  const RecordedWork* const work = std::exchange(latest_match, nullptr);
-  latest_polls = {};
-  const Undisturbed undisturbed;
-  std::unique_lock<std::mutex> lock(lock_);
-  if (is_played_ || is_exact_) return;
-  if (!polling_.empty()) polling_.erase(gettid());
-  changes_.drop_changes_made();
-  if (work && !is_in_order()) pause_while_ahead(lock, *work);
-}
-
-// The others may need a lock of HIP's that this thread has, so it pauses only while they get on.
-void DeviceReplay::pause_while_ahead(std::unique_lock<std::mutex>& lock, const RecordedWork& work) {
-  constexpr int kMostVainPauses = 16;
-  if (!changes_.is_ahead(work)) return void(vain_pauses_ = 0);
-  bool has_moved = vain_pauses_ < kMostVainPauses;
-  const auto own = pauses_.emplace(gettid(), work.number).first;
-  while (has_moved && changes_.is_ahead(work)) {
-    const auto pause = std::chrono::nanoseconds(3 * changes_.usual_patience());
-    has_moved = work_moved_.wait_for(lock, pause) == std::cv_status::no_timeout;
-  }
-  pauses_.erase(own);
-  ++activity_;
-  vain_pauses_ = changes_.is_ahead(work) ? std::min(vain_pauses_ + 1, kMostVainPauses) : 0;
 }
 
 void DeviceReplay::end_region(const Lock& /*lock*/, const model::Region* live) {
@@ -293,26 +198,6 @@ Word DeviceReplay::forward(Function function, const Word* args) {
   if (result == HSA_STATUS_SUCCESS) after(function, args);
   if (info.does(Effect::copies, Effect::copies_at_once)) keep_pace();
   return result;
-}
-
-void DeviceReplay::before_poll(Word subject) {
-  constexpr int kMostLooks = 16;
-  constexpr int kPollsOfALoop = 4;
-  auto& polls = latest_polls;
-  if (polls.subject != subject) polls = {subject};
-  const uint64_t finished = finished_;
-  if (std::exchange(polls.finished, finished) != finished) polls.count_since = 0;
-  // The recorder may have found a word of the host's here, which the host is about to set back.
-  const bool looks = polls.count < kMostLooks;
-  const bool is_a_loop = polls.count_since < kPollsOfALoop && ++polls.count_since == kPollsOfALoop;
-  if ((!looks && !is_a_loop) || is_played_ || is_exact_ || interpose::is_in_signal_handler())
-    return;
-  const Undisturbed undisturbed;
-  const Lock lock(lock_);
-  if (is_a_loop) polling_.insert(gettid());
-  if (!looks) return;
-  ++polls.count;
-  changes_.look_for_hosts_writes();
 }
 
 void DeviceReplay::before_handler() {
@@ -456,10 +341,7 @@ const RecordedWork* DeviceReplay::match(const Lock& lock, const Work& work,
   restorer_.expect_untouched_until_seen(found->work);
   is_checking_ = restorer_.is_checking();
   work_moved_.notify_all();
-  if (thread == interpose::lineage_of_this_thread()) {
-    latest_match = &found->work;
-    if (!found->work.claims.empty()) authors_[found->work.author] = gettid();
-  }
+  if (thread == interpose::lineage_of_this_thread()) note_own_work(lock, found->work);
   return &found->work;
 }
 

@@ -76,15 +76,10 @@ class DeviceReplay final : private mock::WorkHolder, private mock::SampleSource 
   uint64_t recorded_number(uint64_t work) override;
 
   bool is_in_order() const;
-  bool may_be_at_work(pid_t thread) const;
-  void catch_up();
-  void keep_pace();
-  void pause_while_ahead(std::unique_lock<std::mutex>& lock, const RecordedWork& work);
   uint32_t thread_number();
   void ring(interpose::WatchedQueue& queue, Word value, bool is_programs);
   void before(Function function, const Word* args);
   void after(Function function, const Word* args);
-  void before_poll(Word subject);
   void note_seen(std::optional<Word> signal);
 
   using Lock = std::lock_guard<std::mutex>;
@@ -104,6 +99,14 @@ class DeviceReplay final : private mock::WorkHolder, private mock::SampleSource 
   void end_region(const Lock& lock, const model::Region* live);
   void end_regions(const Lock& lock);
   void update_progress(const Lock& lock);
+
+  // pacing.cpp
+  bool may_be_at_work(pid_t thread) const;
+  void catch_up();
+  void note_own_work(const Lock& lock, const RecordedWork& work);
+  void keep_pace();
+  void pause_while_ahead(std::unique_lock<std::mutex>& lock, const RecordedWork& work);
+  void before_poll(Word subject);
 
   IndexedLog& indexed_;
   Verdicts& verdicts_;
