@@ -110,11 +110,13 @@ void MemoryWatch::complete(std::span<const uint64_t> numbers) {
     if (claiming_kernels_.contains(number)) kernels.push_back(number);
   }
   if (!kernels.empty()) complete_kernels(kernels);
+  const std::vector<WatchedPtr> frozen = freeze_shared_destinations(numbers);
   for (const uint64_t number : numbers) {
     const auto work = pending_.extract(number);
     if (work && work.mapped().work.transfer && mode_ != MemoryMode::none)
       complete_transfer(number, work.mapped());
   }
+  for (const WatchedPtr& watched : frozen) watched->thaw();
   if (has_visible_launches_) latest_completion_ = now();
 }
 

@@ -132,6 +132,8 @@ class MemoryWatch {
   void submit_transfer(Pending& pending, const Announce& announce);
   void watch_transfer(Pending& pending, std::vector<model::InputDigest>& inputs);
   static void claim_destination(uint64_t number, Pending& pending, const WatchedPtr& to);
+  // Returns the regions that are to be thawed.
+  std::vector<WatchedPtr> freeze_shared_destinations(std::span<const uint64_t> numbers);
   void complete_transfer(uint64_t number, Pending& pending);
   void log_destination(uint64_t number, const Pending& pending);
 

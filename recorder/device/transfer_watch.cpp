@@ -84,6 +84,35 @@ void MemoryWatch::log_destination(uint64_t number, const Pending& pending) {
   });
 }
 
+// Transfers that are seen to end together may have run in any order, and a later kernel may be at
+// work on their bytes. Had each its own reading, a replay could end on the oldest, and so lack
+// results that the newest has already taken for no change.
+std::vector<MemoryWatch::WatchedPtr> MemoryWatch::freeze_shared_destinations(
+    std::span<const uint64_t> numbers) {
+  struct Written {
+    ByteSet once;
+    ByteSet again;
+  };
+  if (numbers.size() < 2 || claiming_kernels_.empty()) return {};
+  std::map<WatchedPtr, Written> destinations;
+  for (const uint64_t number : numbers) {
+    const auto pending = pending_.find(number);
+    if (pending == pending_.end() || !pending->second.work.transfer) continue;
+    for (const auto& [to, range] : pending->second.claims) {
+      if (to->use_of(range).kernels == 0) continue;
+      Written& written = destinations[to];
+      written.once.for_each(range, [&](ByteRange part) { written.again.add(part); });
+      written.once.add(range);
+    }
+  }
+  std::vector<WatchedPtr> frozen;
+  for (const auto& [to, written] : destinations) {
+    frozen.push_back(to);
+    written.again.for_each(kAllBytes, [&](ByteRange range) { frozen.back()->freeze(range); });
+  }
+  return frozen;
+}
+
 // Where other work was at the same bytes, a replay may put its results in place in another order.
 void MemoryWatch::complete_transfer(uint64_t number, Pending& pending) {
   const code::Transfer& transfer = *pending.work.transfer;

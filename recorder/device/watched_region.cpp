@@ -99,6 +99,21 @@ void WatchedRegion::compare_likely_pages(ByteRange range, Copies copies) {
   likely.for_each_gap(range, [&](ByteRange part) { shadow_.pass_over(part); });
 }
 
+void WatchedRegion::freeze(ByteRange range) {
+  read(range, [&](uint64_t offset, std::string_view bytes) { frozen_.emplace(offset, bytes); });
+}
+
+void WatchedRegion::overlay_frozen(uint64_t offset, std::string& bytes) const {
+  const ByteRange range{offset, offset + bytes.size()};
+  auto next = frozen_.upper_bound(offset);
+  if (next != frozen_.begin()) --next;
+  for (; next != frozen_.end() && next->first < range.end; ++next) {
+    const auto& [start, frozen] = *next;
+    const ByteRange part = range.within({start, start + frozen.size()});
+    if (!part.empty()) frozen.copy(&bytes[part.begin - offset], part.size(), part.begin - start);
+  }
+}
+
 void WatchedRegion::read(ByteRange range, const Visitor& visit) const {
   std::string buffer;
   visible.for_each(range, [&](ByteRange part) {
@@ -106,6 +121,7 @@ void WatchedRegion::read(ByteRange range, const Visitor& visit) const {
       buffer.resize(size);
       if (!map_.read(region->base + part.begin + skipped, buffer.data(), size))
         return note_gap("memory that a device used could not be read");
+      overlay_frozen(part.begin + skipped, buffer);
       visit(part.begin + skipped, buffer);
     });
   });

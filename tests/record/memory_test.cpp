@@ -60,6 +60,11 @@ TEST_F(RecordedMemory, TheHostsWriteBesideARunningKernelHappensOnce) {
   EXPECT_EQ(expect_faithful_replay(hsa_scenario({"meddle"}), {"--memory=all"}), "1\n");
 }
 
+TEST_F(RecordedMemory, CopiesThatEndTogetherHideNoneOfTheNextKernelsResults) {
+  EXPECT_EQ(expect_faithful_replay(hsa_scenario({"copies-before-a-kernel"})),
+            "1048576\n1048576\n1048576\n");
+}
+
 TEST_F(RecordedMemory, AKernelMayStartBeforeItsDoorbell) {
   add_to_machine("--early-start");
   EXPECT_EQ(expect_faithful_replay(hsa_scenario({"ramp", "slow-ring"})), "7 262\n");
