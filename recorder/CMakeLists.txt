@@ -3,8 +3,8 @@ hsarr_shared_library(hsarr_recorder OUTPUT_NAME hsarr-recorder EXPORTS recorder.
   device/completions.cpp
   device/device_recorder.cpp device/guarded_pages.cpp device/kernel_watch.cpp device/memory_watch.cpp
   device/page_guard.cpp device/reach.cpp device/sample_recorder.cpp
-  device/second_mapping.cpp device/shadow.cpp device/thread_rest.cpp device/transfer_watch.cpp
-  device/watched_region.cpp device/write_set.cpp
+  device/second_mapping.cpp device/shadow.cpp device/stream_word_watch.cpp device/stream_words.cpp
+  device/thread_rest.cpp device/transfer_watch.cpp device/watched_region.cpp device/write_set.cpp
   endings.cpp entry_points.cpp exact/exact.cpp process_header.cpp recording.cpp snapshot/snapshot_process.cpp)
 target_link_libraries(hsarr_recorder PRIVATE hsarr_threads)
 

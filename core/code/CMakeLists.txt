@@ -1,5 +1,5 @@
 add_library(hsarr_code STATIC code_object.cpp isa.cpp message_pack.cpp metadata.cpp
-  shared_object.cpp transfer.cpp)
+  shared_object.cpp stream_words.cpp transfer.cpp)
 target_link_libraries(hsarr_code PUBLIC hsarr_libelf PRIVATE hsarr_api)
 
 # What only recording, replay and the readers ask of code.

@@ -148,11 +148,15 @@ void WatchedQueue::await_earlier_slots(uint64_t doorbell_value, uint32_t thread,
 }
 
 bool WatchedQueue::has_plainly_rung_packets() const {
-  return can_be_rung_plainly_ && acquire(descriptor_of(queue_).read_dispatch_id) > rung_end_;
+  return can_be_rung_plainly_ && acquire(read_index()) > rung_end_;
+}
+
+const volatile uint64_t& WatchedQueue::read_index() const {
+  return descriptor_of(queue_).read_dispatch_id;
 }
 
 bool WatchedQueue::is_taken_by_device(uint64_t index) const {
-  return acquire(descriptor_of(queue_).read_dispatch_id) > index;
+  return acquire(read_index()) > index;
 }
 
 bool WatchedQueue::may_have_started(uint64_t index) const {
@@ -165,12 +169,12 @@ bool WatchedQueue::has_overtaken_slots(uint32_t thread) const {
 
 bool WatchedQueue::take_plainly_rung_packets(std::optional<uint64_t> ringing, uint32_t thread,
                                              std::vector<model::RungPacket>& packets) {
-  const auto read_index = [&] { return acquire(descriptor_of(queue_).read_dispatch_id); };
-  uint64_t end = std::min(read_index(), ringing.value_or(UINT64_MAX));
+  uint64_t end = std::min(acquire(read_index()), ringing.value_or(UINT64_MAX));
   const uint64_t also_before = is_rung_plainly_ ? ringing.value_or(0) : 0;
   const uint64_t limit =
       std::min({also_before, acquire(descriptor_of(queue_).write_dispatch_id), end + size_});
-  while (end < limit && (model::Packet::load(slot_of(end)).is_published() || end < read_index()))
+  while (end < limit &&
+         (model::Packet::load(slot_of(end)).is_published() || is_taken_by_device(end)))
     ++end;
   const uint64_t begin = std::max(rung_end_.load(), first_untaken_);
   // A tool may add packets through its own pointers to the runtime, and those calls are not seen.

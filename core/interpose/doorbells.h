@@ -47,6 +47,8 @@ class WatchedQueue {
   }
   bool is_rung_plainly() const { return is_rung_plainly_; }
   bool has_plainly_rung_packets() const;
+  // It lasts as long as the queue, which may be longer than this.
+  const volatile uint64_t& read_index() const;
   bool is_taken_by_device(uint64_t index) const;
   // Of a packet that has just been taken. A device may run one as soon as it is published, and does
   // if another thread has rung for a later slot.

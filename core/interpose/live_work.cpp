@@ -100,6 +100,20 @@ Work describe_dispatch(const model::RungPacket& packet, const DeviceMap& map) {
   return work;
 }
 
+std::vector<code::StreamOperation> words_written_by(const Work& work, const DeviceMap& map) {
+  std::vector<code::StreamOperation> writes;
+  if (!work.kernel || work.all_arguments.empty()) return writes;
+  const code::KernelCall call{work.kernel->kernel, work.all_arguments.data()};
+  const code::StreamKernel kind = code::stream_kernel_of(call.kernel);
+  if (kind == code::StreamKernel::write) writes.push_back(code::StreamOperation::of(call));
+  for (uint64_t i = 0; kind == code::StreamKernel::batch && i < call[1]; ++i) {
+    code::StreamOperation each{};
+    if (!map.read(call[0] + i * sizeof each, reinterpret_cast<char*>(&each), sizeof each)) break;
+    if (each.writes()) writes.push_back(each);
+  }
+  return writes;
+}
+
 std::vector<Work> describe_transfers(Function function, const Word* words) {
   const api::Args args(function, words);
   if (args.has("copy_ops")) return describe_batch(args);

@@ -3,6 +3,7 @@
 
 #include <functional>
 
+#include "core/code/stream_words.h"
 #include "core/interpose/device_map.h"
 #include "core/log/record.h"
 #include "core/model/work.h"
@@ -12,6 +13,9 @@ namespace hsarr::interpose {
 using model::Work;
 
 Work describe_dispatch(const model::RungPacket& packet, const DeviceMap& map);
+
+// The writes of a dispatch, if it is of one of HIP's stream kernels.
+std::vector<code::StreamOperation> words_written_by(const Work& work, const DeviceMap& map);
 
 // For a function that copies. Those that can move no bytes are left out.
 std::vector<Work> describe_transfers(Function function, const Word* args);

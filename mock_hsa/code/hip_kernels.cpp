@@ -10,6 +10,7 @@
 #include <atomic>
 #include <span>
 
+#include "core/code/stream_words.h"
 #include "mock_hsa/code/loader.h"
 #include "mock_hsa/images/formats.h"
 #include "mock_hsa/images/images.h"
@@ -85,32 +86,26 @@ struct StreamWord {
   uint64_t size;
 };
 
-// These begin with (two targets, value). A wait goes on with (comparison, mask).
-StreamWord word_of(const Call& call) {
-  const auto [address, size] = call.target(2, 4);
-  return {call.mover, address, size};
+StreamWord word_of(const Call& call, const code::StreamOperation& operation) {
+  return {call.mover, operation.address, operation.size()};
 }
-void write_value(const Call& call) { word_of(call).write(call[2]); }
-bool value_has_come(const Call& call) { return word_of(call).has_come(call[2], call[3], call[4]); }
+void write_value(const Call& call) {
+  const auto write = code::StreamOperation::of(call);
+  word_of(call, write).write(write.value);
+}
+bool value_has_come(const Call& call) {
+  const auto wait = code::StreamOperation::of(call);
+  return word_of(call, wait).has_come(wait.value, call[3], call[4]);
+}
 
-// (operations, count). It writes and waits in order, so that a wait may depend on an earlier write.
+// It writes and waits in order, so that a wait may depend on an earlier write.
 bool batch_has_finished(const Call& call) {
-  enum Kind : uint32_t { kWait32 = 1, kWrite32 = 2, kWait64 = 4, kWrite64 = 5 };
-  struct Operation {
-    Kind kind;
-    uint64_t address, value;
-    uint32_t comparison;
-    uint64_t unused[2];
-  };
-  const auto operations = call.array<Operation>(0, call[1]);
+  const auto operations = call.array<code::StreamOperation>(0, call[1]);
   for (; call.progress < operations.size(); ++call.progress) {
-    const Operation& each = operations[call.progress];
-    const StreamWord word{call.mover, each.address, each.kind < kWait64 ? 4U : 8U};
-    if (each.kind == kWrite32 || each.kind == kWrite64) word.write(each.value);
-    if ((each.kind == kWait32 || each.kind == kWait64) &&
-        !word.has_come(each.value, each.comparison, UINT64_MAX)) {
-      return false;
-    }
+    const code::StreamOperation& each = operations[call.progress];
+    const StreamWord word = word_of(call, each);
+    if (each.writes()) word.write(each.value);
+    if (each.waits() && !word.has_come(each.value, each.comparison, UINT64_MAX)) return false;
   }
   return true;
 }
@@ -185,10 +180,6 @@ struct Model {
 };
 
 constexpr Model kModels[] = {
-    {"streamOpsWrite", "8 8 8 8", write_value},
-    {"streamOpsWrite", "8 8 8", write_value},
-    {"streamOpsWait", "8 8 8 8 8", nothing_to_see, value_has_come},
-    {"batchMemOp", "8 4", nothing_to_see, batch_has_finished},
     {"copyBufferBatch", "8 4 4", copy_batch},
     {"fillImage", "8 16 16 16 16 16 4", fill_image},
     {"copyBufferToImage", "8 8 32 16 16 16 32", copy_to_image},
@@ -202,7 +193,14 @@ constexpr Model kModels[] = {
 // Null if the kernel is not known.
 const Model* model_of(const code::Kernel& kernel) {
   static constexpr Model kCopyOrFill{{}, {}, copy_or_fill};
+  static constexpr Model kWrite{{}, {}, write_value};
+  static constexpr Model kWait{{}, {}, nothing_to_see, value_has_come};
+  static constexpr Model kBatch{{}, {}, nothing_to_see, batch_has_finished};
   if (code::find_transfer_decoder(kernel)) return &kCopyOrFill;
+  const code::StreamKernel stream_kernel = code::stream_kernel_of(kernel);
+  if (stream_kernel == code::StreamKernel::write) return &kWrite;
+  if (stream_kernel == code::StreamKernel::wait) return &kWait;
+  if (stream_kernel == code::StreamKernel::batch) return &kBatch;
   const std::string sizes = code::argument_sizes(kernel);
   const std::string_view name = kernel.name().substr(code::kHipBuiltinPrefix.size());
   for (const Model& model : kModels) {

@@ -357,7 +357,10 @@ void DeviceRecorder::submit_packets(const Lock& lock, const interpose::WatchedQu
     const bool is_dispatch = whole.type() == HSA_PACKET_TYPE_KERNEL_DISPATCH;
     if (is_dispatch) {
       submit(lock, interpose::describe_dispatch(packet, map_), place,
-             {0, static_cast<uint32_t>(packet.author), are_plainly_rung, has_started});
+             {.author = static_cast<uint32_t>(packet.author),
+              .is_plainly_rung = are_plainly_rung,
+              .has_started = has_started,
+              .slot = {&queue.read_index(), packet.index}});
       note_dispatch_for_samples(*queue.queue(), packet, works_);
     } else if (completions_.any()) {
       for (const model::Condition& condition : model::decode(whole).dependencies)

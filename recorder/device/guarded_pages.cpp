@@ -93,7 +93,8 @@ void MemoryWatch::open(const WatchedPtr& watched, ByteRange pages) {
         const std::string_view own = bytes.substr(part.begin - offset, part.size());
         if (!is_known && (is_written || !is_blank(own))) contents.add(part.begin, own);
       };
-      is_written ? log(range) : watched->uploaded.for_each_gap(range, log);
+      is_written ? watched->stream_words.for_each_other(offset, bytes, log)
+                 : watched->uploaded.for_each_gap(range, log);
     });
     watched->opened.add(gap);
     if (!allow(addresses_of(region, gap), Access::all)) {
@@ -108,9 +109,12 @@ void MemoryWatch::open(const WatchedPtr& watched, ByteRange pages) {
 
 void MemoryWatch::claim_for_pending_work(const WatchedPtr& watched) {
   for (auto& [number, pending] : pending_) {
+    if (pending.is_stream_kernel) continue;
     if (!pending.work.transfer) {
       for (const Reach::Reached& reached : reached_by(pending.work)) {
-        if (reached.region == watched->region) claim(number, pending, reached);
+        if (reached.region != watched->region) continue;
+        note_stream_words_beneath(pending, reached);
+        claim(number, pending, reached);
       }
     } else if (watched_at(pending.work.transfer->to.address) == watched) {
       claim_destination(number, pending, watched);

@@ -25,7 +25,7 @@ constexpr uint64_t kLargestLoggedWhole = 16 << 20;
 // HIP's kernels that write nothing which a program can see.
 bool is_only_set_up(std::string_view kernel) {
   const std::string_view name = kernel.substr(code::kHipBuiltinPrefix.size());
-  return name == "initHeap" || name == "gwsInit" || name == "streamOpsWait";
+  return name == "initHeap" || name == "gwsInit";
 }
 
 ByteSet near_pointers(const Reach::Reached& reached) {
@@ -173,6 +173,10 @@ void MemoryWatch::submit_kernel(Pending& pending, const Submitted& submitted,
   const model::Work& work = pending.work;
   const bool is_hips_own = work.kernel && code::is_hip_builtin(work.kernel->kernel.name());
   has_run_kernels_ |= !is_hips_own;
+  if (is_hips_own && code::stream_kernel_of(work.kernel->kernel) != code::StreamKernel::none) {
+    if (mode_ != MemoryMode::none) submit_stream_words(pending, submitted);
+    return announce(work, {});
+  }
   if (mode_ == MemoryMode::none) {
     if (!is_hips_own || !is_only_set_up(work.kernel->kernel.name()))
       note_gap("it was recorded with --memory=none, and lacks what kernels wrote");
@@ -193,6 +197,7 @@ void MemoryWatch::submit_kernel(Pending& pending, const Submitted& submitted,
     watched.is_shared |= watched.is_reached && watched.author != submitted.author;
     // With --memory=all, a staging buffer holds whatever the runtime left there.
     if (reached.is_given) add_digests(work, reached, is_thorough, digests);
+    note_stream_words_beneath(pending, reached);
     read_before_launch(reached, is_thorough);
     if (const auto digest = std::exchange(watched.early_digest, {}); digest && reached.is_given)
       early_digests.push_back({reached.region->base, *digest});
@@ -244,7 +249,9 @@ void MemoryWatch::complete_kernels(std::span<const uint64_t> numbers) {
     process().thread_rest().await_others();
   compare_claims(numbers, true);
   for (const uint64_t number : numbers) {
-    for (const auto& [watched, range] : pending_.at(number).claims) watched->end_kernel(range);
+    const Pending& kernel = pending_.at(number);
+    log_stream_words_beneath(number, kernel);
+    for (const auto& [watched, range] : kernel.claims) watched->end_kernel(range);
     pending_.erase(number);
     claiming_kernels_.erase(number);
   }

@@ -113,8 +113,9 @@ void MemoryWatch::complete(std::span<const uint64_t> numbers) {
   const std::vector<WatchedPtr> frozen = freeze_shared_destinations(numbers);
   for (const uint64_t number : numbers) {
     const auto work = pending_.extract(number);
-    if (work && work.mapped().work.transfer && mode_ != MemoryMode::none)
-      complete_transfer(number, work.mapped());
+    if (!work || mode_ == MemoryMode::none) continue;
+    if (work.mapped().work.transfer) complete_transfer(number, work.mapped());
+    if (work.mapped().is_stream_kernel) complete_stream_words(number, work.mapped());
   }
   for (const WatchedPtr& watched : frozen) watched->thaw();
   if (has_visible_launches_) latest_completion_ = now();

@@ -41,6 +41,7 @@ class MemoryWatch {
     bool is_plainly_rung = false;
     // Asked when memory has been read: whether the device had taken the kernel by then.
     std::function<bool()> has_started;
+    QueueSlot slot;  // of a dispatch
   };
   // Logs the work, with the digests of whole regions.
   using Announce = std::function<void(const model::Work&, std::string_view digests)>;
@@ -89,16 +90,25 @@ class MemoryWatch {
     WatchedPtr watched;
     ByteRange range;
   };
+  // One that a stream had yet to be seen to write when a kernel claimed it.
+  struct WordBeneath {
+    WatchedPtr watched;
+    ByteRange range;
+    uint32_t value;
+    bool is_sparse;  // the claim
+  };
   struct Pending {
     explicit Pending(model::Work&& submitted) : work(std::move(submitted)) {}
 
     model::Work work;
     bool logs_destination = false;
-    bool is_cpu_copy = false;    // so the CPU can read its destination
-    bool is_dense = true;        // in all its claims
-    uint64_t source_digest = 0;  // of an upload that may have to wait
+    bool is_cpu_copy = false;       // so the CPU can read its destination
+    bool is_dense = true;           // in all its claims
+    bool is_stream_kernel = false;  // so its claims are the words that it writes
+    uint64_t source_digest = 0;     // of an upload that may have to wait
     std::vector<Bytes> claims;
     std::optional<Bytes> source;
+    std::vector<WordBeneath> stream_words;
   };
 
   const WatchedPtr& watched_at(uint64_t address) const;
@@ -127,6 +137,12 @@ class MemoryWatch {
   void compare_claims(std::span<const uint64_t> kernels, bool are_over);
   void complete_kernels(std::span<const uint64_t> numbers);
   void log_final_digest(Watched& watched);
+
+  // stream_word_watch.cpp
+  void submit_stream_words(Pending& pending, const Submitted& submitted);
+  static void complete_stream_words(uint64_t number, const Pending& pending);
+  void note_stream_words_beneath(Pending& kernel, const Reach::Reached& reached);
+  static void log_stream_words_beneath(uint64_t number, const Pending& kernel);
 
   // transfer_watch.cpp
   void submit_transfer(Pending& pending, const Announce& announce);

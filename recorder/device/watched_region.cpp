@@ -11,7 +11,7 @@ class WatchedRegion::ChangeLogger {
   ChangeLogger(WatchedRegion& watched, uint64_t work) : watched_(watched), work_(work) {}
 
   void add(uint64_t offset, std::string_view now, std::string_view before) {
-    watched_.uses_.for_each({offset, offset + now.size()}, [&](ByteRange part, const Use& use) {
+    const auto add_part = [&](ByteRange part, const Use& use) {
       if (use.kernels == 0) return;
       if (!set_ || part.begin >= piece_.end || part.begin < piece_.begin) {
         piece_ = watched_.uses_.piece_at(part.begin);
@@ -22,7 +22,9 @@ class WatchedRegion::ChangeLogger {
       set_->add(part.begin, now.substr(skipped, part.size()),
                 before.empty() ? before : before.substr(skipped, part.size()));
       watched_.likely_.add(part.rounded_to(kPageBytes));
-    });
+    };
+    watched_.stream_words.for_each_other(
+        offset, now, [&](ByteRange other) { watched_.uses_.for_each(other, add_part); });
   }
 
  private:

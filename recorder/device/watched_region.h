@@ -8,6 +8,7 @@
 
 #include "recorder/device/reach.h"
 #include "recorder/device/shadow.h"
+#include "recorder/device/stream_words.h"
 #include "recorder/device/write_set.h"
 
 namespace hsarr::recorder {
@@ -67,6 +68,7 @@ class WatchedRegion {
 
   const model::RegionPtr region;
   ByteSet visible;
+  StreamWords stream_words;  // which are no changes
 
  private:
   class ChangeLogger;

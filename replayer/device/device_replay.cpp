@@ -118,7 +118,7 @@ void DeviceReplay::end_regions(const Lock& lock) {
 
 void DeviceReplay::finish(const Lock& /*lock*/, const Matched& matched) {
   const RecordedWork& work = *matched.recorded;
-  if (indexed_.header.format_version > 1) restorer_.keep_first_contents_from(work);
+  if (indexed_.header.format_version > 1) restorer_.keep_first_contents_from(work, matched.words);
   restorer_.restore(work, matched.transfer);
   changes_.finishing(work);
   inputs_.finished(work);
@@ -224,7 +224,8 @@ void DeviceReplay::match_dispatch(const Lock& lock, const model::RungPacket& pac
                                   std::optional<std::string_view> thread) {
   const Work work = interpose::describe_dispatch(packet, map_);
   if (const RecordedWork* recorded = match(lock, work, thread)) {
-    submitted_.insert({key_of_dispatch(work.packet), {recorded, work.transfer}});
+    submitted_.insert({key_of_dispatch(work.packet),
+                       {recorded, work.transfer, interpose::words_written_by(work, map_)}});
   }
 }
 
@@ -338,7 +339,7 @@ const RecordedWork* DeviceReplay::match(const Lock& lock, const Work& work,
   inputs_.submitted(found->work, work);
   changes_.submitted(found->work);
   ++activity_;
-  restorer_.expect_untouched_until_seen(found->work);
+  if (indexed_.header.format_version == 1) restorer_.expect_untouched_until_seen(found->work);
   is_checking_ = restorer_.is_checking();
   work_moved_.notify_all();
   if (thread == interpose::lineage_of_this_thread()) note_own_work(lock, found->work);

@@ -43,7 +43,7 @@ std::set<const RecordedWork*> InputChecks::writers_of(const Check& check) const 
   const uint64_t end = begin + memory.from.span(memory.extent);
 
   std::set<const RecordedWork*> writers;
-  for (const auto& [work, unfinished] : unfinished_) {
+  for (const auto& [work, addresses] : unfinished_) {
     const auto is_here = [&](const RecordedWrites* writes) {
       return writes->region == check.region;
     };
@@ -51,8 +51,7 @@ std::set<const RecordedWork*> InputChecks::writers_of(const Check& check) const 
       return claim.region == check.region &&
              !claim.range.within(check.part.value_or(kAllBytes)).empty();
     };
-    if ((unfinished.to.address < end && begin < unfinished.to.address + unfinished.span) ||
-        std::ranges::any_of(work->writes, is_here) ||
+    if (addresses.count({begin, end}) != 0 || std::ranges::any_of(work->writes, is_here) ||
         std::ranges::any_of(work->claims, claims_it)) {
       writers.insert(work);
     }
@@ -144,9 +143,14 @@ void InputChecks::submitted(const RecordedWork& recorded, const model::Work& liv
   }
   for (const auto& [region, range, digest] : recorded.partial_digests)
     add({&recorded, live, region, digest, range});
-  if (recorded.was_refused || (!recorded.has_results() && !live.transfer)) return;
-  const code::Transfer transfer = live.transfer.value_or(code::Transfer{});
-  unfinished_[&recorded] = {transfer.to, transfer.to.span(transfer.extent)};
+  ByteSet addresses;
+  if (const auto& transfer = live.transfer)
+    addresses.add(
+        {transfer->to.address, transfer->to.address + transfer->to.span(transfer->extent)});
+  for (const code::StreamOperation& word : interpose::words_written_by(live, map_))
+    addresses.add({word.address, word.address + word.size()});
+  if (!recorded.was_refused && (recorded.has_results() || !addresses.empty()))
+    unfinished_[&recorded] = std::move(addresses);
 }
 
 // A kernel that did not wait for that work cannot have relied on what the memory held.

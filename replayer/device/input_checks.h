@@ -50,10 +50,6 @@ class InputChecks {
     std::optional<ByteRange> part;  // of the region, unless it is all
     std::set<const RecordedWork*> awaited;
   };
-  struct Unfinished {
-    code::Rows to;  // of a transfer
-    uint64_t span;
-  };
 
   code::Transfer memory_of(const Check& check) const;
   std::set<const RecordedWork*> writers_of(const Check& check) const;
@@ -66,7 +62,8 @@ class InputChecks {
   Verdicts& verdicts_;
   // A region may lack its own even so: HIP unlocks memory late, when it may be unmapped.
   bool has_final_digests_;
-  std::map<const RecordedWork*, Unfinished> unfinished_;  // that writes anything
+  // Work that writes anything, with the addresses that the simulator writes for it.
+  std::map<const RecordedWork*, ByteSet> unfinished_;
   std::list<Check> waiting_;
   std::map<const RecordedWork*, Check> copies_;            // that have yet to start
   std::map<const RecordedRegion*, std::string> suspects_;  // with the first difference, if any

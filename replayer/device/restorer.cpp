@@ -167,18 +167,34 @@ void Restorer::restore_first_contents(const RecordedRegion& region) {
   for (const RecordedWrites* writes : region.first_contents) restore_region(*writes);
 }
 
-void Restorer::keep_first_contents_from(const RecordedWork& transfer) {
-  if (!transfer.to.inside || transfer.to.inside->first_contents.empty()) return;
-  const ByteSet destination = transfer.destination();
-  for (const RecordedWrites* writes : transfer.to.inside->first_contents) {
-    const auto may_overlap = [&](const RecordedWrites::Part& part) {
-      return destination.count({part.offset, part.offset + log::kBlobBytes}) != 0;
-    };
-    if (writes->last_work < transfer.number || std::ranges::none_of(writes->parts, may_overlap))
-      continue;
-    restore_some(*writes, [&](const Run& run, ByteSet& chosen) {
-      destination.for_each(run.range(), [&](ByteRange part) { chosen.add(part); });
-    });
+void Restorer::restore_within(const RecordedWrites& writes, const ByteSet& bytes) {
+  const auto may_overlap = [&](const RecordedWrites::Part& part) {
+    return bytes.count({part.offset, part.offset + log::kBlobBytes}) != 0;
+  };
+  if (std::ranges::none_of(writes.parts, may_overlap)) return;
+  restore_some(writes, [&](const Run& run, ByteSet& chosen) {
+    bytes.for_each(run.range(), [&](ByteRange part) { chosen.add(part); });
+  });
+}
+
+void Restorer::keep_first_contents_from(const RecordedWork& work,
+                                        std::span<const code::StreamOperation> words) {
+  if (work.to.inside && !work.to.inside->first_contents.empty()) {
+    const ByteSet destination = work.destination();
+    for (const RecordedWrites* writes : work.to.inside->first_contents) {
+      if (writes->last_work >= work.number) restore_within(*writes, destination);
+    }
+  }
+  // The CPU may first have touched such a word to watch for the write.
+  for (const code::StreamOperation& word : words) {
+    const model::RegionPtr live = map_.regions().find(word.address);
+    const RecordedRegion* const region = pairs_.of(live.get());
+    if (!region || !work.duration) continue;
+    ByteSet bytes;
+    bytes.add({word.address - live->base, word.address - live->base + word.size()});
+    for (const RecordedWrites* writes : region->first_contents) {
+      if (writes->found_at > work.ended_at) restore_within(*writes, bytes);
+    }
   }
 }
 

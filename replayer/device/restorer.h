@@ -2,6 +2,7 @@
 // outside the live region or copy that it belongs to, whatever the log says.
 #pragma once
 
+#include "core/code/stream_words.h"
 #include "core/log/blob_store.h"
 #include "replayer/device/moved_pointers.h"
 
@@ -43,9 +44,11 @@ class Restorer {
   void restore(const RecordedWork& work, const std::optional<code::Transfer>& copy);
   void restore_some(const RecordedWrites& writes, const Chooser& choose);
   // Once for each live region. What a region held when the CPU first saw it can be there from the
-  // start, and only the transfers that came before that are not to disturb it.
+  // start, and only the transfers and the streams' writes that came before that are not to disturb
+  // it.
   void restore_first_contents(const RecordedRegion& region);
-  void keep_first_contents_from(const RecordedWork& transfer);
+  void keep_first_contents_from(const RecordedWork& work,
+                                std::span<const code::StreamOperation> words);
 
   // Shows each run beside what is there now, if the live region has such bytes.
   void compare(const RecordedWrites& writes, const std::function<void(const Run&)>& visit);
@@ -71,6 +74,7 @@ class Restorer {
     const RecordedRegion* region = nullptr;
   };
 
+  void restore_within(const RecordedWrites& writes, const ByteSet& bytes);
   void restore_region(const RecordedWrites& writes);
   // `first` is where offset 0 goes, and nothing goes outside `bounds`.
   void write(const RecordedWrites& writes, uint64_t first, Bytes bounds,

@@ -174,6 +174,20 @@ TEST_F(HipMemory, APointerToAnAllocationThatHadToMoveIsTheSameInput) {
   EXPECT_EQ(moved.out + moved.err, recorded.out);
 }
 
+TEST_F(HipMemory, WordsThatStreamsWriteComeInTheirTurn) {
+  const Words program = hip({"word-reset", "word-announces", "word-orders", "word-on-device"});
+  const std::string recorded = expect_faithful_replay(program);
+  const Outcome hurried = replay(Words{"env", "HURRY=1"} + program);
+  EXPECT_EQ(hurried.out + hurried.err, recorded);
+}
+
+TEST_F(HipMemory, AStreamsWordThatALooseKernelMayHaveChangedIsAGap) {
+  const Outcome recorded = record(hip({"word-reset-loose"}));
+  ASSERT_EQ(recorded.status, 0) << recorded;
+  EXPECT_THAT(replay(hip({"word-reset-loose"})).err,
+              HasSubstr("results may be wrong: a word that a stream wrote was then changed"));
+}
+
 TEST_F(HipMemory, FineGrainedMemoryInAHiveIsRecorded) {
   add_to_machine("--hive");
   expect_faithful_replay(hip({"fine-grained"}));

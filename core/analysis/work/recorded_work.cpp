@@ -83,6 +83,7 @@ void DeviceLog::add_memory_event(const log::Record& record, Thread& thread) {
   };
   if (const auto writers = record.as<event::Writers>()) {
     add_writers(*writers, thread);
+    thread.writes->found_at = record.start;
   } else if (const auto changes = record.as<event::Changes>()) {
     RecordedRegion* const region = region_at_base(changes->region);
     thread.writes = &writes_.emplace_back(
