@@ -43,7 +43,7 @@ DeviceReplay::DeviceReplay(IndexedLog& indexed, Verdicts& verdicts)
       verdicts_(verdicts),
       pairs_(indexed.device),
       queue_(indexed.device),
-      restorer_(indexed.blobs, map_, pairs_, verdicts),
+      restorer_(indexed.blobs, map_, pairs_, verdicts, indexed.header.format_version),
       inputs_(map_, pairs_, verdicts, indexed.header.format_version,
               [this] { return is_in_order(); }),
       changes_(indexed.device, restorer_, inputs_, verdicts) {}
@@ -118,7 +118,7 @@ void DeviceReplay::end_regions(const Lock& lock) {
 
 void DeviceReplay::finish(const Lock& /*lock*/, const Matched& matched) {
   const RecordedWork& work = *matched.recorded;
-  if (indexed_.header.format_version > 1) restorer_.keep_first_contents_from(work, matched.words);
+  restorer_.keep_first_contents_from(work, matched.words);
   restorer_.restore(work, matched.transfer);
   changes_.finishing(work);
   inputs_.finished(work);
@@ -339,7 +339,7 @@ const RecordedWork* DeviceReplay::match(const Lock& lock, const Work& work,
   inputs_.submitted(found->work, work);
   changes_.submitted(found->work);
   ++activity_;
-  if (indexed_.header.format_version == 1) restorer_.expect_untouched_until_seen(found->work);
+  restorer_.expect_untouched_until_seen(found->work);
   is_checking_ = restorer_.is_checking();
   work_moved_.notify_all();
   if (thread == interpose::lineage_of_this_thread()) note_own_work(lock, found->work);

@@ -179,6 +179,7 @@ void Restorer::restore_within(const RecordedWrites& writes, const ByteSet& bytes
 
 void Restorer::keep_first_contents_from(const RecordedWork& work,
                                         std::span<const code::StreamOperation> words) {
+  if (is_format_1_) return;
   if (work.to.inside && !work.to.inside->first_contents.empty()) {
     const ByteSet destination = work.destination();
     for (const RecordedWrites* writes : work.to.inside->first_contents) {
@@ -222,7 +223,9 @@ void Restorer::restore(const RecordedWork& work, const std::optional<code::Trans
   stop_checking(destination.get());
   if (copy) moved_.note_transfer(work, *copy);
   for (const RecordedWrites* writes : work.writes) {
-    if (writes->region) {
+    if (writes->region && !is_format_1_) {
+      restore_region(*writes);
+    } else if (writes->region) {
       // Work can finish here in another order than it did, and what was found later is newer.
       std::set<size_t>& applied = applied_[writes->region];
       for (auto next = applied.insert(writes->position).first; next != applied.end(); ++next) {
@@ -246,6 +249,7 @@ void Restorer::restore(const RecordedWork& work, const std::optional<code::Trans
 }
 
 void Restorer::expect_untouched_until_seen(const RecordedWork& work) {
+  if (!is_format_1_) return;
   for (const RecordedWrites* writes : work.writes) {
     const Pairing* pairing = pairs_.of(writes->region);
     if (pairing && pairing->live->is_on_host())

@@ -12,8 +12,9 @@ namespace hsarr::replayer {
 class Restorer {
  public:
   Restorer(log::BlobStore& blobs, const interpose::DeviceMap& map, RegionPairs& pairs,
-           Verdicts& verdicts)
-      : blobs_(blobs),
+           Verdicts& verdicts, uint32_t log_format)
+      : is_format_1_(log_format == 1),
+        blobs_(blobs),
         map_(map),
         pairs_(pairs),
         verdicts_(verdicts),
@@ -85,6 +86,7 @@ class Restorer {
   void restore_variables(const RecordedWrites& writes, const Pairing& pairing);
   void warn_of_loss(std::string_view cause);
 
+  bool is_format_1_;  // where a kernel's writes are all that changed in an allocation
   log::BlobStore& blobs_;
   const interpose::DeviceMap& map_;
   const RegionPairs& pairs_;
