@@ -250,13 +250,13 @@ std::optional<Stopwatch::Times> Stopwatch::profiled_times(const Completions::Bat
   return Times{end - std::min(end, nanoseconds(ticks.end - ticks.start)), end};
 }
 
-void Stopwatch::log_durations(const Completions::Batch& batch, uint64_t end,
+void Stopwatch::log_durations(const Completions::Batch& batch, uint64_t end, bool is_signal_in_use,
                               log::ThreadWriter& writer) {
   size_t unmeasured = batch.works.size();
   if (unmeasured == 0) return;
   Queue& queue = queues_[batch.queue];
   const uint64_t free_at = batch.queue != 0 ? queue.free_at : 0;
-  const std::optional<Times> times = profiled_times(batch, end);
+  const std::optional<Times> times = is_signal_in_use ? std::nullopt : profiled_times(batch, end);
   queue.free_at = times ? times->end : end;
   const uint64_t seen = end;
   if (times) end = times->start;

@@ -49,6 +49,7 @@ class Completions {
 
   bool any() const { return signalled_count_.load(std::memory_order_acquire) != 0; }
 
+  bool is_in_use(Word signal) const { return by_signal_.contains(signal); }
   // A later packet that waits for this one has got past it, before this one was rung.
   bool is_passed(Place place) const;
   void add_work(Place place, uint64_t number, uint64_t now);
@@ -113,8 +114,11 @@ class Stopwatch {
   explicit Stopwatch(const interpose::RuntimeFacts& facts) : facts_(facts) {}
 
   void add_queue(Word queue, Word agent) { queues_[queue] = {agent}; }
-  // `end` is when it was seen to be over.
-  void log_durations(const Completions::Batch& batch, uint64_t end, log::ThreadWriter& writer);
+  // `end` is when it was seen to be over. A signal that unfinished work shares has that work's
+  // times, or none, and a ROCr with assertions complains on the program's standard error if it is
+  // asked.
+  void log_durations(const Completions::Batch& batch, uint64_t end, bool is_signal_in_use,
+                     log::ThreadWriter& writer);
 
  private:
   struct Queue {

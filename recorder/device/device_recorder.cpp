@@ -165,7 +165,8 @@ void DeviceRecorder::finish(const Lock& /*lock*/, const RecycledVector<Batch>& b
   }
   const uint64_t end = has_work ? writer().file().now() : 0;
   memory_.complete(numbers);
-  for (const Batch& batch : batches) stopwatch_.log_durations(batch, end, writer());
+  for (const Batch& batch : batches)
+    stopwatch_.log_durations(batch, end, completions_.is_in_use(batch.signal), writer());
   completions_.settled();
 }
 

@@ -109,7 +109,7 @@ void MemoryWatch::open(const WatchedPtr& watched, ByteRange pages) {
 
 void MemoryWatch::claim_for_pending_work(const WatchedPtr& watched) {
   for (auto& [number, pending] : pending_) {
-    if (pending.is_stream_kernel) continue;
+    if (stream_kernels_.contains(number)) continue;
     if (!pending.work.transfer) {
       for (const Reach::Reached& reached : reached_by(pending.work)) {
         if (reached.region != watched->region) continue;

@@ -103,19 +103,21 @@ void MemoryWatch::copy_now(model::Work&& copy, uint64_t number, const Announce& 
 }
 
 void MemoryWatch::complete(std::span<const uint64_t> numbers) {
-  // Kernels come first. A change that they are credited with is then older than any of these
-  // transfers' destinations, which a replay may put in place after them.
+  // Whatever compares memory comes first. The changes that it finds are then older than any of
+  // these transfers' destinations, which a replay may put in place after them.
   RecycledVector<uint64_t> kernels;
   for (const uint64_t number : numbers) {
     if (claiming_kernels_.contains(number)) kernels.push_back(number);
   }
   if (!kernels.empty()) complete_kernels(kernels);
+  for (const uint64_t number : numbers) {
+    if (stream_kernels_.erase(number) != 0) complete_stream_words(number);
+  }
   const std::vector<WatchedPtr> frozen = freeze_shared_destinations(numbers);
   for (const uint64_t number : numbers) {
     const auto work = pending_.extract(number);
-    if (!work || mode_ == MemoryMode::none) continue;
-    if (work.mapped().work.transfer) complete_transfer(number, work.mapped());
-    if (work.mapped().is_stream_kernel) complete_stream_words(number, work.mapped());
+    if (work && work.mapped().work.transfer && mode_ != MemoryMode::none)
+      complete_transfer(number, work.mapped());
   }
   for (const WatchedPtr& watched : frozen) watched->thaw();
   if (has_visible_launches_) latest_completion_ = now();

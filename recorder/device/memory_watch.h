@@ -93,8 +93,7 @@ class MemoryWatch {
   // One that a stream had yet to be seen to write when a kernel claimed it.
   struct WordBeneath {
     WatchedPtr watched;
-    ByteRange range;
-    uint32_t value;
+    StreamWords::Latest write;
     bool is_sparse;  // the claim
   };
   struct Pending {
@@ -102,10 +101,9 @@ class MemoryWatch {
 
     model::Work work;
     bool logs_destination = false;
-    bool is_cpu_copy = false;       // so the CPU can read its destination
-    bool is_dense = true;           // in all its claims
-    bool is_stream_kernel = false;  // so its claims are the words that it writes
-    uint64_t source_digest = 0;     // of an upload that may have to wait
+    bool is_cpu_copy = false;    // so the CPU can read its destination
+    bool is_dense = true;        // in all its claims
+    uint64_t source_digest = 0;  // of an upload that may have to wait
     std::vector<Bytes> claims;
     std::optional<Bytes> source;
     std::vector<WordBeneath> stream_words;
@@ -140,7 +138,7 @@ class MemoryWatch {
 
   // stream_word_watch.cpp
   void submit_stream_words(Pending& pending, const Submitted& submitted);
-  static void complete_stream_words(uint64_t number, const Pending& pending);
+  void complete_stream_words(uint64_t number);
   void note_stream_words_beneath(Pending& kernel, const Reach::Reached& reached);
   static void log_stream_words_beneath(uint64_t number, const Pending& kernel);
 
@@ -166,6 +164,7 @@ class MemoryWatch {
   Reach reach_{map_};
   RecycledMap<uint64_t, Pending> pending_;  // by number
   RecycledSet<uint64_t> claiming_kernels_;
+  RecycledSet<uint64_t> stream_kernels_;  // whose claims are the words that they write
   std::atomic<bool> has_claims_ = false;
   uint64_t last_work_ = 0;
   uint64_t latest_completion_ = 0;  // in the log's time

@@ -9,7 +9,7 @@
 namespace hsarr::recorder {
 
 void MemoryWatch::submit_stream_words(Pending& pending, const Submitted& submitted) {
-  pending.is_stream_kernel = true;
+  stream_kernels_.insert(submitted.number);
   for (const code::StreamOperation& write : interpose::words_written_by(pending.work, map_)) {
     const WatchedPtr& watched = watched_at(write.address);
     if (!watched || !watched->region->holds(write.address, write.size())) continue;
@@ -25,7 +25,8 @@ void MemoryWatch::submit_stream_words(Pending& pending, const Submitted& submitt
   }
 }
 
-void MemoryWatch::complete_stream_words(uint64_t number, const Pending& pending) {
+void MemoryWatch::complete_stream_words(uint64_t number) {
+  const Pending& pending = pending_.at(number);
   for (const auto& [watched, range] : pending.claims) watched->compare(range, Copies::none);
   for (const auto& [watched, range] : pending.claims) {
     watched->stream_words.remove(number, range);
@@ -40,8 +41,8 @@ void MemoryWatch::note_stream_words_beneath(Pending& kernel, const Reach::Reache
   for (const Reach::Write& write : reached.writes) {
     const bool is_sparse = write.density == gpu::Density::sparse;
     for (const StreamWords::Latest& word : watched->stream_words.latest_in(write.range)) {
-      if (!is_sparse || !word.is_taken)
-        kernel.stream_words.push_back({watched, word.range, word.value, is_sparse});
+      if (!is_sparse || !watched->stream_words.is_taken(word))
+        kernel.stream_words.push_back({watched, word, is_sparse});
     }
   }
 }
@@ -50,15 +51,16 @@ void MemoryWatch::note_stream_words_beneath(Pending& kernel, const Reach::Reache
 // stores are not known, another value may as well be the host's, which a replay must not restore.
 void MemoryWatch::log_stream_words_beneath(uint64_t number, const Pending& kernel) {
   for (const WordBeneath& word : kernel.stream_words) {
+    const StreamWords& words = word.watched->stream_words;
+    if (word.is_sparse && !words.is_taken(word.write)) continue;
     WriteSet own(log::event::Writers{word.watched->region->base, api::bytes_of(number)});
-    word.watched->read(word.range, [&](uint64_t offset, std::string_view bytes) {
+    word.watched->read(word.write.range, [&](uint64_t offset, std::string_view bytes) {
       if (!word.is_sparse) return own.add(offset, bytes);
-      if (const auto value = api::load<uint32_t>(bytes);
-          value != word.value && !word.watched->stream_words.is_written(offset, value)) {
-        note_gap(
-            "a word that a stream wrote was then changed by the host or by a kernel, and nothing "
-            "shows by which");
-      }
+      const auto value = api::load<uint32_t>(bytes);
+      if (value == word.write.value || words.explains(offset, value, number)) return;
+      note_gap(
+          "a word that a stream wrote was then changed by the host or by a kernel, and nothing "
+          "shows by which");
     });
   }
 }

@@ -2,6 +2,8 @@
 
 #include <hsarr/api/types.h>
 
+#include <algorithm>
+
 namespace hsarr::recorder {
 
 void StreamWords::add(uint64_t work, uint64_t offset, std::string_view bytes, QueueSlot slot) {
@@ -9,21 +11,25 @@ void StreamWords::add(uint64_t work, uint64_t offset, std::string_view bytes, Qu
     const auto value = api::load<uint32_t>(bytes.substr(at));
     Writes& writes = words_[offset + at];
     writes.by_work.insert({work, {value, slot}});
-    writes.values.insert(value);
+    writes.by_value.insert({{value, work}, slot});
   }
 }
 
 void StreamWords::remove(uint64_t work, ByteRange range) {
   for (uint64_t offset = range.begin; offset < range.end; offset += kSize) {
     Writes& writes = words_.at(offset);
-    writes.values.extract(writes.by_work.extract(work).mapped().value);
-    if (writes.values.empty()) words_.erase(offset);
+    writes.by_value.extract({writes.by_work.extract(work).mapped().value, work});
+    if (writes.by_work.empty()) words_.erase(offset);
   }
 }
 
-bool StreamWords::is_written(uint64_t offset, uint32_t value) const {
+bool StreamWords::explains(uint64_t offset, uint32_t value, uint64_t first_work) const {
   const auto word = words_.find(offset);
-  return word != words_.end() && word->second.values.contains(value);
+  if (word == words_.end()) return false;
+  const auto& writes = word->second.by_value;
+  return std::any_of(writes.lower_bound({value, first_work}),
+                     writes.upper_bound({value, UINT64_MAX}),
+                     [](const auto& write) { return write.second.may_have_run(); });
 }
 
 void StreamWords::for_each_other(uint64_t offset, std::string_view bytes,
@@ -31,8 +37,8 @@ void StreamWords::for_each_other(uint64_t offset, std::string_view bytes,
   ByteRange rest{offset, offset + bytes.size()};
   for (auto word = words_.lower_bound(offset);
        word != words_.end() && word->first + kSize <= rest.end; ++word) {
-    const auto& [at, writes] = *word;
-    if (!writes.values.contains(api::load<uint32_t>(bytes.substr(at - offset)))) continue;
+    const uint64_t at = word->first;
+    if (!explains(at, api::load<uint32_t>(bytes.substr(at - offset)), 0)) continue;
     if (rest.begin < at) visit({rest.begin, at});
     rest.begin = at + kSize;
   }
@@ -43,10 +49,17 @@ std::vector<StreamWords::Latest> StreamWords::latest_in(ByteRange range) const {
   std::vector<Latest> all;
   for (auto word = words_.lower_bound(range.begin); word != words_.end() && word->first < range.end;
        ++word) {
-    const Write& write = word->second.by_work.rbegin()->second;
-    all.push_back({{word->first, word->first + kSize}, write.value, write.slot.is_taken()});
+    const auto& [work, write] = *word->second.by_work.rbegin();
+    all.push_back({{word->first, word->first + kSize}, work, write.value});
   }
   return all;
+}
+
+bool StreamWords::is_taken(const Latest& write) const {
+  const auto word = words_.find(write.range.begin);
+  if (word == words_.end()) return true;
+  const auto pending = word->second.by_work.find(write.work);
+  return pending == word->second.by_work.end() || pending->second.slot.is_taken();
 }
 
 }  // namespace hsarr::recorder

@@ -175,7 +175,8 @@ TEST_F(HipMemory, APointerToAnAllocationThatHadToMoveIsTheSameInput) {
 }
 
 TEST_F(HipMemory, WordsThatStreamsWriteComeInTheirTurn) {
-  const Words program = hip({"word-reset", "word-announces", "word-orders", "word-on-device"});
+  const Words program = hip({"word-reset", "word-by-chance", "words-before-a-kernel",
+                             "word-announces", "word-orders", "word-on-device"});
   const std::string recorded = expect_faithful_replay(program);
   const Outcome hurried = replay(Words{"env", "HURRY=1"} + program);
   EXPECT_EQ(hurried.out + hurried.err, recorded);
