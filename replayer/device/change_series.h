@@ -39,6 +39,9 @@ class ChangeSeries {
   void started(const RecordedWork& work);
   bool may_finish(const RecordedWork& work);
   void finishing(const RecordedWork& work);
+  void expect_stream_word(const RecordedRegion& region, ByteRange range);
+  // The simulator has written these bytes, which outdates their changes before this position.
+  void note_written(const RecordedRegion& region, ByteRange range, size_t position);
 
   // Whether this work has come before the launch or the end of a kernel that may write anywhere in
   // memory which threads share, though it came after it in the recording.

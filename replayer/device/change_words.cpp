@@ -170,11 +170,21 @@ void ChangeSeries::note_destination(const RecordedWork& work) {
        ++later) {
     if (destination.count((*later)->range) != 0) series->second.put_back(**later, destination);
   }
-  destination.for_each(kAllBytes, [&](ByteRange range) {
-    series->second.overwrite(range, work.end);
-    series->second.host.note_transferred(range);
-    if (!series->second.expected.empty()) expect_as_it_is(*work.to.inside, range);
-  });
+  destination.for_each(kAllBytes,
+                       [&](ByteRange range) { note_written(*work.to.inside, range, work.end); });
+}
+
+void ChangeSeries::expect_stream_word(const RecordedRegion& region, ByteRange range) {
+  if (const auto series = series_.find(&region); series != series_.end())
+    series->second.host.replaced.exempt(range);
+}
+
+void ChangeSeries::note_written(const RecordedRegion& region, ByteRange range, size_t position) {
+  const auto series = series_.find(&region);
+  if (series == series_.end()) return;
+  series->second.overwrite(range, position);
+  series->second.host.note_transferred(range);
+  if (!series->second.expected.empty()) expect_as_it_is(region, range);
 }
 
 bool ChangeSeries::should_restore(const Restorer::Run& word, std::string_view expected) const {

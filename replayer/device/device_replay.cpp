@@ -120,6 +120,8 @@ void DeviceReplay::finish(const Lock& /*lock*/, const Matched& matched) {
   const RecordedWork& work = *matched.recorded;
   restorer_.keep_first_contents_from(work, matched.words);
   restorer_.restore(work, matched.transfer);
+  for (const auto& [region, range] : matched.words)
+    changes_.note_written(*region, range, work.start);
   changes_.finishing(work);
   inputs_.finished(work);
   ++finished_;
@@ -223,10 +225,11 @@ std::optional<model::RegionIdentity> DeviceReplay::region_at(uint64_t address) {
 void DeviceReplay::match_dispatch(const Lock& lock, const model::RungPacket& packet,
                                   std::optional<std::string_view> thread) {
   const Work work = interpose::describe_dispatch(packet, map_);
-  if (const RecordedWork* recorded = match(lock, work, thread)) {
-    submitted_.insert({key_of_dispatch(work.packet),
-                       {recorded, work.transfer, interpose::words_written_by(work, map_)}});
-  }
+  const RecordedWork* const recorded = match(lock, work, thread);
+  if (!recorded) return;
+  Matched matched{recorded, work.transfer, restorer_.words_of(work)};
+  for (const auto& [region, range] : matched.words) changes_.expect_stream_word(*region, range);
+  submitted_.insert({key_of_dispatch(work.packet), std::move(matched)});
 }
 
 void DeviceReplay::ring(interpose::WatchedQueue& queue, Word value, bool is_programs) {

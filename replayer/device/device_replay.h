@@ -63,7 +63,7 @@ class DeviceReplay final : private mock::WorkHolder, private mock::SampleSource 
   struct Matched {
     const RecordedWork* recorded;
     std::optional<code::Transfer> transfer;
-    std::vector<code::StreamOperation> words;  // that it writes
+    std::vector<Restorer::StreamWord> words;
   };
   // What tools leave alone as they pass work on: a kernel and its arguments, or a copy's two ends.
   using WorkKey = std::pair<Word, Word>;

@@ -47,7 +47,7 @@ std::optional<uint64_t> ReplacedWords::find_not_set_back(const Restorer::Run& ru
       const uint64_t at = word.offset % kPageBytes;
       const std::string_view old(&replaced.values[at], word.bytes.size());
       if (found || !replaced.words[at / kWordBytes] || word.live == word.bytes ||
-          word.replaced(word.live) || word.flipped.empty()) {
+          word.replaced(word.live) || word.flipped.empty() || exempt_.count(word.range()) != 0) {
         return;
       }
       if (word.replaced(old) || word.bytes == old) found = word.offset;

@@ -20,6 +20,8 @@ class ReplacedWords {
   void remember(const Restorer::Run& run);
   // Work is known to have overwritten them.
   void forget(ByteRange range);
+  // A stream writes them, so their changes leave out steps.
+  void exempt(ByteRange range) { exempt_.add(range); }
   void note_seen(uint64_t page, const Page& live);
 
   // The offset of a word that has never gone back to what was replaced, as this later change says
@@ -33,6 +35,7 @@ class ReplacedWords {
   };
 
   std::map<uint64_t, Replaced> pages_;
+  ByteSet exempt_;
 };
 
 }  // namespace hsarr::replayer

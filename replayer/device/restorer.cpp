@@ -6,6 +6,7 @@
 
 #include "core/analysis/work/work_comparison.h"
 #include "core/code/module.h"
+#include "core/interpose/live_work.h"
 #include "mock_hsa/confinement.h"
 
 namespace hsarr::replayer {
@@ -167,6 +168,18 @@ void Restorer::restore_first_contents(const RecordedRegion& region) {
   for (const RecordedWrites* writes : region.first_contents) restore_region(*writes);
 }
 
+std::vector<Restorer::StreamWord> Restorer::words_of(const model::Work& live) const {
+  std::vector<StreamWord> words;
+  for (const code::StreamOperation& write : interpose::words_written_by(live, map_)) {
+    const RecordedRegion* const region = pairs_.of(map_.regions().find(write.address).get());
+    const Pairing* const pairing = region ? pairs_.of(region) : nullptr;
+    if (!pairing) continue;
+    const uint64_t offset = write.address - pairing->live->base - pairing->shift;
+    words.push_back({region, ByteRange{offset, offset + write.size()}.within({0, region->size()})});
+  }
+  return words;
+}
+
 void Restorer::restore_within(const RecordedWrites& writes, const ByteSet& bytes) {
   const auto may_overlap = [&](const RecordedWrites::Part& part) {
     return bytes.count({part.offset, part.offset + log::kBlobBytes}) != 0;
@@ -178,7 +191,7 @@ void Restorer::restore_within(const RecordedWrites& writes, const ByteSet& bytes
 }
 
 void Restorer::keep_first_contents_from(const RecordedWork& work,
-                                        std::span<const code::StreamOperation> words) {
+                                        std::span<const StreamWord> words) {
   if (is_format_1_) return;
   if (work.to.inside && !work.to.inside->first_contents.empty()) {
     const ByteSet destination = work.destination();
@@ -187,14 +200,11 @@ void Restorer::keep_first_contents_from(const RecordedWork& work,
     }
   }
   // The CPU may first have touched such a word to watch for the write.
-  for (const code::StreamOperation& word : words) {
-    const model::RegionPtr live = map_.regions().find(word.address);
-    const RecordedRegion* const region = pairs_.of(live.get());
-    if (!region || !work.duration) continue;
+  for (const auto& [region, range] : words) {
     ByteSet bytes;
-    bytes.add({word.address - live->base, word.address - live->base + word.size()});
+    bytes.add(range);
     for (const RecordedWrites* writes : region->first_contents) {
-      if (writes->found_at > work.ended_at) restore_within(*writes, bytes);
+      if (work.duration && writes->found_at > work.ended_at) restore_within(*writes, bytes);
     }
   }
 }

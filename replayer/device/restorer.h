@@ -2,7 +2,6 @@
 // outside the live region or copy that it belongs to, whatever the log says.
 #pragma once
 
-#include "core/code/stream_words.h"
 #include "core/log/blob_store.h"
 #include "replayer/device/moved_pointers.h"
 
@@ -41,6 +40,13 @@ class Restorer {
   // Adds the parts of a run that are to be restored.
   using Chooser = std::function<void(const Run& run, ByteSet& chosen)>;
 
+  // A word that the simulator writes for a stream.
+  struct StreamWord {
+    const RecordedRegion* region;
+    ByteRange range;
+  };
+  std::vector<StreamWord> words_of(const model::Work& live) const;
+
   // `copy` is the live form of the work, if it is a transfer.
   void restore(const RecordedWork& work, const std::optional<code::Transfer>& copy);
   void restore_some(const RecordedWrites& writes, const Chooser& choose);
@@ -48,8 +54,7 @@ class Restorer {
   // start, and only the transfers and the streams' writes that came before that are not to disturb
   // it.
   void restore_first_contents(const RecordedRegion& region);
-  void keep_first_contents_from(const RecordedWork& work,
-                                std::span<const code::StreamOperation> words);
+  void keep_first_contents_from(const RecordedWork& work, std::span<const StreamWord> words);
 
   // Shows each run beside what is there now, if the live region has such bytes.
   void compare(const RecordedWrites& writes, const std::function<void(const Run&)>& visit);
