@@ -278,7 +278,8 @@ void ChangeSeries::finishing(const RecordedWork& work) {
   if (work.transfer) note_destination(work);
   if (work.claims.empty()) return;
   Kernel& kernel = kernel_of(work);
-  if (!kernel.is_released_early) apply(kernel, kernel.changes.size());
+  const bool leaves_changes = kernel.is_released_early;
+  if (!leaves_changes) apply(kernel, kernel.changes.size());
   started_.erase(&work);
   loose_unfinished_.erase(&work);
   held_.erase(&work);
@@ -287,6 +288,8 @@ void ChangeSeries::finishing(const RecordedWork& work) {
     if (found == series_.end()) continue;
     Series& series = found->second;
     series.kernels.erase(&work);
+    if (leaves_changes)
+      series.left.update(claim.range, [&](size_t& end) { end = std::max(end, work.end); });
     series.loose_claims -= is_loose(claim) ? 1 : 0;
     if (!series.kernels.empty() || in_use_.erase(claim.region) == 0) continue;
     if (reached_time_ == 0) series.expected.clear();

@@ -39,9 +39,9 @@ class ChangeSeries {
   void started(const RecordedWork& work);
   bool may_finish(const RecordedWork& work);
   void finishing(const RecordedWork& work);
-  void expect_stream_word(const RecordedRegion& region, ByteRange range);
-  // The simulator has written these bytes, which outdates their changes before this position.
-  void note_written(const RecordedRegion& region, ByteRange range, size_t position);
+  // Work that writes a word for a stream also passes through these.
+  void expect_stream_word(const Restorer::StreamWord& word);
+  void note_stream_word(const RecordedWork& work, const Restorer::StreamWord& word);
 
   // Whether this work has come before the launch or the end of a kernel that may write anywhere in
   // memory which threads share, though it came after it in the recording.
@@ -99,6 +99,7 @@ class ChangeSeries {
 
     std::map<std::pair<uint64_t, size_t>, Change> unapplied;  // by first byte and position
     ByteMap<size_t> overwritten;  // every change before this position is out of date
+    ByteMap<size_t> left;         // by kernels that were released early, up to this position
     size_t passed = 0;            // how many of the region's changes the host is known to be past
     size_t examined = 0;          // likewise, by drop_hosts_changes()
     size_t oldest = 0;            // all of them before this one are applied
@@ -171,6 +172,8 @@ class ChangeSeries {
   void drop_hosts_changes(const RecordedRegion& region, size_t end);
   void drop_changes_made(Series& series, const Change& change, Steps& steps);
   void note_destination(const RecordedWork& work);
+  // The simulator has written these bytes, which outdates their changes before this position.
+  void note_written(const RecordedRegion& region, ByteRange range, size_t position);
   Starts starts_of_claimants(const Series& series, const Change& change) const;
   void apply(const RecordedWrites& writes);
   void doubt_word(const RecordedRegion& region, uint64_t offset);

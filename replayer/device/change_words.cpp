@@ -174,9 +174,21 @@ void ChangeSeries::note_destination(const RecordedWork& work) {
                        [&](ByteRange range) { note_written(*work.to.inside, range, work.end); });
 }
 
-void ChangeSeries::expect_stream_word(const RecordedRegion& region, ByteRange range) {
-  if (const auto series = series_.find(&region); series != series_.end())
-    series->second.host.replaced.exempt(range);
+void ChangeSeries::expect_stream_word(const Restorer::StreamWord& word) {
+  const auto series = series_.find(word.region);
+  if (series != series_.end()) series->second.host.replaced.exempt(word.range);
+}
+
+// Changes that were found while the write was pending may be older or newer than it. Those that a
+// finished kernel has left to come in their own time must not undo it.
+void ChangeSeries::note_stream_word(const RecordedWork& work, const Restorer::StreamWord& word) {
+  const auto series = series_.find(word.region);
+  if (series == series_.end()) return;
+  size_t position = work.start;
+  series->second.left.for_each(word.range, [&](ByteRange, size_t end) {
+    position = std::max(position, std::min(end, work.end));
+  });
+  note_written(*word.region, word.range, position);
 }
 
 void ChangeSeries::note_written(const RecordedRegion& region, ByteRange range, size_t position) {

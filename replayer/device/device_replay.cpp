@@ -120,8 +120,7 @@ void DeviceReplay::finish(const Lock& /*lock*/, const Matched& matched) {
   const RecordedWork& work = *matched.recorded;
   restorer_.keep_first_contents_from(work, matched.words);
   restorer_.restore(work, matched.transfer);
-  for (const auto& [region, range] : matched.words)
-    changes_.note_written(*region, range, work.start);
+  for (const Restorer::StreamWord& word : matched.words) changes_.note_stream_word(work, word);
   changes_.finishing(work);
   inputs_.finished(work);
   ++finished_;
@@ -228,7 +227,7 @@ void DeviceReplay::match_dispatch(const Lock& lock, const model::RungPacket& pac
   const RecordedWork* const recorded = match(lock, work, thread);
   if (!recorded) return;
   Matched matched{recorded, work.transfer, restorer_.words_of(work)};
-  for (const auto& [region, range] : matched.words) changes_.expect_stream_word(*region, range);
+  for (const Restorer::StreamWord& word : matched.words) changes_.expect_stream_word(word);
   submitted_.insert({key_of_dispatch(work.packet), std::move(matched)});
 }
 
