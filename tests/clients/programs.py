@@ -56,12 +56,15 @@ def own_programs(build: Path) -> list[Program]:
     results = ["registered", "pipeline", "refill", "table-on-device", "pinned-threads",
                "double-buffer", "same-again", "fine-grained", "overtaken", "found-in-a-copy",
                "table-on-host"]
+    words = [name for name in names if name.startswith("word") and name != "word-reset-loose"]
     races = [name for name in names if name.startswith("racy-")]
     orders = [name for name in names if name.startswith("order-")]
-    # "ordinary" needs a machine whose kernels reach ordinary memory, and is a gap there.
+    # "ordinary" needs a machine whose kernels reach ordinary memory, and is a gap there, as
+    # "word-reset-loose" is on any.
     # "lost-sum" has a planted race, and those after it each need a process to themselves.
-    others = [*two_gpus, *shapes, *results, *flags, *races, "ordinary", "lost-sum",
-              "overtaken-by-callback", "overtaken-with-threads", "touch-while-copying", *orders]
+    others = [*two_gpus, *shapes, *results, *flags, *words, *races, "ordinary", "word-reset-loose",
+              "lost-sum", "overtaken-by-callback", "overtaken-with-threads", "touch-while-copying",
+              *orders]
     rest = [name for name in names if name not in others]
     # ROCr 7 otherwise shares memory as a dma-buf that the CPU cannot read, which is a gap.
     legacy_ipc = ["env", "HSA_ENABLE_IPC_MODE_LEGACY=1"]
@@ -79,8 +82,8 @@ def own_programs(build: Path) -> list[Program]:
         Program("hip-two-gpus", [path, *two_gpus], ended(two_gpus), gpus=2,
                 simulated=idle(two_gpus)),
         Program("hip-shapes", [path, *shapes], ended(shapes), (0, 1), simulated=idle(shapes)),
-        Program("hip-results", [*fine_grained, path, *flags, *results], ended(results), (0, 1),
-                simulated=idle(results)),
+        Program("hip-results", [*fine_grained, path, *flags, *words, *results], ended(results),
+                (0, 1), simulated=idle(results)),
         Program("hip-races", [path, *races], races[-1], (0, 1), simulated=idle(races), racy=True),
     ]
 
