@@ -243,14 +243,14 @@ void MemoryWatch::compare_claims(std::span<const uint64_t> kernels, bool are_ove
   }
 }
 
-void MemoryWatch::complete_kernels(std::span<const uint64_t> numbers) {
+void MemoryWatch::complete_kernels(std::span<const uint64_t> numbers, std::vector<OwnWord>& words) {
   const auto is_dense = [&](uint64_t number) { return pending_.at(number).is_dense; };
   if (!process().exact && !std::ranges::all_of(numbers, is_dense))
     process().thread_rest().await_others();
   compare_claims(numbers, true);
   for (const uint64_t number : numbers) {
     const Pending& kernel = pending_.at(number);
-    log_stream_words_beneath(number, kernel);
+    end_stream_words_beneath(number, kernel, words);
     for (const auto& [watched, range] : kernel.claims) watched->end_kernel(range);
     pending_.erase(number);
     claiming_kernels_.erase(number);

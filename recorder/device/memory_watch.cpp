@@ -109,11 +109,13 @@ void MemoryWatch::complete(std::span<const uint64_t> numbers) {
   for (const uint64_t number : numbers) {
     if (claiming_kernels_.contains(number)) kernels.push_back(number);
   }
-  if (!kernels.empty()) complete_kernels(kernels);
+  std::vector<OwnWord> words;
+  if (!kernels.empty()) complete_kernels(kernels, words);
   for (const uint64_t number : numbers) {
     if (stream_kernels_.erase(number) != 0) complete_stream_words(number);
   }
-  const std::vector<WatchedPtr> frozen = freeze_shared_destinations(numbers);
+  std::vector<WatchedPtr> frozen = freeze_shared_destinations(numbers);
+  log_own_words(words, frozen);
   for (const uint64_t number : numbers) {
     const auto work = pending_.extract(number);
     if (work && work.mapped().work.transfer && mode_ != MemoryMode::none)

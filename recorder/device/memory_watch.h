@@ -96,6 +96,11 @@ class MemoryWatch {
     StreamWords::Latest write;
     bool is_sparse;  // the claim
   };
+  // Such a word, of a kernel that is known to store there.
+  struct OwnWord {
+    uint64_t kernel;
+    Bytes word;
+  };
   struct Pending {
     explicit Pending(model::Work&& submitted) : work(std::move(submitted)) {}
 
@@ -133,14 +138,16 @@ class MemoryWatch {
   void claim(uint64_t number, Pending& pending, const Reach::Reached& reached);
   void log_start_as_changed(const Reach::Reached& reached);
   void compare_claims(std::span<const uint64_t> kernels, bool are_over);
-  void complete_kernels(std::span<const uint64_t> numbers);
+  void complete_kernels(std::span<const uint64_t> numbers, std::vector<OwnWord>& words);
   void log_final_digest(Watched& watched);
 
   // stream_word_watch.cpp
   void submit_stream_words(Pending& pending, const Submitted& submitted);
   void complete_stream_words(uint64_t number);
   void note_stream_words_beneath(Pending& kernel, const Reach::Reached& reached);
-  static void log_stream_words_beneath(uint64_t number, const Pending& kernel);
+  static void end_stream_words_beneath(uint64_t number, const Pending& kernel,
+                                       std::vector<OwnWord>& own);
+  static void log_own_words(std::span<const OwnWord> words, std::vector<WatchedPtr>& frozen);
 
   // transfer_watch.cpp
   void submit_transfer(Pending& pending, const Announce& announce);

@@ -47,21 +47,32 @@ void MemoryWatch::note_stream_words_beneath(Pending& kernel, const Reach::Reache
   }
 }
 
-// A comparison misses a kernel that puts back what the stream has replaced. Where the kernel's
-// stores are not known, another value may as well be the host's, which a replay must not restore.
-void MemoryWatch::log_stream_words_beneath(uint64_t number, const Pending& kernel) {
+// Where the kernel's stores are not known, another value than the stream's may as well be the
+// host's, which a replay must not restore.
+void MemoryWatch::end_stream_words_beneath(uint64_t number, const Pending& kernel,
+                                           std::vector<OwnWord>& own) {
   for (const WordBeneath& word : kernel.stream_words) {
     const StreamWords& words = word.watched->stream_words;
-    if (word.is_sparse && !words.is_taken(word.write)) continue;
-    WriteSet own(log::event::Writers{word.watched->region->base, api::bytes_of(number)});
+    if (!word.is_sparse) own.push_back({number, {word.watched, word.write.range}});
+    if (!word.is_sparse || !words.is_taken(word.write)) continue;
     word.watched->read(word.write.range, [&](uint64_t offset, std::string_view bytes) {
-      if (!word.is_sparse) return own.add(offset, bytes);
       const auto value = api::load<uint32_t>(bytes);
       if (value == word.write.value || words.explains(offset, value, number)) return;
       note_gap(
           "a word that a stream wrote was then changed by the host or by a kernel, and nothing "
           "shows by which");
     });
+  }
+}
+
+// A comparison misses a kernel that puts back what the stream has replaced. So these are logged as
+// a transfer's destination is, from the one reading that all work which ends together shares.
+void MemoryWatch::log_own_words(std::span<const OwnWord> words, std::vector<WatchedPtr>& frozen) {
+  for (const auto& [kernel, word] : words) {
+    word.watched->freeze(word.range);
+    frozen.push_back(word.watched);
+    WriteSet set(log::event::Writers{word.watched->region->base, api::bytes_of(kernel)});
+    word.watched->absorb(word.range, [&](uint64_t offset, auto bytes) { set.add(offset, bytes); });
   }
 }
 

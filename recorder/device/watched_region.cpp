@@ -102,7 +102,15 @@ void WatchedRegion::compare_likely_pages(ByteRange range, Copies copies) {
 }
 
 void WatchedRegion::freeze(ByteRange range) {
-  read(range, [&](uint64_t offset, std::string_view bytes) { frozen_.emplace(offset, bytes); });
+  frozen_bytes_.for_each_gap(range, [&](ByteRange part) {
+    read(part, [&](uint64_t offset, std::string_view bytes) { frozen_.emplace(offset, bytes); });
+  });
+  frozen_bytes_.add(range);
+}
+
+void WatchedRegion::thaw() {
+  frozen_.clear();
+  frozen_bytes_ = {};
 }
 
 void WatchedRegion::overlay_frozen(uint64_t offset, std::string& bytes) const {

@@ -56,9 +56,9 @@ class WatchedRegion {
   // Shows the visible part of a range to `visit`. The second also takes it as no change.
   void read(ByteRange range, const Visitor& visit) const;
   void absorb(ByteRange range, const Visitor& visit);
-  // Until thaw(), those two show these bytes as they are now.
+  // Until thaw(), those two show these bytes as they were when first frozen.
   void freeze(ByteRange range);
-  void thaw() { frozen_.clear(); }
+  void thaw();
 
   // The CPU sees some more pages, and `visit` is shown what they hold. Any work up to `last_work`
   // may be in the middle of them.
@@ -80,6 +80,7 @@ class WatchedRegion {
   ByteMap<Use> uses_;
   size_t holds_ = 0;
   std::map<uint64_t, std::string> frozen_;  // by offset
+  ByteSet frozen_bytes_;
   ByteSet read_;
   ByteSet likely_;  // pages that kernels have changed, or that have lasting copies
 };

@@ -275,7 +275,7 @@ bool ChangeSeries::release_early() {
 }
 
 void ChangeSeries::finishing(const RecordedWork& work) {
-  if (work.transfer) note_destination(work);
+  note_destinations(work);
   if (work.claims.empty()) return;
   Kernel& kernel = kernel_of(work);
   const bool leaves_changes = kernel.is_released_early;

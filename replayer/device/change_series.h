@@ -171,7 +171,9 @@ class ChangeSeries {
   void expect_as_it_is(const RecordedRegion& region, ByteRange range);
   void drop_hosts_changes(const RecordedRegion& region, size_t end);
   void drop_changes_made(Series& series, const Change& change, Steps& steps);
-  void note_destination(const RecordedWork& work);
+  void note_destination(const RecordedWork& work, const RecordedRegion& region,
+                        const ByteSet& destination);
+  void note_destinations(const RecordedWork& work);
   // The simulator has written these bytes, which outdates their changes before this position.
   void note_written(const RecordedRegion& region, ByteRange range, size_t position);
   Starts starts_of_claimants(const Series& series, const Change& change) const;

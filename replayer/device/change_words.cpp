@@ -161,17 +161,25 @@ void ChangeSeries::after_callback() {
   drop_changes_made();
 }
 
-void ChangeSeries::note_destination(const RecordedWork& work) {
-  const auto series = series_.find(work.to.inside);
-  if (series == series_.end()) return;
-  const ByteSet destination = work.destination();
-  for (auto later = first_from(*work.to.inside, work.end);
-       later != work.to.inside->changes.end() && (*later)->position < series->second.applied_end;
-       ++later) {
-    if (destination.count((*later)->range) != 0) series->second.put_back(**later, destination);
+void ChangeSeries::note_destination(const RecordedWork& work, const RecordedRegion& region,
+                                    const ByteSet& destination) {
+  Series& series = series_.at(&region);
+  for (auto later = first_from(region, work.end);
+       later != region.changes.end() && (*later)->position < series.applied_end; ++later) {
+    if (destination.count((*later)->range) != 0) series.put_back(**later, destination);
   }
-  destination.for_each(kAllBytes,
-                       [&](ByteRange range) { note_written(*work.to.inside, range, work.end); });
+  destination.for_each(kAllBytes, [&](ByteRange range) { note_written(region, range, work.end); });
+}
+
+// What was read when the work had ended is newer than all the changes that were found until then.
+void ChangeSeries::note_destinations(const RecordedWork& work) {
+  if (series_.contains(work.to.inside)) note_destination(work, *work.to.inside, work.destination());
+  for (const RecordedWrites* words : work.writes) {
+    if (!series_.contains(words->region)) continue;
+    ByteSet bytes;
+    restorer_.for_each_range(*words, [&](ByteRange range) { bytes.add(range); });
+    note_destination(work, *words->region, bytes);
+  }
 }
 
 void ChangeSeries::expect_stream_word(const Restorer::StreamWord& word) {

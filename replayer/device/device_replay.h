@@ -39,7 +39,7 @@ class DeviceReplay final : private mock::WorkHolder, private mock::SampleSource 
   bool copy_by_cpu(void* to, const void* from, size_t size);
   // In an exact replay: all records before this time have been repeated.
   void note_reached_time(uint64_t time) { changes_.note_reached_time(time); }
-  // And a queue had got further by then. False if no work is held.
+  // And a queue or a signal had got further by then. False if no work is held.
   bool release_held_work();
 
   std::optional<model::RegionIdentity> region_at(uint64_t address);

@@ -44,6 +44,15 @@ bool await(std::chrono::nanoseconds timeout, const Condition& is_met) {
   return true;
 }
 
+template <class Condition>
+bool await_past_held_work(std::chrono::nanoseconds timeout, const Condition& is_met) {
+  return await(timeout, [&] {
+    while (!is_met() && process.session->devices().release_held_work()) {
+    }
+    return is_met();
+  });
+}
+
 void warn_behind(const std::string& name, Word recorded, Word live) {
   process.session->verdicts().doubt(fmt::format(
       "results may be wrong: {} reached {} in the recording, and stays at {} in the replay. The "
@@ -98,7 +107,10 @@ void ExactResults::catch_up(Word signal, Word value, uint64_t since) {
   const bool was_overwritten = known->second.written > since;
   // Devices count signals down.
   const auto has_got_there = [&] { return value_of(signal) <= static_cast<int64_t>(value); };
-  if (await(was_overwritten ? kShortTimeout : timeout_, has_got_there) || was_overwritten) return;
+  if (await(kShortTimeout, has_got_there) || was_overwritten) return;
+  // A held kernel may have been over unseen, if a stream waited for a word that is written after
+  // it.
+  if (await_past_held_work(timeout_, has_got_there)) return;
   known->second.is_beyond_the_simulator = true;
   timeout_ = std::min(timeout_, kShortTimeout);  // the results are in doubt already
   warn_behind(mock::name_of(Type::signal, signal), value, value_of(signal));
@@ -108,12 +120,8 @@ void ExactResults::catch_up_queue(Word queue, Word index) {
   const auto live = [&] {
     return simulator().hsa_queue_load_read_index_scacquire_fn(api::from_word<hsa_queue_t*>(queue));
   };
-  const auto has_got_there = [&] {
-    while (live() < index && process.session->devices().release_held_work()) {
-    }
-    return live() >= index;
-  };
-  if (has_warned_of_queue_ || await(timeout_, has_got_there)) return;
+  if (has_warned_of_queue_ || await_past_held_work(timeout_, [&] { return live() >= index; }))
+    return;
   has_warned_of_queue_ = true;
   warn_behind("the read index of " + mock::name_of(Type::queue, queue), index, live());
 }
