@@ -56,7 +56,9 @@ def own_programs(build: Path) -> list[Program]:
     results = ["registered", "pipeline", "refill", "table-on-device", "pinned-threads",
                "double-buffer", "same-again", "fine-grained", "overtaken", "found-in-a-copy",
                "table-on-host"]
-    words = [name for name in names if name.startswith("word") and name != "word-reset-loose"]
+    # "words-before-a-kernel" has its copy read while a kernel is at work there, so no two of its
+    # logs are alike.
+    words = [name for name in names if name.startswith("word-") and name != "word-reset-loose"]
     races = [name for name in names if name.startswith("racy-")]
     orders = [name for name in names if name.startswith("order-")]
     # "ordinary" needs a machine whose kernels reach ordinary memory, and is a gap there, as
@@ -64,7 +66,7 @@ def own_programs(build: Path) -> list[Program]:
     # "lost-sum" has a planted race, and those after it each need a process to themselves.
     others = [*two_gpus, *shapes, *results, *flags, *words, *races, "ordinary", "word-reset-loose",
               "lost-sum", "overtaken-by-callback", "overtaken-with-threads", "touch-while-copying",
-              *orders]
+              "words-before-a-kernel", *orders]
     rest = [name for name in names if name not in others]
     # ROCr 7 otherwise shares memory as a dma-buf that the CPU cannot read, which is a gap.
     legacy_ipc = ["env", "HSA_ENABLE_IPC_MODE_LEGACY=1"]
