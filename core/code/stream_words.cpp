@@ -27,9 +27,9 @@ StreamKernel stream_kernel_of(const Kernel& kernel) {
   return StreamKernel::none;
 }
 
-StreamOperation StreamOperation::of(const KernelCall& call) {
+StreamOperation StreamOperation::of(const KernelCall& call, StreamKernel kernel) {
   const auto [address, size] = call.target(2, 4);
-  const bool waits = stream_kernel_of(call.kernel) == StreamKernel::wait;
+  const bool waits = kernel == StreamKernel::wait;
   const Kind wide = waits ? kWait64 : kWrite64;
   const Kind narrow = waits ? kWait32 : kWrite32;
   return {size == 8 ? wide : narrow, address, call[2]};

@@ -21,7 +21,7 @@ struct StreamOperation {
   uint64_t unused[2];
 
   // What a kernel that is no batch does, without its comparison.
-  static StreamOperation of(const KernelCall& call);
+  static StreamOperation of(const KernelCall& call, StreamKernel kernel);
 
   bool writes() const { return kind == kWrite32 || kind == kWrite64; }
   bool waits() const { return kind == kWait32 || kind == kWait64; }

@@ -105,7 +105,7 @@ std::vector<code::StreamOperation> words_written_by(const Work& work, const Devi
   if (!work.kernel || work.all_arguments.empty()) return writes;
   const code::KernelCall call{work.kernel->kernel, work.all_arguments.data()};
   const code::StreamKernel kind = code::stream_kernel_of(call.kernel);
-  if (kind == code::StreamKernel::write) writes.push_back(code::StreamOperation::of(call));
+  if (kind == code::StreamKernel::write) writes.push_back(code::StreamOperation::of(call, kind));
   for (uint64_t i = 0; kind == code::StreamKernel::batch && i < call[1]; ++i) {
     code::StreamOperation each{};
     if (!map.read(call[0] + i * sizeof each, reinterpret_cast<char*>(&each), sizeof each)) break;

@@ -90,11 +90,11 @@ StreamWord word_of(const Call& call, const code::StreamOperation& operation) {
   return {call.mover, operation.address, operation.size()};
 }
 void write_value(const Call& call) {
-  const auto write = code::StreamOperation::of(call);
+  const auto write = code::StreamOperation::of(call, code::StreamKernel::write);
   word_of(call, write).write(write.value);
 }
 bool value_has_come(const Call& call) {
-  const auto wait = code::StreamOperation::of(call);
+  const auto wait = code::StreamOperation::of(call, code::StreamKernel::wait);
   return word_of(call, wait).has_come(wait.value, call[3], call[4]);
 }
 
